@@ -23,6 +23,11 @@ impl Chain {
         Self { layers: Vec::new(), pending: vec![UNSCALED; width], first: Vec::new() }
     }
 
+    /// The values in a row.
+    pub fn width(&self) -> usize {
+        self.pending.len()
+    }
+
     /// Each operand has one number, or one for each value of a row.
     pub fn scale_and_shift(&mut self, scale: &[f64], shift: &[f64]) -> Result<()> {
         if [scale, shift].iter().any(|operand| ![1, self.pending.len()].contains(&operand.len())) {

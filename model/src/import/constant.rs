@@ -24,10 +24,10 @@ fn decode<const N: usize>(bytes: &[u8], number: fn([u8; N]) -> f64) -> impl Iter
 fn external(tensor: &Tensor, folder: &Path, count: usize) -> Result<Vec<u8>> {
     let entry = |key| tensor.external_data.iter().find(|entry| entry.key == key).map(|entry| &*entry.value);
     let number = |key| entry(key).and_then(|text| text.parse::<u64>().ok());
-    // A model must not be able to have other files published as its weights.
-    let Some(name) = entry("location").filter(|name| Path::new(name).file_name().is_some_and(|last| last == *name))
-    else {
-        return refuse("it keeps its weights outside its own folder; export it as one file");
+    // A model from elsewhere must not be able to have any file on this machine published as its weights.
+    let is_beside = |name: &&str| Path::new(name).file_name() == Some(name.as_ref()) && !folder.join(name).is_symlink();
+    let Some(name) = entry("location").filter(is_beside) else {
+        return refuse("it keeps its weights outside its own folder, or behind a link; export it as one file");
     };
     let read = || {
         let (mut file, mut bytes) = (File::open(folder.join(name))?, Vec::new());

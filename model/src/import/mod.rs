@@ -11,7 +11,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
 use backprop::predict::{FloatNetwork, Reading};
-use backprop::{Activation, MAX_FEATURES};
+use backprop::{Activation, MAX_FEATURES, MAX_PARAMETERS};
 use prost::Message;
 
 use self::chain::Chain;
@@ -60,11 +60,28 @@ enum Value {
     Answer,
 }
 
+/// Counts the numbers in a graph's constants, since a node of a few bytes can copy a million of them.
+#[derive(Default)]
+struct Room(usize);
+
+impl Room {
+    fn hold(&mut self, constant: Constant) -> Result<Value> {
+        self.0 += constant.numbers.len();
+        if self.0 > 4 * MAX_PARAMETERS {
+            return refuse(format!("takes the model past the limit of {MAX_PARAMETERS} weights"));
+        }
+        Ok(Value::Constant(constant.into()))
+    }
+}
+
 struct Tracer<'a> {
     folder: &'a Path,
     values: HashMap<&'a str, Value>,
+    room: Room,
     chain: Chain,
     steps: usize,
+    /// Whether a row may lie along several axes. A softmax would then be one of each part.
+    is_split: bool,
     /// Whether the answer has been read, so that nothing more may be computed.
     is_complete: bool,
     reading: Option<Reading>,
@@ -95,9 +112,11 @@ impl Imported {
             ));
         }
 
-        let mut values = HashMap::new();
+        let (mut values, mut room) = (HashMap::new(), Room::default());
         for tensor in &graph.initializer {
-            values.insert(&*tensor.name, Value::Constant(Constant::read(tensor, folder)?.into()));
+            let held = room.hold(Constant::read(tensor, folder)?);
+            values
+                .insert(&*tensor.name, held.or_else(|cause| refuse(format!("its tensor {:?} {cause}", tensor.name)))?);
         }
         let inputs: Vec<_> = graph.input.iter().filter(|input| !values.contains_key(&*input.name)).collect();
         let [input] = inputs[..] else {
@@ -117,8 +136,17 @@ impl Imported {
         values.insert(&input.name, Value::Rows(0));
 
         let chain = Chain::new(width as usize);
-        let mut tracer =
-            Tracer { folder, values, chain, steps: 0, is_complete: false, reading: None, classes: Vec::new() };
+        let mut tracer = Tracer {
+            folder,
+            values,
+            room,
+            chain,
+            steps: 0,
+            is_split: false,
+            is_complete: false,
+            reading: None,
+            classes: Vec::new(),
+        };
         for node in &graph.node {
             let value =
                 tracer.follow(node).map_err(|cause| ImportError(format!("its operator {} {cause}", node.op_type)))?;
@@ -169,7 +197,7 @@ impl Tracer<'_> {
                 let tensor = node.attribute("value").and_then(|attribute| attribute.t.as_ref());
                 let is_float = node.attribute.iter().any(|attribute| attribute.name.starts_with("value_float"));
                 match tensor {
-                    Some(tensor) => Ok(Fixed(Constant::read(tensor, self.folder)?.into())),
+                    Some(tensor) => self.room.hold(Constant::read(tensor, self.folder)?),
                     None if is_float => {
                         Ok(Fixed(Constant::list(node.floats("value_floats", node.float("value_float", 0.0))).into()))
                     }
@@ -178,12 +206,21 @@ impl Tracer<'_> {
             }
             ("Shape", _) => Ok(Sizes),
             ("Transpose", [Fixed(matrix)]) if node.attribute("perm").is_none_or(|perm| perm.ints == [1, 0]) => {
-                Ok(Fixed(matrix.transposed()?.into()))
+                self.room.hold(matrix.transposed()?)
             }
             ("Identity" | "Cast", [constant @ Fixed(_)]) if is_float => Ok(constant.clone()),
+            // PyTorch's `view(rows, -1)`.
+            ("Concat", [Sizes, Fixed(last)]) if last.numbers == [-1.0] => {
+                Ok(Fixed(Constant::list(vec![0.0, -1.0]).into()))
+            }
             _ if inputs.iter().all(|input| matches!(input, Sizes | Fixed(_))) => Ok(Sizes),
             (_, [Answer, ..]) if is_among(PASSING, operator) => Ok(Answer),
-            (_, [rows @ Rows(_), ..]) if is_among(PASSING, operator) && is_float => Ok(rows.clone()),
+            (_, [rows @ Rows(_), rest @ ..]) if is_among(PASSING, operator) && is_float => {
+                if !self.is_complete && is_among("Reshape Flatten", operator) {
+                    self.is_split = operator == "Reshape" && !self.keeps_rows_whole(rest.first());
+                }
+                Ok(rows.clone())
+            }
             ("ArrayFeatureExtractor" | "Gather", [Fixed(classes), Answer]) => {
                 self.classes = classes.names();
                 Ok(Answer)
@@ -205,6 +242,12 @@ impl Tracer<'_> {
         }
     }
 
+    fn keeps_rows_whole(&self, shape: Option<&Value>) -> bool {
+        let sizes = if let Some(Value::Constant(shape)) = shape { &shape.numbers[..] } else { &[] };
+        let width = self.chain.width() as f64;
+        width == 1.0 || sizes.last() == Some(&width) || matches!(sizes, [-1.0] | [_, -1.0])
+    }
+
     fn complete(&mut self) -> Result<Value> {
         self.is_complete = true;
         Ok(Value::Answer)
@@ -220,6 +263,8 @@ impl Tracer<'_> {
         let Some(place) = place else {
             return refuse("joins or starts a branch; only a plain chain of layers is supported");
         };
+        // A dense layer fits only whole rows, and gives whole rows.
+        self.is_split &= !is_among("MatMul Gemm", &node.op_type);
         let chain = &mut self.chain;
         let each =
             |values: &[f64], function: &dyn Fn(f64) -> f64| values.iter().map(|&x| function(x)).collect::<Vec<_>>();
@@ -259,6 +304,9 @@ impl Tracer<'_> {
     }
 
     fn finish(self, image: Option<[u32; 2]>, is_scikit_learn: bool) -> Result<Imported> {
+        if self.is_split {
+            return refuse("it reshapes its outputs into several groups; export a model for each");
+        }
         let (network, scaling) = self.chain.finish(self.reading)?;
         network.check().or_else(|cause| refuse(cause.to_string()))?;
         // PyTorch's classifiers often end in bare logits. scikit-learn's never do.
@@ -274,3 +322,6 @@ impl Tracer<'_> {
         Ok(Imported { network, classes, image, scaling })
     }
 }
+
+#[cfg(test)]
+mod tests;

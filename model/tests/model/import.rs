@@ -54,6 +54,15 @@ fn what_cannot_be_computed_is_refused_by_name() {
     }
 }
 
+#[cfg(unix)]
+#[test]
+fn weights_are_not_read_through_a_link() {
+    let (folder, data) = (tempfile::tempdir().unwrap(), "torch-external.onnx.data");
+    std::os::unix::fs::symlink(fixture(data), folder.path().join(data)).unwrap();
+    let refusal = Imported::from_onnx(&bytes("torch-external.onnx"), folder.path()).unwrap_err().to_string();
+    assert!(refusal.contains("behind a link"), "{refusal}");
+}
+
 #[test]
 fn no_changed_byte_panics_the_import() {
     for name in ["sklearn-binary.onnx", "torch-script.onnx"] {

@@ -1,0 +1,40 @@
+//! Graphs that no fixture has, made by changing one that does.
+
+use super::*;
+use crate::onnx::{INT64, Tensor};
+
+fn node(operator: &str, inputs: &[&str], output: &str) -> Node {
+    let input = inputs.iter().map(|&name| name.into()).collect();
+    Node { op_type: operator.into(), input, output: vec![output.into()], ..Node::default() }
+}
+
+/// Imports a graph from `x`, rows of four values, to `y`. The constant `w` is a matrix of four rows.
+fn import(columns: usize, shape: &[i64], nodes: Vec<Node>) -> Result<Imported> {
+    let mut proto = ModelProto::decode(&include_bytes!("../../tests/fixtures/torch-script.onnx")[..]).unwrap();
+    let graph = proto.graph.as_mut().unwrap();
+    let named = |name: &str, dims, data_type| Tensor { name: name.into(), dims, data_type, ..Tensor::default() };
+    graph.initializer = vec![
+        Tensor { float_data: vec![0.5; 4 * columns], ..named("w", vec![4, columns as i64], FLOAT) },
+        Tensor { int64_data: shape.into(), ..named("shape", vec![shape.len() as i64], INT64) },
+    ];
+    (graph.node, graph.output[0].name) = (nodes, "y".into());
+    Imported::from_onnx(&proto.encode_to_vec(), Path::new(""))
+}
+
+#[test]
+fn several_softmax_heads_are_not_taken_for_one() {
+    let nodes =
+        [node("MatMul", &["x", "w"], "sums"), node("Reshape", &["sums", "shape"], "z"), node("Softmax", &["z"], "y")];
+    for whole in [&[-1, 6][..], &[0, -1], &[-1, 1, 6]] {
+        assert_eq!(import(6, whole, nodes.to_vec()).unwrap().classes.len(), 6);
+    }
+    for split in [&[-1, 2, 3][..], &[-1, 3]] {
+        assert!(import(6, split, nodes.to_vec()).unwrap_err().0.contains("several groups"));
+    }
+}
+
+#[test]
+fn copies_of_a_constant_count_towards_the_limit() {
+    let copies = (0..5).map(|copy| node("Transpose", &["w"], &format!("copy {copy}"))).collect();
+    assert!(import(MAX_PARAMETERS / 4, &[], copies).unwrap_err().0.contains("past the limit"));
+}
