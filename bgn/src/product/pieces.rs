@@ -1,26 +1,13 @@
 //! Cutting work into pieces for other machines, and putting their results together.
 
-use std::ops::Range;
-
 use super::{Blinded, Layout, read_targets};
 use crate::encoding::{Frame, Kind, encode};
 use crate::kernel::codec::{self, Source, TARGET_BYTES};
 use crate::kernel::{dispatch, target};
-use crate::{Ciphertext, Error, Group, Gt};
-
-impl<G: Group> Ciphertext<G> {
-    /// One or more of the vectors.
-    pub fn piece(&self, vectors: Range<usize>) -> Result<Self, Error> {
-        if vectors.is_empty() || vectors.end > self.vectors() {
-            return Err(Error::Shape("a piece is one or more of the ciphertext's vectors"));
-        }
-        let width = self.slots + 1;
-        Ok(Self { slots: self.slots, points: self.points[vectors.start * width..vectors.end * width].to_vec() })
-    }
-}
+use crate::{Error, Gt};
 
 impl Blinded {
-    /// Given the results for two consecutive [pieces](Ciphertext::piece), the result for both together: the sum of two
+    /// Given the results for two consecutive [parts](crate::Ciphertext::part), the result for both together: the sum of two
     /// products, or one paired ciphertext after the other. Uniform borders add up to a uniform one.
     pub fn join(mut self, next: Self) -> Result<Self, Error> {
         match (&mut self.border.layout, next.border.layout) {

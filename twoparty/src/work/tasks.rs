@@ -93,7 +93,7 @@ impl Task for Multiply<'_> {
     }
 
     fn encode(&self, terms: Range<usize>) -> Result<Vec<u8>> {
-        let (left, right) = (self.left.piece(terms.clone())?.to_bytes(), self.right.piece(terms)?.to_bytes());
+        let (left, right) = (self.left.part(terms.clone())?.to_bytes(), self.right.part(terms)?.to_bytes());
         Ok(frame(MULTIPLY, &[&self.left_key.to_bytes(), &self.right_key.to_bytes(), &left, &right]))
     }
 }
@@ -122,7 +122,7 @@ impl Task for Pair<'_> {
     }
 
     fn encode(&self, vectors: Range<usize>) -> Result<Vec<u8>> {
-        Ok(frame(PAIR, &[&self.key.to_bytes(), &self.cells.piece(vectors)?.to_bytes()]))
+        Ok(frame(PAIR, &[&self.key.to_bytes(), &self.cells.part(vectors)?.to_bytes()]))
     }
 }
 
