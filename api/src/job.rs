@@ -138,6 +138,16 @@ impl Case {
             None => Ok(()),
         }
     }
+
+    /// What a job needs in order to start: those who approved are active now, and used the keys that they have now.
+    pub fn check_approvals_stand(&self, directory: &Directory) -> Result<(), Problem> {
+        self.approvals.iter().try_for_each(|approval| {
+            let owner = directory.get(approval.claimed().owner)?;
+            owner.require_active()?;
+            let stale = format!("{owner} has changed its key since it approved. Propose the job again");
+            Kind::NotApproved.unless(owner.keys.current() == approval.signer(), stale)
+        })
+    }
 }
 
 /// What the cloud shows the trust agent in order to run a job.

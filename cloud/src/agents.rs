@@ -1,18 +1,14 @@
 //! The cloud's part in split agents: it multiplies, counts pads, and keeps answers for devices that are away.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
-use actix_web::web::{Bytes, Payload};
 use api::{Digest, Fingerprint, Kind, now};
 use elm::{
     Matrix,
-    wire::{Claim, Letter, MAX_BYTES, Query},
+    wire::{Claim, Letter, Query},
 };
-use server::{Core, Refusal, Result, compute, read_body, sql};
-use tokio::{
-    sync::{OwnedSemaphorePermit, Semaphore},
-    time::timeout,
-};
+use server::{Core, Refusal, Result, compute, sql};
+use tokio::sync::Semaphore;
 
 use crate::queries::Turns;
 
@@ -22,14 +18,12 @@ const BOOKS: usize = 10_000;
 const WAITING: (usize, usize) = (10_000, 256 << 20);
 const LETTER_SECONDS: i64 = 30 * 24 * 3600;
 const LETTER: &str = "letter";
-/// A query must have arrived this long after its turn came.
-const READING: Duration = Duration::from_secs(120);
 
 /// The shared matrix, and turns at multiplying by it.
 pub struct Multiplier {
     matrix: Matrix,
-    /// Turns at holding a query in memory.
-    admitted: Turns,
+    /// Turns at holding a query, an answer or a letter in memory.
+    pub admitted: Turns,
     turns: Arc<Semaphore>,
 }
 
@@ -37,13 +31,6 @@ impl Multiplier {
     pub fn new(side: usize) -> elm::Result<Self> {
         let turns = Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from));
         Ok(Self { matrix: Matrix::new(side)?, admitted: Turns::default(), turns: turns.into() })
-    }
-
-    /// Reads a query or letter once it is `owner`'s turn, which the caller holds until it has answered.
-    pub async fn admit(&self, owner: Fingerprint, body: Payload) -> Result<(Bytes, [OwnedSemaphorePermit; 2])> {
-        let turn = self.admitted.take(owner).await?;
-        let slow = |_| Kind::Unavailable.because("the query took too long to arrive. Send fewer rows at a time");
-        Ok((timeout(READING, read_body(body, MAX_BYTES)).await.map_err(slow)??, turn))
     }
 
     pub async fn answer(&self, query: &[u8]) -> Result<Vec<u8>> {

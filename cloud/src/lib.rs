@@ -39,6 +39,7 @@ const MIGRATIONS: &[&str] = &[
 ];
 
 const MAX_JOBS: u16 = 2;
+const MAX_CELLS: usize = 1_000_000_000;
 const LEASE_SECONDS: u16 = 20;
 const STANDING_SECONDS: u16 = 30;
 
@@ -62,6 +63,9 @@ pub struct Config {
     /// Jobs that this process trains at once; others wait their turn
     #[arg(long, env = "BLINDPROP_MAX_JOBS", value_name = "N", default_value_t = MAX_JOBS)]
     pub max_jobs: u16,
+    /// Cells that one owner may have uploaded at a time, at about 100 bytes each
+    #[arg(long, env = "BLINDPROP_MAX_CELLS", value_name = "N", default_value_t = MAX_CELLS)]
+    pub max_cells: usize,
     /// How long after this process dies another takes over its jobs
     #[arg(long, env = "BLINDPROP_LEASE_SECONDS", value_name = "SECONDS", default_value_t = LEASE_SECONDS)]
     #[arg(value_parser = value_parser!(u16).range(2..))]
@@ -92,6 +96,7 @@ impl Config {
             trust_agent_key,
             trust_agent_ca: None,
             max_jobs: MAX_JOBS,
+            max_cells: MAX_CELLS,
             lease_seconds: LEASE_SECONDS,
             standing_seconds: STANDING_SECONDS,
             elm_matrix: elm::Matrix::USUAL_SIDE,
@@ -104,12 +109,13 @@ struct Cloud {
     core: Arc<Core>,
     trust_agent: Arc<Remote>,
     standings: owners::Standings,
+    max_cells: usize,
     /// Where tasks go, if not to this process's own threads.
     queue: Option<Arc<queue::Queue>>,
     /// Tells the scheduler that there may be work.
     wake: Notify,
     /// Bounds the threads that validate chunks.
-    validators: Semaphore,
+    validators: Arc<Semaphore>,
     multiplier: agents::Multiplier,
     turns: queries::Turns,
 }
@@ -145,10 +151,11 @@ pub fn start(config: Config) -> anyhow::Result<Running> {
         core,
         trust_agent: Arc::new(trust_agent),
         standings: owners::Standings::new(Duration::from_secs(config.standing_seconds.into())),
+        max_cells: config.max_cells,
         queue: queue::Queue::new(&config.nats)?.map(Arc::new),
         wake: Notify::new(),
         turns: queries::Turns::default(),
-        validators: Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from)),
+        validators: Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from)).into(),
         multiplier: agents::Multiplier::new(config.elm_matrix)?,
     });
     let shared = Data::from(cloud.clone());

@@ -96,12 +96,29 @@ pub async fn begin(cloud: &Cloud, upload: UploadId, owner: &Owner, Draft { outli
         for old in drafts.all(&mut session).await?.into_iter().skip(limits::DRAFTS) {
             destroy(&mut session, old).await?;
         }
+        require_room(&mut session, owner.id(), cloud.max_cells).await?;
     }
     let stored = Stored::load(core, &mut session, upload, owner.id()).await?;
     Kind::Conflict.unless(stored.outline == outline, "this upload was begun with other rows")?;
     session.commit().await?;
     let received = received(&mut core.database.read(), &outline).await?;
     Ok(Ticket { aes_key: owner.keys.current().seal(&outline.key_context(), &stored.aes_key)?, received })
+}
+
+/// A draft counts whole, so an upload is refused before its first chunk or not at all.
+async fn require_room(session: &mut Session, owner: Fingerprint, most: usize) -> Result<()> {
+    let held = sql!(
+        "SELECT outline FROM uploads
+         WHERE study IN (SELECT study FROM members WHERE owner = $1) AND owner = $1 AND aes_key IS NOT NULL",
+        owner,
+    );
+    let outlines: Vec<Json<Outline>> = held.all(session).await?;
+    let cells: usize = outlines.iter().map(|Json(outline)| outline.rows * outline.columns.len()).sum();
+    let detail = format!(
+        "an owner keeps at most {most} cells here, and with this upload you would have {cells}. Withdraw an upload, \
+         or ask the cloud's operator to raise --max-cells"
+    );
+    Ok(Kind::OverLimit.unless(cells <= most, detail)?)
 }
 
 async fn received(session: &mut Session, outline: &Outline) -> Result<Vec<Option<Digest>>> {
@@ -118,8 +135,10 @@ async fn received(session: &mut Session, outline: &Outline) -> Result<Vec<Option
 /// Opens the envelope, validates every point inside, and stores it.
 pub async fn receive(cloud: &Cloud, stored: Stored, position: usize, envelope: Bytes) -> Result<()> {
     let (upload, owner, core) = (stored.outline.id, stored.outline.owner, cloud.core.clone());
-    let turn = cloud.validators.acquire().await;
+    let turn = cloud.validators.clone().acquire_owned().await;
     let (digest, pseudonyms, envelope) = compute(move || -> Result<_> {
+        // The work goes on if the caller hangs up, so the turn goes with it.
+        let _turn = turn;
         let chunk = stored.outline.open(&stored.envelope_key()?, position, &envelope)?;
         twoparty::upload::check(&chunk.ciphertext, chunk.pseudonyms.len(), stored.outline.columns.len())
             .map_err(|cause| Kind::Malformed.because(format!("chunk {position} is not valid: {cause}")))?;
@@ -128,7 +147,6 @@ pub async fn receive(cloud: &Cloud, stored: Stored, position: usize, envelope: B
         Ok((envelope_digest(&envelope), pseudonyms, Vec::from(envelope)))
     })
     .await??;
-    drop(turn);
 
     let mut session = cloud.core.database.write().await?;
     if Stored::load(&cloud.core, &mut session, upload, owner).await?.manifest.is_some() {

@@ -44,7 +44,8 @@ pub(crate) fn job(job: &Job) -> Result<View> {
     let (study, estimate) = (&job.study, job.estimate()?);
     let earlier = job.earlier.iter().map(|job| format!("{:.8} ({})", job.id, job.state)).collect::<Vec<_>>().join(", ");
     let facts = [
-        ("Proposed by", study.organisation(job.proposer).into()),
+        ("ID", job.id.to_string()),
+        ("Proposed by", names(study, &[job.proposer])),
         ("Network", network(job)),
         ("Training", training(job)),
         ("Estimate", cost(&estimate)),
@@ -102,8 +103,14 @@ pub(crate) fn waiting_for(study: &Study, status: &JobStatus) -> Option<String> {
     is_held_up.then(|| format!("The job is {}.", state(study, &JobStatus { progress: None, ..status.clone() })))
 }
 
+/// Members who share a name are told apart by their fingerprints.
 fn names(study: &Study, members: &[Fingerprint]) -> String {
-    members.iter().map(|&member| study.organisation(member)).collect::<Vec<_>>().join(", ")
+    let name = |&member: &Fingerprint| {
+        let name = study.organisation(member);
+        let is_shared = study.members.iter().filter(|other| other.organisation == name).count() > 1;
+        if is_shared { format!("{name} ({member})") } else { name.into() }
+    };
+    members.iter().map(name).collect::<Vec<_>>().join(", ")
 }
 
 fn column_names<'a>(study: &'a Study, upload: &Upload) -> Vec<&'a str> {

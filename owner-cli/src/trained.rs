@@ -1,7 +1,6 @@
 //! A finished model with its scores, and the files that it is saved as.
 
 use std::fmt;
-use std::io::Write;
 use std::path::Path;
 
 use anyhow::{Context, Result};
@@ -90,18 +89,12 @@ impl Trained {
         }
     }
 
-    /// Writes `model.onnx` and `report.html` into `folder`, each whole or not at all.
+    /// Writes `model.onnx` and `report.html` into `folder`, each whole or not at all, for this user alone.
     pub fn save(&self, folder: &Path, ui: Ui) -> Result<()> {
         let Origin { title, job, schema, settings, contributions } = &self.origin;
         let (epochs, model_sha256) = (&self.epochs, &self.summary().model_sha256);
         let report = Report { title, job: job.as_deref(), schema, settings, epochs, contributions, model_sha256 };
-        let write = |name: &str, bytes: &[u8]| -> std::io::Result<()> {
-            std::fs::create_dir_all(folder)?;
-            let mut file = tempfile::Builder::new().make_in(folder, |path| std::fs::File::create_new(path))?;
-            file.write_all(bytes)?;
-            file.persist(folder.join(name))?;
-            Ok(())
-        };
+        let write = |name: &str, bytes: &[u8]| api::secret_file::replace(&folder.join(name), bytes);
         let (model, written) = if self.onnx.is_empty() {
             (Ok(()), "report.html")
         } else {

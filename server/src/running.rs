@@ -16,7 +16,7 @@ use anyhow::{Context, anyhow};
 use api::{Address, Fingerprint};
 use tokio::task::JoinHandle;
 
-use crate::{Api, Listener, Station, http, tls};
+use crate::{Api, Listener, Station, http, pace, tls};
 
 /// How long requests and jobs get to wind down.
 const GRACE: Duration = Duration::from_secs(10);
@@ -46,6 +46,7 @@ impl Running {
         let tls = tls::configure(listener, folder)?;
         let socket =
             TcpListener::bind(listener.listen).with_context(|| format!("cannot listen on {}", listener.listen))?;
+        pace::require_reading(&socket)?;
         let mut bound = socket.local_addr()?;
         if bound.ip().is_unspecified() {
             bound.set_ip(Ipv4Addr::LOCALHOST.into());
@@ -63,6 +64,7 @@ impl Running {
                 .fold(shared, |app, api| app.configure(api.configure))
                 .configure(configure.clone())
                 .configure(http::configure)
+                .wrap(from_fn(pace::require_sending))
                 .wrap(http::headers())
                 .wrap(from_fn(http::observe))
         };
@@ -81,6 +83,7 @@ impl Running {
         let server = server.run();
         let handle = server.handle();
         station.runtime.spawn(server);
+        station.runtime.spawn(station.core.database.clone().keep_scrubbed());
         Ok(Self { address, server: handle, tasks: Vec::new(), station, _exclusive: exclusive })
     }
 

@@ -7,7 +7,7 @@ use sqlx::{
     any::{AnyArguments, AnyRow},
 };
 
-use crate::{Result, Session};
+use crate::{Result, Session, database::in_time};
 
 /// A query with its parameters `$1`, `$2` and so on.
 #[macro_export]
@@ -35,8 +35,8 @@ impl Query {
     /// Returns the number of rows changed.
     pub async fn run(self, session: &mut Session) -> Result<u64> {
         let outcome = match session {
-            Session::Read(pool) => self.0.execute(&*pool).await,
-            Session::Write(transaction, _) => self.0.execute(&mut **transaction).await,
+            Session::Read(pool) => in_time(self.0.execute(&*pool)).await,
+            Session::Write(transaction, _) => in_time(self.0.execute(&mut **transaction)).await,
         };
         Ok(outcome?.rows_affected())
     }
@@ -63,8 +63,8 @@ impl Query {
 
     async fn fetch(self, session: &mut Session) -> sqlx::Result<Vec<AnyRow>> {
         match session {
-            Session::Read(pool) => self.0.fetch_all(&*pool).await,
-            Session::Write(transaction, _) => self.0.fetch_all(&mut **transaction).await,
+            Session::Read(pool) => in_time(self.0.fetch_all(&*pool)).await,
+            Session::Write(transaction, _) => in_time(self.0.fetch_all(&mut **transaction)).await,
         }
     }
 }

@@ -14,9 +14,9 @@ impl Admin<'_> {
         self.0.block_on(register::trust_cloud(&self.0.core, cloud))
     }
 
-    /// Activates, rejects, suspends or reinstates an owner.
-    pub fn set_standing(&self, owner: Fingerprint, standing: Standing) -> Result<()> {
-        self.0.block_on(register::set_standing(&self.0.core, owner, standing))
+    /// Activates, rejects, suspends or reinstates an owner, and returns its name.
+    pub fn set_standing(&self, owner: Fingerprint, standing: Standing) -> Result<String> {
+        self.0.block_on(register::set_standing(&self.0.core, owner, standing, None))
     }
 
     /// The register, oldest first.

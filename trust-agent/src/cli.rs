@@ -69,8 +69,8 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> 
     logging.install();
     let open = |storage: &Storage| Station::reopen(Role::TrustAgent, storage, MIGRATIONS);
     let decide = |Subject { fingerprint, storage }, standing| -> anyhow::Result<()> {
-        Admin(&open(&storage)?).set_standing(fingerprint, standing)?;
-        Ok(writeln!(io::stdout(), "{fingerprint} is {standing}")?)
+        let organisation = Admin(&open(&storage)?).set_standing(fingerprint, standing)?;
+        Ok(writeln!(io::stdout(), "{fingerprint} is {standing}, as {organisation:?}")?)
     };
     match command {
         Command::Init(storage) => Ok(writeln!(io::stdout(), "{}", crate::open(&storage)?.core.fingerprint())?),

@@ -34,15 +34,9 @@ fn read(dossier: &[u8]) -> Result<(Case, Program)> {
     Ok((case, program))
 }
 
-/// Beyond what anyone can check: the contributors are active now, and approved with the keys they have now.
 fn verify(case: &Case, directory: &Directory) -> Result<()> {
     case.check_approved(directory)?;
-    for approval in &case.approvals {
-        let owner = directory.get(approval.claimed().owner)?;
-        owner.require_active()?;
-        let stale = format!("{owner} has changed its key since it approved. Propose the job again");
-        Kind::NotApproved.unless(owner.keys.current() == approval.signer(), stale)?;
-    }
+    case.check_approvals_stand(directory)?;
     Ok(case.terms.claimed().recipients.iter().try_for_each(|&recipient| directory.get(recipient).map(drop))?)
 }
 

@@ -104,6 +104,7 @@ fn owner_table(operator: &Operator, owners: &[Registration]) -> Markup {
                 td { (page::badge(owner.standing)) }
                 td { form.actions method="post" action={ "/console/owners/" (owner.id) } {
                     (operator.form_token())
+                    input type="hidden" name="organisation" value=(owner.organisation);
                     @for (verb, standing, class) in choices(owner.standing) {
                         button class=(class) name="standing" value=(standing) aria-label={ (verb) " " (owner.organisation) } { (verb) }
                     }
@@ -137,6 +138,7 @@ async fn console(core: Data<Core>, operator: Operator) -> Result<HttpResponse> {
 #[derive(Deserialize)]
 struct Decision {
     form_token: String,
+    organisation: String,
     standing: Standing,
 }
 
@@ -150,7 +152,7 @@ async fn decide(
 ) -> HttpResponse {
     let decided = async {
         operator.check_form(&request, &form.form_token)?;
-        register::set_standing(&core, *owner, form.standing).await
+        register::set_standing(&core, *owner, form.standing, Some(&form.organisation)).await
     };
-    decided.await.map_or_else(|refusal| page::refused(&core, &operator, &refusal), |()| page::redirect("/console"))
+    decided.await.map_or_else(|refusal| page::refused(&core, &operator, &refusal), |_| page::redirect("/console"))
 }

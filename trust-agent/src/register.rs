@@ -133,12 +133,15 @@ pub async fn all(core: &Core) -> Result<Vec<Registration>> {
     Ok(rows.all(&mut core.database.read()).await?.into_iter().map(registration).collect())
 }
 
-pub async fn set_standing(core: &Core, id: Fingerprint, standing: Standing) -> Result<()> {
+/// Returns the owner's name. A pending owner can change it, so a decision holds only for the one that was `shown`.
+pub async fn set_standing(core: &Core, id: Fingerprint, standing: Standing, shown: Option<&str>) -> Result<String> {
     use Standing::{Active, Pending, Rejected, Suspended};
     let mut session = core.database.write().await?;
     let owner = require(&mut session, id).await?;
+    let renamed = format!("{owner} had another name when this page was loaded. Confirm the new one first");
+    Kind::Conflict.unless(shown.is_none_or(|shown| shown == owner.organisation), renamed)?;
     match (owner.standing, standing) {
-        (old, new) if old == new => return Ok(()),
+        (old, new) if old == new => return Ok(owner.organisation),
         (_, Active) | (Pending, Rejected) | (Active, Suspended) => {}
         (old, new) => Err(Kind::Conflict.because(format!(
             "{owner} is {old}, and so cannot become {new}. Reject a pending owner; suspend an active one"
@@ -146,7 +149,7 @@ pub async fn set_standing(core: &Core, id: Fingerprint, standing: Standing) -> R
     }
     sql!("UPDATE owners SET standing = $2 WHERE id = $1", id, standing).run(&mut session).await?;
     audit::append(&mut session, Event::StandingSet { owner: id, standing }, &[id]).await?;
-    session.commit().await
+    session.commit().await.map(|()| owner.organisation)
 }
 
 /// Takes a chain that continues the registered one, signed by its newest key.

@@ -9,7 +9,7 @@ use api::{
 use server::{Core, Result, Session, compute, sql};
 use twoparty::Seed;
 
-use crate::{audit, jobs};
+use crate::{Agent, audit, jobs};
 
 const SEED: &str = "upload seed";
 
@@ -82,25 +82,25 @@ pub async fn seed(core: &Core, session: &mut Session, manifest: &Manifest) -> Re
     open_seed(core, SEED, &outline.id.0, &wrapped.ok_or_else(|| withdrawn(outline.id))?)
 }
 
-/// Destroys an upload's key, and the keys of the running jobs that use it. Returns those jobs.
+/// Destroys an upload's key, and the keys of the running jobs that use it, and cuts their links.
 ///
 /// An owner can destroy its own keys. The cloud, with `caller` absent, can destroy any, as it could the data.
-pub async fn destroy(core: &Core, upload: UploadId, caller: Option<Fingerprint>) -> Result<Vec<JobId>> {
-    let mut session = core.database.write().await?;
+pub async fn destroy(agent: &Agent, upload: UploadId, caller: Option<Fingerprint>) -> Result<()> {
+    let mut session = agent.core.database.write().await?;
     let owner: Option<Fingerprint> =
         sql!("SELECT owner FROM upload_keys WHERE id = $1", upload).optional(&mut session).await?;
     let owner = (owner.filter(|&owner| caller.is_none_or(|caller| caller == owner)))
         .ok_or_else(|| Kind::NotFound.because(format!("you have no upload {upload}")))?;
-    if sql!("UPDATE upload_keys SET seed = NULL WHERE id = $1 AND seed IS NOT NULL", upload).run(&mut session).await?
-        == 0
-    {
-        return Ok(Vec::new());
+    let live = sql!("UPDATE upload_keys SET seed = NULL WHERE id = $1 AND seed IS NOT NULL", upload);
+    if live.run(&mut session).await? == 1 {
+        audit::append(&mut session, Event::UploadKeyDestroyed { upload }, &[owner]).await?;
     }
-    audit::append(&mut session, Event::UploadKeyDestroyed { upload }, &[owner]).await?;
+    // A repeat does the rest again, since a caller that hangs up can stop this at any step.
     let users: Vec<JobId> = sql!("SELECT job FROM job_uploads WHERE upload = $1", upload).all(&mut session).await?;
     for &job in &users {
         jobs::end(&mut session, job, JobState::Cancelled, Some(&withdrawn(upload).detail)).await?;
     }
     session.commit().await?;
-    core.database.scrub().await.map(|()| users)
+    users.into_iter().for_each(|job| agent.links.cut(job));
+    agent.core.database.scrub().await
 }

@@ -69,8 +69,12 @@ impl Client {
         awaiting.dedup();
         let directory = self.trust_agent.look_up(&awaiting)?;
         for signed in &offered.consents {
-            let consent = directory.get(signed.claimed().owner)?.once_signed(signed)?;
-            awaiting.retain(|&owner| (owner, offered.digest) != (consent.owner, consent.offer));
+            let contributor = directory.get(signed.claimed().owner)?;
+            let consent = contributor.once_signed(signed)?;
+            // A retired or suspended key may be in other hands.
+            if contributor.signs(signed).is_ok() && contributor.require_active().is_ok() {
+                awaiting.retain(|&owner| (owner, offered.digest) != (consent.owner, consent.offer));
+            }
         }
         if awaiting.is_empty() && !offered.summary.live {
             self.cloud()?.put_bytes::<()>(&format!("/v1/models/{}/weights", offer.id()), &salted)?;
@@ -171,6 +175,6 @@ impl Client {
     pub fn destroy_kept(&self, job: JobId) -> Result<(), Error> {
         let path = format!("/v1/jobs/{job}/model");
         let at_trust_agent = self.trust_agent.delete(&path);
-        self.cloud()?.delete(&path).and(at_trust_agent)
+        self.cloud().and_then(|cloud| cloud.delete(&path)).and(at_trust_agent)
     }
 }

@@ -4,7 +4,7 @@ use table::Schema;
 
 use super::{Client, Upload, only, starts_with};
 use crate::{
-    Error, Fingerprint, Kind, Owner, Signed, StudyId, StudySecret, StudySummary,
+    Error, Fingerprint, Kind, Owner, Signed, Standing, StudyId, StudySecret, StudySummary,
     owner::{Directory, check_text},
     study::{Charter, Membership, StudyView},
     upload::Manifest,
@@ -97,7 +97,11 @@ impl Client {
         let Charter { creator, name, schema, .. } = charter.claimed().clone();
         let invited: Vec<_> = invitations.iter().map(|invitation| invitation.claimed().member).collect();
         let directory = self.trust_agent.look_up(&invited)?;
-        let members = charter.members(directory.get(creator)?, invitations)?;
+        let founder = directory.get(creator)?;
+        // Anyone can register, the cloud too, and whoever creates a study knows its secret.
+        let was_activated = matches!(founder.standing, Standing::Active | Standing::Suspended);
+        Kind::NotActive.unless(was_activated, format!("the study's creator, {founder}, was never activated"))?;
+        let members = charter.members(founder, invitations)?;
 
         let own = invitations.iter().map(Signed::claimed).find(|invitation| invitation.member == self.fingerprint());
         let own = own.ok_or_else(|| Kind::BadSignature.because("the study has no invitation for this owner"))?;

@@ -121,7 +121,11 @@ impl Client {
         Kind::BadSignature.unless((upload, owner) == (outline.id, outline.owner), "the key is for another upload")?;
         let encryptor = Encryptor::new(&public_key.0).map_err(Error::invalid)?;
 
-        let ticket: Ticket = cloud.put(&path, &Draft { outline: outline.clone(), key })?;
+        let ticket: Ticket = match cloud.put(&path, &Draft { outline: outline.clone(), key }) {
+            // The cloud has no record of this upload, so nothing else would ever destroy its key.
+            Err(error) if error.kind() == Some(Kind::OverLimit) => return self.destroy_key(upload).and(Err(error)),
+            ticket => ticket?,
+        };
         let aes_key = EnvelopeKey::new(&self.identity.open(&outline.key_context(), &ticket.aes_key)?)?;
         let mut digests = Vec::with_capacity(outline.chunks());
         for position in 0..outline.chunks() {
@@ -156,7 +160,13 @@ impl Client {
     pub fn withdraw(&self, upload: UploadId) -> Result<(), Error> {
         // The key goes first: without it the data is noise, whatever the cloud then does.
         self.destroy_key(upload)?;
-        self.cloud()?.delete(&format!("/v1/uploads/{upload}"))
+        match self.cloud().and_then(|cloud| cloud.delete(&format!("/v1/uploads/{upload}"))) {
+            Err(cause) if cause.is_transient() => Err(Error::Invalid(format!(
+                "the upload's key is destroyed, so nobody can use it. To delete its ciphertexts, withdraw it again \
+                 once the cloud is back: {cause}"
+            ))),
+            outcome => outcome,
+        }
     }
 
     fn destroy_key(&self, upload: UploadId) -> Result<(), Error> {

@@ -1,12 +1,14 @@
 //! Split agents. `elm::wire` defines the binary messages.
 
 use actix_web::{
-    HttpResponse, delete, get, post, put,
+    HttpResponse,
+    body::MessageBody,
+    delete, get, post, put,
     web::{Data, Json, Path, Payload},
 };
 use api::{Digest, Fingerprint};
-use elm::wire::{Claim, Letter};
-use server::{Core, Result, done, read_body};
+use elm::wire::{Claim, Letter, MAX_BYTES};
+use server::{Core, Result, done, holding, read_body};
 
 use crate::{
     Cloud,
@@ -18,7 +20,7 @@ server::routes!(multiply, open_book, claim_pads, post_letter, oldest_letter, dis
 
 const CLAIM_BYTES: usize = 16;
 
-fn binary(bytes: Vec<u8>) -> HttpResponse {
+fn binary(bytes: impl MessageBody + 'static) -> HttpResponse {
     HttpResponse::Ok().content_type("application/octet-stream").body(bytes)
 }
 
@@ -29,8 +31,9 @@ fn binary(bytes: Vec<u8>) -> HttpResponse {
 )]
 #[post("/v1/elm/queries")]
 async fn multiply(cloud: Data<Cloud>, caller: Caller, body: Payload) -> Result<HttpResponse> {
-    let (body, _turn) = cloud.multiplier.admit(caller.0.id(), body).await?;
-    cloud.multiplier.answer(&body).await.map(binary)
+    let turn = cloud.multiplier.admitted.take(caller.0.id()).await?;
+    let answer = cloud.multiplier.answer(&read_body(body, MAX_BYTES).await?).await?;
+    Ok(binary(holding(turn, answer)))
 }
 
 /// Starts the count of a new book, given its number of pads.
@@ -64,7 +67,8 @@ async fn post_letter(
     address: Path<(Fingerprint, Digest)>,
     body: Payload,
 ) -> Result<HttpResponse> {
-    let (body, _turn) = cloud.multiplier.admit(caller.0.id(), body).await?;
+    let _turn = cloud.multiplier.admitted.take(caller.0.id()).await?;
+    let body = read_body(body, MAX_BYTES).await?;
     let letter = Letter::from_bytes(&body).map_err(malformed)?;
     let answer = cloud.multiplier.answer(letter.body).await?;
     agents::keep(&cloud.core, caller.0.id(), *address, Letter { body: &answer, ..letter }).await?;
@@ -77,8 +81,10 @@ async fn post_letter(
     (status = 204, description = "The mailbox is empty"),
 ))]
 #[get("/v1/elm/mailboxes/{mailbox}")]
-async fn oldest_letter(core: Data<Core>, caller: Caller, mailbox: Path<Digest>) -> Result<HttpResponse> {
-    agents::oldest(&core, caller.0.id(), *mailbox).await?.map_or_else(done, |letter| Ok(binary(letter)))
+async fn oldest_letter(cloud: Data<Cloud>, caller: Caller, mailbox: Path<Digest>) -> Result<HttpResponse> {
+    let turn = cloud.multiplier.admitted.take(caller.0.id()).await?;
+    let letter = agents::oldest(&cloud.core, caller.0.id(), *mailbox).await?;
+    letter.map_or_else(done, |letter| Ok(binary(holding(turn, letter))))
 }
 
 /// Removes a letter from one of the caller's mailboxes.

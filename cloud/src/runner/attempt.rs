@@ -28,6 +28,10 @@ impl Approved {
         let terms = jobs::terms(&mut session, lease.job).await?;
         let case = jobs::case(&mut session, terms).await?;
         let directory = owners::look_up(cloud, case.parties()).await?;
+        // The join shows overlaps, so it cannot wait for the trust agent's check. A job that has begun goes on.
+        if sql!("SELECT 1 FROM job_details WHERE job = $1 AND joined IS NULL", lease.job).exists(&mut session).await? {
+            case.check_approvals_stand(&directory)?;
+        }
         Ok(compute(move || case.check_approved(&directory).map(|()| Arc::new(Self { case, directory }))).await??)
     }
 

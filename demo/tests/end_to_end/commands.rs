@@ -17,6 +17,10 @@ id = "id"
 label = "y"
 columns = [{ name = "x", type = "number", range = [0, 100] }, { name = "y", type = "boolean" }]"#;
 
+fn closed_url() -> String {
+    format!("http://{}", TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap())
+}
+
 /// Both services, and a study `s` of the active owners `a` and `b`.
 pub struct Site {
     _services: Box<dyn Any>,
@@ -67,6 +71,13 @@ impl Site {
         json_result(self.run(owner, arguments))
     }
 
+    /// Changes the address at which an owner looks for the cloud to one where nothing listens.
+    pub fn lose_the_cloud(&self, owner: &str) {
+        let file = self.folder.path().join(owner).join("services.json");
+        fs::write(&file, fs::read_to_string(&file).unwrap().replace(self.endpoints.cloud.url(), &closed_url()))
+            .unwrap();
+    }
+
     fn uploaded_rows(&self) -> Vec<u64> {
         let study = self.ask("b", "study show s");
         study["uploads"].as_array().unwrap().iter().map(|upload| upload["rows"].as_u64().unwrap()).collect()
@@ -83,7 +94,7 @@ fn a_bad_file_key_or_address_gives_one_error_and_stores_nothing() {
     assert_refused(site.run("a", "upload s bad.csv"), &["bad.csv, line 301", "\"x\"", "not a number"]);
     assert!(site.uploaded_rows().is_empty());
 
-    let closed = format!("http://{}", TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap());
+    let closed = closed_url();
     assert_refused(site.register("c", &closed, ""), &["cannot reach the cloud", &closed]);
     let wrong_key = format!("--trust-agent-key {}", Identity::generate().fingerprint());
     assert_refused(site.register("c", site.endpoints.cloud.url(), &wrong_key), &["was expected"]);
@@ -113,10 +124,20 @@ fn uploads_are_added_replaced_and_withdrawn_only_on_purpose() {
     let fixed = site.ask("a", &format!("upload s fixed.csv --replace {first:.8}"))["id"].as_str().unwrap().to_owned();
     assert_eq!(site.uploaded_rows(), [5, 6]);
 
-    assert_refused(site.run("b", &format!("withdraw s {fixed} --yes")), &["none of your uploads"]);
+    assert_refused(site.run("b", &format!("withdraw s {fixed:.8} --yes")), &["none of your uploads"]);
+    assert_refused(site.run("b", &format!("withdraw s {fixed} --yes")), &["you have no upload"]);
     assert_refused(site.run("a", &format!("withdraw s {fixed}")), &["nothing was done"]);
     site.ask("a", &format!("withdraw s {fixed} --yes"));
     assert_eq!(site.uploaded_rows(), [5]);
+}
+
+#[test]
+fn an_upload_is_withdrawn_while_the_cloud_is_away() {
+    let site = Site::new(SCHEMA);
+    let upload = site.ask("a", "upload s good.csv")["id"].as_str().unwrap().to_owned();
+    site.lose_the_cloud("a");
+    assert_refused(site.run("a", &format!("withdraw s {upload} --yes")), &["key is destroyed", "cannot reach"]);
+    assert!(site.ask("a", "audit").to_string().contains("upload-key-destroyed"));
 }
 
 #[test]
@@ -139,9 +160,13 @@ fn a_job_says_whom_it_waits_for_and_how_it_ended() {
     site.ask("a", "upload s good.csv");
     let b = site.ask("b", "upload s strangers.csv")["owner"].clone();
     let first = site.ask("a", "propose s")["id"].as_str().unwrap().to_owned();
-    assert_refused(site.run("a", "approve s --yes"), &["needs the ID"]);
-    assert_refused(site.run("a", "approve s"), &["Estimate", "nothing was done"]);
-    site.ask("a", &format!("approve {first:.8} --yes"));
+    for vague in ["s", &first[..8]] {
+        assert_refused(site.run("a", &format!("approve {vague} --yes")), &["needs the whole ID"]);
+    }
+    assert_refused(site.run("a", "approve s"), &[&first, "Estimate", "nothing was done"]);
+    // A study that is named like the job does not stand in for it.
+    site.ask("a", &format!("study create {first} --schema schema.toml"));
+    site.ask("a", &format!("approve {first} --yes"));
     assert_eq!(site.ask("a", "status")["studies"][0]["jobs"][0]["status"]["awaiting"], json!([b]));
     assert_refused(site.run("a", "fetch s"), &["waiting for the approval of b"]);
     site.ask("b", "cancel s");

@@ -101,6 +101,8 @@ fn a_joint_model_is_published_by_approval_or_kept() {
         site.ask("a", &format!("fetch {job} --out {out}"));
     }
     assert!(folder.join("kept/report.html").exists() && !folder.join("kept/model.onnx").exists());
+    #[cfg(unix)]
+    assert_eq!(std::os::unix::fs::MetadataExt::mode(&folder.join("released/model.onnx").metadata().unwrap()) & 0o77, 0);
     let local = site.ask("a", "predict --model released/model.onnx new.csv");
     assert_alike(&site.ask("b", "query s new.csv"), &local, 6.0);
     assert_refused(site.run("b", "query s new.csv"), &["is spent", "for good"]);
@@ -123,11 +125,16 @@ fn a_joint_model_is_published_by_approval_or_kept() {
     let offered = site.ask("a", publish);
     assert!(offered["live"] == false && offered["awaiting"][0] == fingerprint(&site, "b"));
     assert_refused(site.run("a", "query joint new.csv"), &["no weights yet"]);
-    assert_refused(site.run("b", "model approve joint --yes"), &["--yes needs the ID"]);
+    for vague in ["joint", &offered["id"].as_str().unwrap()[..8]] {
+        assert_refused(site.run("b", &format!("model approve {vague} --yes")), &["--yes needs the whole ID"]);
+    }
     site.ask("b", &format!("model approve {} --yes", offered["id"].as_str().unwrap()));
     assert_eq!(site.ask("a", publish)["live"], true);
     assert_alike(&site.ask("a", "query joint new.csv"), &local, 0.5);
-    site.ask("b", &format!("model withdraw {kept} --yes"));
+    site.lose_the_cloud("b");
+    assert_refused(site.run("b", &format!("model withdraw {kept} --yes")), &["cannot reach the cloud"]);
+    assert!(site.ask("b", "audit").to_string().contains("model-destroyed"));
+    site.ask("a", &format!("model withdraw {kept} --yes"));
     assert_refused(site.run("a", "query s new.csv"), &["keeps no model for you"]);
 }
 

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use api::{Client, Job};
+use api::{Client, Job, JobId};
 use backprop::Settings;
 use clap::Args;
 use serde_json::json;
@@ -23,11 +23,14 @@ pub(super) struct Which {
 
 impl Which {
     pub(super) fn find(&self, client: &Client) -> Result<Job> {
-        if !client.studies()?.iter().any(|study| study.name == self.job) {
+        if self.job.parse::<JobId>().is_ok() || !client.studies()?.iter().any(|study| study.name == self.job) {
             return Ok(client.find_job(&self.job)?);
         }
-        let newest = client.jobs(client.find_study(&self.job)?.id)?.pop();
-        Ok(client.job(newest.context("the study has no job yet; start one with `blindprop propose`")?.id)?)
+        let study = client.find_study(&self.job)?.id;
+        let newest = client.jobs(study)?.pop().context("the study has no job yet; start one with `blindprop propose`");
+        let job = client.job(newest?.id)?;
+        ensure!(job.study.id == study, "the cloud listed a job of another study. Ask its operator to explain this");
+        Ok(job)
     }
 }
 
@@ -101,11 +104,13 @@ impl Review {
 
 /// Review a job, then sign your consent to exactly that job
 #[derive(Args)]
-#[command(after_help = "Examples:\n  blindprop approve relapse\n  blindprop approve 9c1e44b0 --yes")]
+#[command(
+    after_help = "Examples:\n  blindprop approve relapse\n  blindprop approve 9c1e44b07d2f4a6583b0e1c97a5d3f28 --yes"
+)]
 pub(super) struct Approve {
     #[command(flatten)]
     which: Which,
-    /// Do not ask first; the job must then be named by its ID
+    /// Do not ask first; the job must then be named by its whole ID
     #[arg(long, short)]
     yes: bool,
 }
@@ -114,9 +119,9 @@ impl Approve {
     pub(super) fn run(self, client: &Client, ui: Ui) -> Result<()> {
         let job = self.which.find(client)?;
         if self.yes {
-            // Any member can make another job the newest at any moment.
-            let is_by_id = self.which.job != job.study.name;
-            ensure!(is_by_id, "--yes needs the ID of a job that you have reviewed; the newest is {:.8}", job.id);
+            // A member can make another job the newest, or propose two whose IDs start alike.
+            let remedy = "--yes needs the whole ID of a job that you have reviewed";
+            ensure!(self.which.job.parse().ok() == Some(job.id), "{remedy}; `blindprop review {:.8}` shows it", job.id);
         } else {
             confirm(format_args!("{}\n\nApprove this job?", review::job(&job)?.text))?;
         }

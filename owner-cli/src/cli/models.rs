@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use api::model::ModelSummary;
-use api::{Client, Fingerprint, Kind, Model};
+use api::{Client, Fingerprint, JobId, JobState, Kind, Model};
 use backprop::predict::{Answer, Keep};
 use clap::{Args, Subcommand, value_parser};
 use serde_json::json;
@@ -28,7 +28,7 @@ pub(super) enum Command {
     Approve {
         /// The model's name or ID
         model: String,
-        /// Do not ask first; the model must then be named by its ID
+        /// Do not ask first; the model must then be named by its whole ID
         #[arg(long, short)]
         yes: bool,
     },
@@ -211,7 +211,9 @@ fn approve(client: &Client, wanted: &str, yes: bool, ui: Ui) -> Result<()> {
     let (id, offer) = (model.summary.id, &model.offer);
     let job = client.job(offer.job.context("no job trained this model, so it needs no approval")?)?;
     if yes {
-        ensure!(wanted != offer.name, "--yes needs the ID of a model that you have reviewed; this one's is {id:.8}");
+        // A publisher can swap an offer for another with the same name, whose ID starts alike.
+        let remedy = "--yes needs the whole ID of a model that you have reviewed";
+        ensure!(wanted.parse().ok() == Some(id), "{remedy}; this one's is {id}");
     } else {
         let answer =
             if offer.interface.classes.is_empty() { "number".into() } else { offer.interface.shape.answer.to_string() };
@@ -232,6 +234,32 @@ fn approve(client: &Client, wanted: &str, yes: bool, ui: Ui) -> Result<()> {
     )
 }
 
+/// What the cloud says, or its absence, must not keep the trust agent from destroying its share of a kept model.
+fn withdraw(client: &Client, wanted: &str, yes: bool, ui: Ui) -> Result<()> {
+    let ask = |what: &str| if yes { Ok(()) } else { confirm(format_args!("Delete {what} for good?")) };
+    let deleted = |id: String, what: &str| ui.result(&json!({ "id": id }), format_args!("Deleted {what}."));
+    let unkept = |job: JobId| format!("the servers keep no model of job {job:.8}; `blindprop cancel` stops a job");
+    let (job, is_finished) = match find_either(client, wanted) {
+        Ok(Found::Published(model)) => {
+            let what = format!("model {:.8}", model.summary.id);
+            ask(&what)?;
+            client.withdraw_model(model.summary.id)?;
+            return deleted(model.summary.id.to_string(), &what);
+        }
+        Ok(Found::Kept(job)) => {
+            ensure!(job.settings.keep.is_some(), unkept(job.id));
+            (job.id, job.status.state == JobState::Finished)
+        }
+        Err(error) => (wanted.parse().or(Err(error))?, true),
+    };
+    let what = format!("the kept model of job {job:.8}");
+    ask(&what)?;
+    let destroyed = client.destroy_kept(job);
+    ensure!(is_finished, unkept(job));
+    destroyed?;
+    deleted(job.to_string(), &what)
+}
+
 impl Command {
     pub(super) fn run(self, client: &Client, ui: Ui) -> Result<()> {
         match self {
@@ -249,28 +277,7 @@ impl Command {
                 );
                 ui.result(&client.model(id)?.summary, text)
             }
-            Self::Withdraw { model, yes } => {
-                let ask = |what: String| {
-                    if yes { Ok(what) } else { confirm(format_args!("Delete {what} for good?")).map(|()| what) }
-                };
-                let (id, what) = match find_either(client, &model)? {
-                    Found::Published(model) => {
-                        let what = ask(format!("model {:.8}", model.summary.id))?;
-                        client.withdraw_model(model.summary.id).map(|()| (model.summary.id.to_string(), what))?
-                    }
-                    Found::Kept(job) => {
-                        let is_kept = job.settings.keep.is_some() && job.status.state == api::JobState::Finished;
-                        ensure!(
-                            is_kept,
-                            "the servers keep no model of job {:.8}; `blindprop cancel` stops a job",
-                            job.id
-                        );
-                        let what = ask(format!("the kept model of job {:.8}", job.id))?;
-                        client.destroy_kept(job.id).map(|()| (job.id.to_string(), what))?
-                    }
-                };
-                ui.result(&json!({ "id": id }), format_args!("Deleted {what}."))
-            }
+            Self::Withdraw { model, yes } => withdraw(client, &model, yes, ui),
         }
     }
 }

@@ -46,6 +46,8 @@ impl Upload {
             );
         }
 
+        let creator = study.organisation(study.creator);
+        ui.note(format_args!("Uploading to study {:?} ({:.8}), which {creator} created.", study.name, study.id));
         let table = self.encode.read.open(&self.file, Some(&study.schema))?;
         // The same file gets the same salt, so that an upload can resume, yet nobody else can work it out.
         let salt = blake3::keyed_hash(&client.identity().derive_key("row salt"), &table.digest()?);
@@ -61,7 +63,7 @@ impl Upload {
         let mut json = review::upload_json(&study, &upload);
         json["check"] = serde_json::to_value(found)?;
         let (rows, columns) = (count(upload.rows as u64, "row"), count(upload.columns.len() as u64, "column"));
-        ui.result(&json, format_args!("Uploaded {rows} and {columns} as {:.8}.", upload.id))
+        ui.result(&json, format_args!("Uploaded {rows} and {columns} as {}.", upload.id))
     }
 }
 
@@ -71,7 +73,7 @@ impl Upload {
 pub(super) struct Withdraw {
     /// The study's name or ID
     study: String,
-    /// The start of the upload's ID, if you have several
+    /// The start of the upload's ID, if you have several. The whole ID works without the cloud
     upload: Option<String>,
     /// Do not ask first
     #[arg(long, short)]
@@ -80,7 +82,11 @@ pub(super) struct Withdraw {
 
 impl Withdraw {
     pub(super) fn run(self, client: &Client, ui: Ui) -> Result<()> {
-        let upload = own_upload(client, &client.find_study(&self.study)?, self.upload.as_deref())?;
+        // A whole ID needs no look-up, so a cloud that is away or hides the upload cannot save its key.
+        let upload = match self.upload.as_deref().map(str::parse) {
+            Some(Ok(upload)) => upload,
+            _ => own_upload(client, &client.find_study(&self.study)?, self.upload.as_deref())?,
+        };
         if !self.yes {
             confirm(format_args!("Unfinished jobs on upload {upload:.8} will be cancelled. Destroy it?"))?;
         }

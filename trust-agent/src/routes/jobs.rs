@@ -40,7 +40,7 @@ async fn destroy_key(agent: Data<Agent>, caller: Participant, upload: Path<Uploa
         Participant::Owner(owner) => Some(owner.id()),
         Participant::Cloud => None,
     };
-    upload_keys::destroy(&agent.core, *upload, owner).await?.into_iter().for_each(|job| agent.links.cut(job));
+    upload_keys::destroy(&agent, *upload, owner).await?;
     done()
 }
 

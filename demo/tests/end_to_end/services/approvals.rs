@@ -177,3 +177,23 @@ fn a_job_that_cannot_be_trained_says_why_only_after_approval() {
     pair.south.cancel(unwanted.id).unwrap();
     assert!(refused(Kind::Gone, pair.north.approve(&unwanted)).contains("South Laboratory"));
 }
+
+#[test]
+fn an_approval_that_no_longer_stands_shows_no_overlap() {
+    let services = Consortium::start();
+    let pair = Pair::new(&services);
+    let job = pair.propose();
+    pair.south.approve(&job).unwrap();
+    services.set_standing(&pair.south, api::Standing::Suspended);
+    pair.north.approve(&job).unwrap();
+    assert!(pair.failure(&job).contains("is suspended"));
+    assert!(pair.north.job(job.id).unwrap().overlaps.is_none());
+}
+
+#[test]
+fn a_study_from_a_key_that_was_never_activated_is_not_used() {
+    let services = Consortium::start();
+    let pair = Pair::new(&services);
+    services.agent.tamper(sql!("UPDATE owners SET standing = 'pending' WHERE id = $1", pair.north.fingerprint()));
+    assert!(pair.south.study(pair.study.id).unwrap_err().to_string().contains("was never activated"));
+}

@@ -60,8 +60,10 @@ fn the_pages_escape_text_and_obey_only_the_administrators_own_forms() {
     assert!(browser.post("/", &form(&key)).1.contains(&owner.fingerprint().to_string()));
 
     let path = format!("/console/owners/{}", owner.fingerprint());
-    let activate =
-        |browser: &mut Browser, token: &str| browser.post(&path, &[("form_token", token), ("standing", "active")]).0;
+    let activate_as = |browser: &mut Browser, token: &str, name: &str| {
+        browser.post(&path, &[("form_token", token), ("organisation", name), ("standing", "active")]).0
+    };
+    let activate = |browser: &mut Browser, token: &str| activate_as(browser, token, MARKUP);
     activate(&mut browser, "");
     let token = browser.sign_in();
     shows_escaped(browser.get("/console"));
@@ -70,6 +72,7 @@ fn the_pages_escape_text_and_obey_only_the_administrators_own_forms() {
     assert_eq!(activate(&mut browser, &token), 403);
     assert_eq!(owner.standing().unwrap(), Standing::Pending);
     browser.site = "same-origin";
+    assert_eq!(activate_as(&mut browser, &token, "The name that it had before"), 409);
     assert_eq!(activate(&mut browser, &token), 303);
     assert_eq!(owner.standing().unwrap(), Standing::Active);
 

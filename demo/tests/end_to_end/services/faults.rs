@@ -13,7 +13,7 @@ use super::{
 const SHORT_LEASE: &[&str] = &["--lease-seconds=2"];
 
 /// Lets the job run until the link has carried about this share of its bytes.
-fn stall_at(services: &Consortium, pair: &Pair, job: &Job, percent: u64) {
+pub fn stall_at(services: &Consortium, pair: &Pair, job: &Job, percent: u64) {
     services.agent.relay.stall_after(pair.link_bytes() * percent / 100);
     pair.approve(job);
     eventually("the link stalls", || services.agent.relay.stalled().then_some(()));
@@ -23,7 +23,7 @@ fn stored(services: &Consortium, shelf: &str) -> usize {
     services.cloud.count(sql!("SELECT COUNT(*) FROM records WHERE shelf = $1", shelf))
 }
 
-fn waits_because(pair: &Pair, job: &Job, words: &str) {
+pub fn waits_because(pair: &Pair, job: &Job, words: &str) {
     eventually(words, || pair.north.status(job.id).unwrap().reason.filter(|reason| reason.contains(words)));
 }
 

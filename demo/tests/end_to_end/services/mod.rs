@@ -7,6 +7,7 @@ mod faults;
 mod fixture;
 mod harness;
 mod keys;
+mod limits;
 mod operations;
 mod queries;
 mod relay;

@@ -3,7 +3,7 @@
 use std::{
     fs,
     io::{Read, Write},
-    net::{TcpListener, TcpStream},
+    net::{SocketAddr, TcpListener, TcpStream},
     sync::atomic::{AtomicBool, Ordering},
     thread,
     time::{Duration, Instant},
@@ -16,6 +16,7 @@ use api::{
 use backprop::Settings;
 
 use super::{
+    faults::{stall_at, waits_because},
     fixture::{Pair, Table, expected, schema, settings},
     harness::{Consortium, Service, http, refused},
     secrecy::holds,
@@ -109,20 +110,40 @@ fn limits_are_refused_at_once_and_metrics_count_them() {
     }
 }
 
-#[test]
-fn a_version_mismatch_is_a_clear_error() {
+/// Stands in for a service of another release: it gives every caller this introduction.
+fn introduce_as(identity: &Identity, role: Role, protocol: u32) -> SocketAddr {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let address = Address::new(format!("http://{}", listener.local_addr().unwrap()), None).unwrap();
-    let future = Introduction { role: Role::Cloud, protocol: PROTOCOL + 1, release: "9.0.0".into(), partner: None };
-    let body = format!("\"{}\"", Signed::new(&Identity::generate(), future));
-    let mock = thread::spawn(move || {
-        let mut socket = listener.accept().unwrap().0;
-        assert!(socket.read(&mut [0; 4096]).unwrap() > 0);
-        write!(socket, "HTTP/1.1 200 OK\r\ncontent-length: {}\r\n\r\n{body}", body.len()).unwrap();
-        socket
+    let address = listener.local_addr().unwrap();
+    let introduction = Introduction { role, protocol, release: "9.0.0".into(), partner: None };
+    let body = format!("\"{}\"", Signed::new(identity, introduction));
+    thread::spawn(move || {
+        for mut socket in listener.incoming().flatten() {
+            let head = format!("HTTP/1.1 200 OK\r\nconnection: close\r\ncontent-length: {}\r\n\r\n", body.len());
+            _ = socket.read(&mut [0; 4096]).and_then(|_| socket.write_all((head + &body).as_bytes()));
+        }
     });
-    assert!(address.introduce(Role::Cloud).unwrap_err().to_string().contains("Upgrade the older one"));
-    mock.join().unwrap();
+    address
+}
+
+#[test]
+fn an_owner_is_told_of_a_newer_protocol() {
+    let cloud = introduce_as(&Identity::generate(), Role::Cloud, PROTOCOL + 1);
+    let error = Address::new(format!("http://{cloud}"), None).unwrap().introduce(Role::Cloud).unwrap_err();
+    assert!(error.to_string().contains("Upgrade the older one"), "{error}");
+}
+
+#[test]
+fn a_job_waits_while_the_servers_run_different_releases() {
+    let services = Consortium::with(&[], &["--standing-seconds=60"]);
+    let (agent, pair) = (&services.agent, Pair::new(&services));
+    let job = pair.propose();
+    stall_at(&services, &pair, &job, 10);
+    let upgraded = introduce_as(&agent.station.core.identity, Role::TrustAgent, PROTOCOL);
+    agent.relay.point_at(Some(&upgraded.to_string()));
+    agent.relay.cut();
+    waits_because(&pair, &job, "the trust agent runs release 9.0.0");
+    agent.restart(&[]);
+    pair.finish(&job);
 }
 
 /// Prints how long status requests take while a job trains and 100 owners register and upload, then trains on theirs.

@@ -75,13 +75,13 @@ fn many_clients_share_a_model_and_none_passes_its_quota() {
 }
 
 #[test]
-fn clients_that_vanish_leave_the_cloud_healthy() {
-    let services = Consortium::start();
+fn clients_that_vanish_over_tls_leave_the_cloud_healthy() {
+    let services = Consortium::with(&["--tls-name=127.0.0.1"], &["--tls-name=127.0.0.1"]);
     let owner = services.owner("Publisher");
     let model = publish(&owner, None, 100);
     // More than may run at once, so that a turn which was not given back would show.
     for _ in 0..9 {
-        services.cloud.relay.stall_after(6000);
+        services.cloud.relay.stall_after(12_000);
         thread::scope(|scope| {
             let asking = scope.spawn(|| owner.query(&model, &[1, 2]));
             eventually("the query stalls", || services.cloud.relay.stalled().then_some(()));
@@ -188,6 +188,12 @@ fn weights_wait_for_consent(services: &Consortium, Pair { north, south, .. }: &P
     ));
     let (model, interface) = small_model();
     assert!(north.publish("risk", &model, interface, Some(job), 4).is_err() && weights() == 0);
+
+    // Nor does a consent count once its key is retired.
+    south.consent(&south.model(id).unwrap()).unwrap();
+    let south = Client::new(south.identity().rotated(), services.endpoints()).unwrap();
+    south.publish_keys().unwrap();
+    assert!(!publish(north, Some(job), 4).summary.live && weights() == 0);
 
     south.consent(&south.model(id).unwrap()).unwrap();
     assert!(publish(north, Some(job), 4).summary.live && weights() == 1);
