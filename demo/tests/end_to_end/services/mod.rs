@@ -8,6 +8,7 @@ mod fixture;
 mod harness;
 mod keys;
 mod limits;
+mod openapi;
 mod operations;
 mod queries;
 mod relay;
