@@ -1,9 +1,9 @@
 //! Level 1: vectors that can be added, scaled and multiplied once.
 
 use std::fmt;
-use std::iter::once;
 
 use ark_bls12_381::Fr;
+use ark_ff::AdditiveGroup;
 
 use crate::encoding::{Frame, encode, framed};
 use crate::group::add_generator_multiples;
@@ -16,6 +16,11 @@ pub struct Ciphertext<G: Group> {
     pub(crate) slots: usize,
     /// For each vector, `[r]` and then its slots.
     pub(crate) points: Vec<G::Point>,
+}
+
+/// The vector of the point at an index, and its slot unless it is the randomness.
+pub(crate) fn place(index: usize, slots: usize) -> (usize, Option<usize>) {
+    (index / (slots + 1), (index % (slots + 1)).checked_sub(1))
 }
 
 impl<G: Group> Ciphertext<G> {
@@ -75,8 +80,10 @@ impl<G: Group> Ciphertext<G> {
             return Err(Error::Shape("there must be one value for each slot of each vector"));
         }
         let mut sum = self.clone();
-        let scalars = values.chunks(self.slots).flat_map(|vector| once(&0).chain(vector)).copied().map(Fr::from);
-        add_generator_multiples::<G>(&mut sum.points, scalars);
+        add_generator_multiples::<G>(&mut sum.points, |at| match place(at, self.slots) {
+            (vector, Some(slot)) => Fr::from(values[vector * self.slots + slot]),
+            (_, None) => Fr::ZERO,
+        });
         Ok(sum)
     }
 

@@ -4,6 +4,7 @@ use std::fmt::Debug;
 use std::sync::OnceLock;
 
 use ark_bls12_381::Fr;
+use rayon::prelude::*;
 
 use crate::Error;
 use crate::encoding::Kind;
@@ -32,6 +33,8 @@ impl Group for G2 {}
 /// Digits of 8 bits make the generators' tables 0.5 and 1 MB. A key's, with 5 bits, take a fifth of that a slot.
 const GENERATOR_DIGIT_BITS: usize = 8;
 const KEY_DIGIT_BITS: usize = 5;
+/// Fewer scalars than this are made faster than a thread is woken.
+const SCALARS_A_THREAD: usize = 2048;
 
 /// What the scheme needs of a group. No method is generic, so all the arithmetic is compiled in this crate.
 pub trait Curve: Copy + Eq + Debug + Send + Sync + 'static {
@@ -139,16 +142,15 @@ pub(crate) fn build_once<T>(cell: &OnceLock<T>, build: impl FnOnce() -> T) -> &T
     })
 }
 
-/// Adds `[scalar]` to each point. The scalars are wiped.
-pub(crate) fn add_generator_multiples<G: Group>(points: &mut [G::Point], scalars: impl Iterator<Item = Fr>) {
-    let mut terms = zeroize::Zeroizing::new(Vec::with_capacity(points.len()));
-    terms.extend(scalars.map(|scalar| (0, scalar)));
-    G::add_multiples(points, G::generator_table(), &terms);
+/// Adds `[scalar(its index)]` to each point. The scalars are wiped.
+pub(crate) fn add_generator_multiples<G: Group>(points: &mut [G::Point], scalar: impl Fn(usize) -> Fr + Sync) {
+    let terms = (0..points.len()).into_par_iter().with_min_len(SCALARS_A_THREAD).map(|at| (0, scalar(at)));
+    G::add_multiples(points, G::generator_table(), &zeroize::Zeroizing::new(terms.collect::<Vec<_>>()));
 }
 
-/// `[scalar]` for each of `count` scalars.
-pub(crate) fn generator_multiples<G: Group>(count: usize, scalars: impl Iterator<Item = Fr>) -> Vec<G::Point> {
+/// `[scalar(index)]` for each of `count` indices.
+pub(crate) fn generator_multiples<G: Group>(count: usize, scalar: impl Fn(usize) -> Fr + Sync) -> Vec<G::Point> {
     let mut points = vec![G::INFINITY; count];
-    add_generator_multiples::<G>(&mut points, scalars);
+    add_generator_multiples::<G>(&mut points, scalar);
     points
 }

@@ -26,6 +26,12 @@ impl Gt {
     }
 }
 
+impl target::Target for Gt {
+    fn tower(&self) -> &Fp12<u64> {
+        &self.0
+    }
+}
+
 impl Add for Gt {
     type Output = Self;
 

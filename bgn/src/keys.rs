@@ -1,16 +1,15 @@
 //! Keys, and encryption under them.
 
 use std::fmt;
-use std::iter::once;
 use std::marker::PhantomData;
 use std::sync::{Arc, OnceLock};
 
 use ark_bls12_381::Fr;
-use ark_ff::AdditiveGroup;
 use zeroize::Zeroizing;
 
+use crate::ciphertext::place;
 use crate::encoding::{Frame, encode};
-use crate::group::{add_generator_multiples, build_once, generator_multiples};
+use crate::group::{build_once, generator_multiples};
 use crate::kernel::codec::Source;
 use crate::logarithm::logarithms;
 use crate::product::{Layout, paired_pads};
@@ -55,20 +54,18 @@ impl<G: Group> SecretKey<G> {
 
     /// The matching public key.
     pub fn public_key(&self) -> PublicKey<G> {
-        PublicKey {
-            points: generator_multiples::<G>(self.slots(), self.secrets.iter().copied()),
-            table: Arc::default(),
-        }
+        PublicKey { points: generator_multiples::<G>(self.slots(), |slot| self.secrets[slot]), table: Arc::default() }
     }
 
     /// Encrypts each run of `slots` values as a vector. This is faster than with the public key, and looks the same.
     pub fn encrypt(&self, values: &[i128], slots: usize) -> Result<Ciphertext<G>, Error> {
         let vectors = count_vectors(values, slots, self.slots())?;
         let randomness = random_scalars(vectors);
-        let scalars = values.chunks(slots).zip(randomness.iter()).flat_map(|(vector, &r)| {
-            once(r).chain(vector.iter().zip(self.secrets.iter()).map(move |(&value, &s)| Fr::from(value) + r * s))
-        });
-        Ok(Ciphertext { slots, points: generator_multiples::<G>(vectors * (slots + 1), scalars) })
+        let scalar = |at| match place(at, slots) {
+            (vector, Some(slot)) => Fr::from(values[vector * slots + slot]) + randomness[vector] * self.secrets[slot],
+            (vector, None) => randomness[vector],
+        };
+        Ok(Ciphertext { slots, points: generator_multiples::<G>(vectors * (slots + 1), scalar) })
     }
 
     /// The plaintexts, vector by vector, which must be within `bound` of zero.
@@ -104,20 +101,16 @@ impl<G: Group> PublicKey<G> {
     /// Encrypts each run of `slots` values as a vector.
     pub fn encrypt(&self, values: &[i128], slots: usize) -> Result<Ciphertext<G>, Error> {
         let vectors = count_vectors(values, slots, self.slots())?;
-        let mut ciphertext = Ciphertext { slots, points: vec![G::INFINITY; vectors * (slots + 1)] };
-        self.add_encryptions(&mut ciphertext, values.iter().copied().map(Fr::from))?;
-        Ok(ciphertext)
+        self.add_zeros(Ciphertext { slots, points: vec![G::INFINITY; vectors * (slots + 1)] })?.add_plain(values)
     }
 
     /// The same plaintexts under fresh randomness, so that the result says nothing about how it was computed.
     pub fn rerandomise(&self, ciphertext: &Ciphertext<G>) -> Result<Ciphertext<G>, Error> {
-        let mut fresh = ciphertext.clone();
-        self.add_encryptions(&mut fresh, std::iter::repeat(Fr::ZERO))?;
-        Ok(fresh)
+        self.add_zeros(ciphertext.clone())
     }
 
-    /// Adds a fresh encryption of `values` to `target`.
-    fn add_encryptions(&self, target: &mut Ciphertext<G>, mut values: impl Iterator<Item = Fr>) -> Result<(), Error> {
+    /// Adds a fresh encryption of zeros.
+    fn add_zeros(&self, mut target: Ciphertext<G>) -> Result<Ciphertext<G>, Error> {
         let (slots, randomness) = (target.slots, random_scalars(target.vectors()));
         check_slots(slots, self.slots())?;
         // The generator is the table's base 0, so that the long scalars are all in one pass.
@@ -125,9 +118,7 @@ impl<G: Group> PublicKey<G> {
         let mut terms = Zeroizing::new(Vec::with_capacity(target.points.len()));
         terms.extend(randomness.iter().flat_map(|&r| (0..=slots).map(move |base| (base, r))));
         G::add_multiples(&mut target.points, table, &terms);
-        let plain = (0..terms.len()).map(|at| if at % (slots + 1) == 0 { None } else { values.next() });
-        add_generator_multiples::<G>(&mut target.points, plain.map(Option::unwrap_or_default));
-        Ok(())
+        Ok(target)
     }
 
     /// The versioned encoding.

@@ -68,22 +68,21 @@ impl Layout {
     }
 
     /// Parts the whole matrix, given row by row, into border and entries.
-    pub(crate) fn split(self, mut whole: Vec<Fp12<u64>>) -> (Vec<Fp12<u64>>, Vec<Fp12<u64>>) {
-        let (mut border, mut index, width) = (Vec::with_capacity(self.border_len()), 0, self.whole().1);
-        whole.retain(|value| {
-            let on_border = index % width == 0 || (index < width && matches!(self, Self::Product { .. }));
-            border.extend(on_border.then_some(*value));
-            index += 1;
-            !on_border
-        });
-        (border, whole)
+    pub(crate) fn split(self, whole: Vec<Fp12<u64>>) -> (Vec<Fp12<u64>>, Vec<Fp12<u64>>) {
+        let ([rows, columns], width) = (self.sizes(), self.whole().1);
+        let (top, below) = whole.split_at(whole.len() - rows * width);
+        let border = top.iter().chain(below.iter().step_by(width)).copied().collect();
+        (border, target::gathered(rows * columns, |at| below[at / columns * width + 1 + at % columns]))
     }
 }
 
-fn encode_targets(kind: Kind, layout: Layout, parts: &[&[Fp12<u64>]]) -> Vec<u8> {
-    let values = parts.concat();
-    let length = values.len() * TARGET_BYTES;
-    encode(kind, layout.sizes(), length, |body| dispatch!(L => codec::write_targets::<L>(&values, body)))
+fn encode_targets(kind: Kind, layout: Layout, border: &[Gt], entries: &[Gt]) -> Vec<u8> {
+    encode(kind, layout.sizes(), (border.len() + entries.len()) * TARGET_BYTES, |body| {
+        let parts = <[_; 2]>::from(body.split_at_mut(border.len() * TARGET_BYTES));
+        for (values, bytes) in [border, entries].into_iter().zip(parts) {
+            dispatch!(L => codec::write_targets::<L>(values, bytes));
+        }
+    })
 }
 
 fn read_targets(body: &[u8], source: Source) -> Result<Vec<Fp12<u64>>, Error> {
@@ -141,7 +140,7 @@ impl Product {
 
     /// The versioned encoding.
     pub fn to_bytes(&self) -> Vec<u8> {
-        encode_targets(Kind::Product, self.layout, &[&Gt::unwrap(&self.border), &Gt::unwrap(&self.entries)])
+        encode_targets(Kind::Product, self.layout, &self.border, &self.entries)
     }
 
     /// Reads [`Self::to_bytes`], checking that every element is canonical and in the subgroup.
@@ -168,7 +167,8 @@ fn with_blinding<G: Group>(
 ) -> Result<Ciphertext<G>, Error> {
     let slots = operand.slots;
     let zero = key.encrypt(&vec![0; slots], slots)?.points;
-    let uniform = generator_multiples::<G>(slots + 1, random_scalars(slots + 1).iter().copied());
+    let scalars = random_scalars(slots + 1);
+    let uniform = generator_multiples::<G>(slots + 1, |at| scalars[at]);
     let (first, second) = if zero_first { (zero, uniform) } else { (uniform, zero) };
     Ok(Ciphertext { slots, points: [&operand.points[..], &first, &second].concat() })
 }
@@ -208,7 +208,7 @@ impl Blinded {
     pub fn to_bytes(&self) -> Vec<u8> {
         let Border { layout, values } = &self.border;
         let kind = if let Layout::Product { .. } = layout { Kind::BlindedProduct } else { Kind::BlindedPaired };
-        encode_targets(kind, *layout, &[&Gt::unwrap(values), &Gt::unwrap(&self.entries)])
+        encode_targets(kind, *layout, values, &self.entries)
     }
 
     /// Reads bytes that the caller wrote with [`Self::to_bytes`] and has authenticated. No check could show that
@@ -254,7 +254,7 @@ impl Border {
     /// The versioned encoding.
     pub fn to_bytes(&self) -> Vec<u8> {
         let kind = if let Layout::Product { .. } = self.layout { Kind::ProductBorder } else { Kind::PairedBorder };
-        encode_targets(kind, self.layout, &[&Gt::unwrap(&self.values)])
+        encode_targets(kind, self.layout, &self.values, &[])
     }
 
     /// Reads [`Self::to_bytes`], checking that every element is canonical and in the subgroup.
@@ -294,11 +294,12 @@ fn product_pads(border: &[Fp12<u64>], left: &[Fr], right: &[Fr]) -> Vec<Fp12<u64
 pub(crate) fn paired_pads(border: &[Fp12<u64>], secrets: &[Fr]) -> Vec<Fp12<u64>> {
     let exponents = exponents(secrets);
     // A few bases at a time, since each has a table of 48 kB.
-    let blocks = border.par_chunks(8).flat_map_iter(|bases| {
+    let block = |bases: &[Fp12<u64>]| {
         let terms: Vec<_> = (0..bases.len()).flat_map(|base| exponents.iter().map(move |s| (base, s))).collect();
         power_products(bases, &terms, 1)
-    });
-    blocks.collect()
+    };
+    let (blocks, length): (Vec<_>, _) = (border.par_chunks(8).map(block).collect(), 8 * secrets.len());
+    target::gathered(border.len() * secrets.len(), |at| blocks[at / length][at % length])
 }
 
 #[cfg(test)]

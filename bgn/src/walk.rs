@@ -105,10 +105,11 @@ impl Walk {
 
     /// The evaluator's landmarks for each entry.
     pub fn candidates(&self, entries: &[Gt]) -> Vec<Vec<Landmark>> {
-        let bound = self.bound as i64;
-        let mut lists = self.trails(entries, self.bound, &|marks| self.landmarks(marks, 0));
-        lists.iter_mut().flatten().for_each(|candidate| candidate.offset = bound - candidate.offset);
-        lists
+        self.trails(entries, self.bound, &|marks| {
+            let mut list = self.landmarks(marks, 0);
+            list.iter_mut().for_each(|candidate| candidate.offset = self.bound as i64 - candidate.offset);
+            list
+        })
     }
 
     /// M, the words in a table that hides an entry's candidates and their number.
@@ -139,7 +140,7 @@ impl Walk {
     ) -> Vec<Vec<Landmark>> {
         let (marking, beyond) = (Marking::new(self.jumps), self.window + KEY_MARKS);
         let route = Route { marking, shift: -(reach as i64), distance: 2 * reach, beyond };
-        dispatch!(L => trail::walk::<L, Vec<Landmark>>(&Gt::unwrap(starts), route, summarise))
+        dispatch!(L => trail::walk::<L, Vec<Landmark>>(starts, route, summarise))
     }
 
     /// The minimum of every window of a trail from its point `first` on, with its distance as the offset.

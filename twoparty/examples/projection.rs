@@ -20,8 +20,9 @@ const CORES: [f64; 3] = [16.0, 64.0, 256.0];
 const AGENT_SHARE: f64 = 0.25;
 const LATENCY: f64 = 100e-6;
 const BYTES_A_SECOND: f64 = 10e9 / 8.0;
-const BATCHES: usize = 1;
-const EPOCHS: u32 = 4;
+const BATCHES: usize = 4;
+/// The default, up to 30,000 rows.
+const EPOCHS: u32 = 3;
 
 type Clocks = [f64; CORES.len()];
 

@@ -8,8 +8,10 @@ use crate::link::Link;
 use crate::secure::Secure;
 use crate::{Channel, Error, Host, Result, Seed};
 
-/// Changes whenever the messages between the servers do.
+/// Changes whenever the messages of a query do. An owner's program, which may be older, speaks those too.
 const PROTOCOL_VERSION: u32 = 1;
+/// Changes whenever those of a job do.
+const JOB_MESSAGES: u32 = 2;
 
 /// The trust agent's secrets for one job.
 pub struct AgentKeys {
@@ -44,7 +46,7 @@ pub struct Tally {
 
 /// Runs the cloud's side, from wherever the host's records left off.
 pub fn train_as_cloud(program: &Program, channel: &mut dyn Channel, host: &mut dyn Host) -> Result<Finished> {
-    let mut secure = Secure::cloud(agree(program, channel)?, host)?;
+    let mut secure = Secure::cloud(agree(&(JOB_MESSAGES, program), channel)?, host)?;
     let share = backprop::run(program, &mut secure)?;
     // The trust agent's share is final only now that the last checkpoint is stored.
     secure.party.link.send_blob(&[])?;
@@ -53,7 +55,7 @@ pub fn train_as_cloud(program: &Program, channel: &mut dyn Channel, host: &mut d
 
 /// Runs the trust agent's side. The caller must have verified the job's approvals.
 pub fn train_as_agent(program: &Program, channel: &mut dyn Channel, keys: &AgentKeys) -> Result<Finished> {
-    let mut secure = Secure::agent(agree(program, channel)?, keys)?;
+    let mut secure = Secure::agent(agree(&(JOB_MESSAGES, program), channel)?, keys)?;
     let share = backprop::run(program, &mut secure)?;
     secure.party.link.read_blob()?;
     Ok(Finished { share, tally: secure.tally() })

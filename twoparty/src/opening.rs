@@ -6,6 +6,7 @@
 
 use backprop::fixed::Words;
 use bgn::{Gt, Walk};
+use rayon::prelude::*;
 
 use crate::link::Link;
 use crate::oprf::{Programmer, Querier, Queries, Table};
@@ -65,7 +66,7 @@ impl Opening {
     pub fn ask(&self, link: &mut Link<'_>, oprf: &mut Querier, pads: &[Gt]) -> Result<Pending> {
         let wave = |pads| {
             let anchors = self.walk.anchors(pads);
-            let queries = oprf.ask(link, self.table, anchors.iter().map(|anchor| anchor.key))?;
+            let queries = oprf.ask(link, self.table, anchors.par_iter().map(|anchor| anchor.key))?;
             Ok((queries, Words::new(anchors.iter().map(|anchor| anchor.offset).collect())))
         };
         pads.chunks(WAVE).map(wave).collect::<Result<_>>().map(Pending)

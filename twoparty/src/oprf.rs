@@ -16,6 +16,8 @@ use crate::link::{Link, number, put_number};
 use crate::ot::extension::{Chooser, Runs, Sender};
 
 const CODE_BLOCKS: usize = 4;
+/// Fewer queries than this are dealt with faster than a thread is woken.
+const QUERIES_A_THREAD: usize = 256;
 type Code = [u128; CODE_BLOCKS];
 
 /// The size of each instance's table.
@@ -122,8 +124,11 @@ impl Programmer {
     ) -> Result<()> {
         let (run, hashes, senders) = (self.runs.next(count), &self.hashes, &self.senders);
         let (queries, tables) = link.read_and_reply(count * size_of::<Code>(), count * table.bytes())?;
-        let parts = senders.iter().zip(queries.chunks(16 * count));
-        let rows: Vec<_> = parts.map(|(sender, part)| sender.extend(&run, part)).collect();
+        let parts = senders.par_iter().zip(queries.par_chunks(16 * count));
+        let rows: Vec<_> = parts
+            .with_min_len(QUERIES_A_THREAD.div_ceil(count))
+            .map(|(sender, part)| sender.extend(&run, part))
+            .collect();
         tables.par_chunks_mut(table.bytes()).enumerate().for_each(|(query, bytes)| {
             let equations = points(query).map(|(key, value)| {
                 let code = hashes.code(key);
@@ -159,18 +164,28 @@ impl Querier {
     }
 
     /// Asks a fresh instance for each key.
-    pub fn ask(&mut self, link: &mut Link<'_>, table: Table, keys: impl Iterator<Item = u128>) -> Result<Queries> {
-        let codes: Zeroizing<Vec<Code>> = Zeroizing::new(keys.map(|key| self.hashes.code(key)).collect());
-        let run = self.runs.next(codes.len());
-        let extend = |(block, chooser): (usize, &Chooser<1>)| {
-            chooser.extend(&run, |query| codes[query][block], link.space(16 * codes.len()))
+    pub fn ask(
+        &mut self,
+        link: &mut Link<'_>,
+        table: Table,
+        keys: impl IndexedParallelIterator<Item = u128>,
+    ) -> Result<Queries> {
+        let codes = keys.with_min_len(QUERIES_A_THREAD).map(|key| self.hashes.code(key));
+        let codes: Zeroizing<Vec<Code>> = Zeroizing::new(codes.collect());
+        let (run, count) = (self.runs.next(codes.len()), codes.len());
+        let parts = self.choosers.par_iter().zip(link.space(count * size_of::<Code>()).par_chunks_mut(16 * count));
+        let extend = |(block, (chooser, part)): (usize, (&Chooser<1>, &mut [u8]))| {
+            chooser.extend(&run, |query| codes[query][block], part)
         };
-        let rows: Vec<_> = self.choosers.iter().enumerate().map(extend).collect();
+        let rows: Vec<_> = parts.enumerate().with_min_len(QUERIES_A_THREAD.div_ceil(count)).map(extend).collect();
         link.flush()?;
         let equation = |query| {
             self.hashes.equation(run.first() + query as u64, std::array::from_fn(|block| rows[block][query]), table)
         };
-        Ok(Queries { table, equations: (0..codes.len()).into_par_iter().with_min_len(256).map(equation).collect() })
+        Ok(Queries {
+            table,
+            equations: (0..codes.len()).into_par_iter().with_min_len(QUERIES_A_THREAD).map(equation).collect(),
+        })
     }
 }
 
@@ -182,6 +197,6 @@ impl Queries {
         let answer = |(equation, table): (&Equation, &[u8])| {
             equation.shortfall(|index| number(&table[index * word_bytes..][..word_bytes]) as u64)
         };
-        Ok(Zeroizing::new(self.equations.par_iter().zip(tables).with_min_len(256).map(answer).collect()))
+        Ok(Zeroizing::new(self.equations.par_iter().zip(tables).with_min_len(QUERIES_A_THREAD).map(answer).collect()))
     }
 }

@@ -46,7 +46,9 @@ impl<'a> Calculator<'a> {
     }
 
     pub fn plus(&self, x: &Matrix, constant: i64) -> Matrix {
-        x + &self.public(x.like(Range::of([constant]), vec![constant; x.words().len()]))
+        let own = if self.arithmetic.holds_constants() { constant } else { 0 };
+        let words: Vec<i64> = x.words().iter().map(|word| word.wrapping_add(own)).collect();
+        x.like(x.range().plus(Range::of([constant])), words)
     }
 
     /// 1 for 0 and 0 for 1.
@@ -86,7 +88,7 @@ impl<'a> Calculator<'a> {
     }
 
     /// For each threshold, 1 where `x` is at least that.
-    fn compare(&mut self, x: &Matrix, thresholds: &[i64]) -> Result<Vec<Matrix>> {
+    pub(super) fn compare(&mut self, x: &Matrix, thresholds: &[i64]) -> Result<Vec<Matrix>> {
         let Range { min, max } = usable("compare", x.range())?;
         let in_doubt = |threshold: &i64| (min + 1..=max).contains(threshold);
         let asked: Vec<i64> = thresholds.iter().copied().filter(in_doubt).collect();
@@ -147,10 +149,7 @@ impl<'a> Calculator<'a> {
         let octaves: Vec<u32> = (first..=60).take_while(|&octave| start_of(octave) <= x.range().max).collect();
         let thresholds: Vec<i64> = octaves.iter().map(|&octave| start_of(octave)).collect();
         let levels: Vec<i64> = [below].into_iter().chain(octaves.into_iter().map(level)).collect();
-        let reached = self.compare(x, &thresholds)?;
-        let stairs = reached.iter().zip(levels.windows(2)).map(|(reached, pair)| reached * (pair[1] - pair[0]));
-        let sum = stairs.fold(self.plus(&x.zeroed(), below), |sum, stair| &sum + &stair);
-        Ok(sum.within(Range::of(levels)))
+        self.staircase(x, &thresholds, &levels)
     }
 
     /// `floor(dividend / divisor)` for values that are not negative, or `2^bits - 1` where that is less.

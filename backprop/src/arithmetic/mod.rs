@@ -3,6 +3,7 @@
 pub(crate) mod calculator;
 pub mod clear;
 pub(crate) mod plan;
+mod staircase;
 
 pub use plan::{TILE, UPLOAD_SLOTS};
 use zeroize::Zeroizing;

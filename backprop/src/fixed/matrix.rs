@@ -85,6 +85,11 @@ impl Matrix {
         Self::zeros(self.rows, self.columns)
     }
 
+    /// One value in the same shape.
+    pub(crate) fn filled(&self, value: i64) -> Self {
+        self.like(Range::of([value]), vec![value; self.words.len()])
+    }
+
     pub(crate) fn from_fn(rows: usize, columns: usize, range: Range, word: impl Fn(usize, usize) -> i64) -> Self {
         let mut words = Vec::with_capacity(rows * columns);
         for row in 0..rows {
@@ -170,7 +175,18 @@ impl Matrix {
         self.column_sums().row_sums()
     }
 
-    fn combined(&self, other: &Self, range: Range, combine: fn(i64, i64) -> i64) -> Self {
+    /// `first`, and each of the other matrices times its factor.
+    pub(crate) fn weighted_sum<'a>(first: Self, terms: impl Iterator<Item = (&'a Self, i64)>) -> Self {
+        terms.fold(first, |mut sum, (term, factor)| {
+            assert_eq!((sum.rows, sum.columns), (term.rows, term.columns), "shapes differ");
+            let pairs = sum.words.iter_mut().zip(term.words());
+            pairs.for_each(|(sum, word)| *sum = sum.wrapping_add(word.wrapping_mul(factor)));
+            let range = sum.range.plus(term.range.scaled(factor));
+            sum.within(range)
+        })
+    }
+
+    fn combined(&self, other: &Self, range: Range, combine: impl Fn(i64, i64) -> i64) -> Self {
         assert_eq!((self.rows, self.columns), (other.rows, other.columns), "shapes differ");
         self.like(range, self.words.iter().zip(other.words()).map(|(&a, &b)| combine(a, b)).collect::<Vec<_>>())
     }

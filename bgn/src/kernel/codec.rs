@@ -10,7 +10,7 @@ use super::curve::Affine;
 use super::field::{Factor, Field};
 use super::lanes::{Lanes, MAX_LANES, Packed, mask_of};
 use super::limbs::{self, P};
-use super::target::in_target_group;
+use super::target::{Target, in_target_group};
 use super::task_size;
 use super::tower::Fp12;
 use crate::Error;
@@ -20,6 +20,8 @@ pub const FP_BYTES: usize = 48;
 /// Bytes in an element of GT.
 pub const TARGET_BYTES: usize = 12 * FP_BYTES;
 const INFINITY_FLAG: u8 = 0x40;
+/// Less than this is written faster than a thread is woken.
+const WRITTEN_BYTES_A_TASK: usize = 64 << 10;
 
 /// Whether elements that are read must be shown to have order r.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -58,14 +60,14 @@ fn write<L: Lanes, const D: usize>(value: &Field<L, D>, index: usize, records: &
 /// Fills `bytes` with the encodings of `points`.
 pub fn write_points<L: Lanes, const D: usize>(points: &[Affine<u64, D>], bytes: &mut [u8]) {
     let size = 2 * D * FP_BYTES;
-    for (points, records) in points.chunks(L::COUNT).zip(bytes.chunks_mut(L::COUNT * size)) {
+    write_all::<L, _>(points, bytes, size, |points, records| {
         let vector = Affine::<L, D>::load(points);
         write(&vector.x, 0, records, size);
         write(&vector.y, 1, records, size);
         for (_, record) in points.iter().zip(records.chunks_mut(size)).filter(|(point, _)| point.is_infinity()) {
             record[0] = INFINITY_FLAG;
         }
-    }
+    });
 }
 
 /// Reads whole encodings of points.
@@ -89,12 +91,14 @@ pub fn read_points<L: Lanes, const D: usize>(bytes: &[u8], source: Source) -> Re
 }
 
 /// Fills `bytes` with the encodings of `values`.
-pub fn write_targets<L: Lanes>(values: &[Fp12<u64>], bytes: &mut [u8]) {
-    for (values, records) in values.chunks(L::COUNT).zip(bytes.chunks_mut(L::COUNT * TARGET_BYTES)) {
-        for (index, coefficient) in Fp12::<L>::load(values).0.iter().enumerate() {
+pub fn write_targets<L: Lanes>(values: &[impl Target], bytes: &mut [u8]) {
+    write_all::<L, _>(values, bytes, TARGET_BYTES, |values, records| {
+        for (index, coefficient) in
+            Fp12::<L>::gather(|lane| values[lane.min(values.len() - 1)].tower()).0.iter().enumerate()
+        {
             write(coefficient, index, records, TARGET_BYTES);
         }
-    }
+    });
 }
 
 /// Reads whole encodings of elements of GT.
@@ -110,6 +114,17 @@ pub fn read_targets<L: Lanes>(bytes: &[u8], source: Source) -> Result<Vec<Fp12<u
         vector.store(values);
         Ok(())
     })
+}
+
+/// Has `write_vector` turn values into records of `size` bytes, a vector at a time, on all cores.
+fn write_all<L: Lanes, T: Sync>(
+    values: &[T],
+    bytes: &mut [u8],
+    size: usize,
+    write_vector: impl Fn(&[T], &mut [u8]) + Sync,
+) {
+    let vectors = values.par_chunks(L::COUNT).zip(bytes.par_chunks_mut(L::COUNT * size));
+    vectors.with_min_len(WRITTEN_BYTES_A_TASK / (L::COUNT * size)).for_each(|(from, to)| write_vector(from, to));
 }
 
 /// Has `read_vector` turn records of `size` bytes into values, a vector at a time, on all cores.

@@ -17,7 +17,7 @@ use super::curve::Affine;
 use super::field::{Factor, Field, Fp, Sum, Wide};
 use super::lanes::{Lanes, MAX_LANES, Mask, Packed, each_lane, mask_of, outlined};
 use super::merged_lines::{Loops, MAX_TERMS, Step, order_of};
-use super::target::{final_exponentiation, multiply};
+use super::target::{final_exponentiation, gathered, multiply};
 use super::tower::Fp12;
 
 /// The two operands, each as its vectors one after another.
@@ -52,7 +52,7 @@ pub fn pairings<L: Lanes>(operands: Operands) -> Vec<Fp12<u64>> {
         .flat_map(|rows| cut(columns, column_cuts).map(move |columns| (rows.clone(), columns)))
         .collect();
 
-    let mut entries = vec![Fp12::one(); rows * columns];
+    let mut entries = gathered(rows * columns, |_| Fp12::one());
     let results = std::sync::Mutex::new(&mut entries);
     blocks.into_par_iter().for_each(|(rows, columns)| {
         let terms = (POINTS_IN_TASK / (rows.len() + 2 * columns.len())).max(32);

@@ -13,6 +13,22 @@ use super::lanes::{Lanes, MAX_LANES, Mask, Packed, each_lane, mask_of, outlined}
 use super::task_size;
 use super::tower::Fp12;
 
+/// An element of GT under any name, so that a kernel can read a long list where it lies.
+pub trait Target: Sync {
+    fn tower(&self) -> &Fp12<u64>;
+}
+
+impl Target for Fp12<u64> {
+    fn tower(&self) -> &Self {
+        self
+    }
+}
+
+/// A long list, filled on all cores. Most of the time goes into first touching its pages.
+pub fn gathered(count: usize, value: impl Fn(usize) -> Fp12<u64> + Sync + Send) -> Vec<Fp12<u64>> {
+    (0..count).into_par_iter().with_min_len(256).map(value).collect()
+}
+
 /// Multiplies `values` by `factors`, one to one.
 pub fn multiply<L: Lanes>(values: &mut [Fp12<u64>], factors: &[Fp12<u64>]) {
     for (values, factors) in values.chunks_mut(L::COUNT).zip(factors.chunks(L::COUNT)) {
@@ -176,7 +192,7 @@ pub type Term<'a> = (usize, &'a Exponent);
 /// For each run of `arity` terms, the product of their powers: 60 squarings, and 52 multiplications a term.
 pub fn power_products<L: Lanes>(bases: &[Fp12<u64>], terms: &[Term], arity: usize) -> Vec<Fp12<u64>> {
     let (tables, one) = (tabulate::<L>(bases), Fp12::one());
-    let mut products = vec![one; terms.len() / arity];
+    let mut products = gathered(terms.len() / arity, |_| one);
     products.par_chunks_mut(L::COUNT).zip(terms.par_chunks(L::COUNT * arity)).for_each(|(products, terms)| {
         let mut product = Fp12::<L>::repeat(&one);
         let mut factor = product;

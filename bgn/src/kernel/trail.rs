@@ -4,7 +4,7 @@ use rayon::prelude::*;
 
 use super::lanes::{Lanes, Packed, outlined};
 use super::marks::{Marking, REACH, Table, estimate, exact_mark};
-use super::target::power;
+use super::target::{Target, power};
 use super::tower::Fp12;
 use super::{generator, task_size};
 
@@ -208,10 +208,14 @@ impl<L: Lanes> Team<L> {
 }
 
 /// Walks `route` from each of `starts`, and returns what `summarise` makes of each trail's marks.
-pub fn walk<L: Lanes, T: Send>(starts: &[Fp12<u64>], route: Route, summarise: &(dyn Fn(&[u16]) -> T + Sync)) -> Vec<T> {
+pub fn walk<L: Lanes, T: Send>(
+    starts: &[impl Target],
+    route: Route,
+    summarise: &(dyn Fn(&[u16]) -> T + Sync),
+) -> Vec<T> {
     let to_middle = Fp12::repeat(&power::<L>(generator(), route.shift + REACH as i64));
     let summaries = starts.par_chunks(task_size(starts.len(), 8, TEAM)).flat_map_iter(|starts| {
-        let mut team = Team::<L>::new(starts, &to_middle, route);
+        let mut team = Team::<L>::new(&Vec::from_iter(starts.iter().map(|start| *start.tower())), &to_middle, route);
         team.run();
         team.walkers.into_iter().map(|walker| summarise(&walker.marks))
     });

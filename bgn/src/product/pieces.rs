@@ -38,7 +38,7 @@ impl Gt {
 
     /// The versioned encoding of one or more elements.
     pub fn list_to_bytes(list: &[Self]) -> Vec<u8> {
-        let write = |body: &mut [u8]| dispatch!(L => codec::write_targets::<L>(&Self::unwrap(list), body));
+        let write = |body: &mut [u8]| dispatch!(L => codec::write_targets::<L>(list, body));
         encode(Kind::Targets, [1, list.len()], list.len() * TARGET_BYTES, write)
     }
 

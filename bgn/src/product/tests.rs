@@ -10,7 +10,7 @@ fn recovered_shares(
 ) -> [Result<Vec<i64>, Error>; 2] {
     fn zero_under_known_randomness<G: Group>(key: &SecretKey<G>) -> Ciphertext<G> {
         let scalars = [Fr::from(1), key.secrets(1).unwrap()[0]];
-        Ciphertext { slots: 1, points: generator_multiples::<G>(2, scalars.into_iter()) }
+        Ciphertext { slots: 1, points: generator_multiples::<G>(2, |at| scalars[at]) }
     }
     let seed = Seed::random();
     let keys: Keys = (SecretKey::derive(&seed, 1), SecretKey::derive(&seed, 1));

@@ -5,6 +5,7 @@
 
 use curve25519_dalek::ristretto::CompressedRistretto;
 use curve25519_dalek::{RistrettoPoint, Scalar};
+use rayon::prelude::*;
 use zeroize::Zeroizing;
 
 use crate::link::{Link, number};
@@ -12,6 +13,7 @@ use crate::{Error, Result};
 
 /// The transfers in one call: one for each bit of an extension's secret.
 pub const COUNT: usize = 128;
+const POINT_BYTES: usize = 32;
 
 fn random_scalar() -> Zeroizing<Scalar> {
     let mut wide = Zeroizing::new([0; 64]);
@@ -19,8 +21,8 @@ fn random_scalar() -> Zeroizing<Scalar> {
     Zeroizing::new(Scalar::from_bytes_mod_order_wide(&wide))
 }
 
-fn read_point(link: &mut Link<'_>) -> Result<(CompressedRistretto, RistrettoPoint)> {
-    let encoded = CompressedRistretto(link.read_array()?);
+fn point(bytes: &[u8; POINT_BYTES]) -> Result<(CompressedRistretto, RistrettoPoint)> {
+    let encoded = CompressedRistretto(*bytes);
     Ok((encoded, encoded.decompress().ok_or(Error::Malformed("point in a base transfer"))?))
 }
 
@@ -36,24 +38,26 @@ pub fn send(link: &mut Link<'_>) -> Result<Zeroizing<Vec<[u128; 2]>>> {
     let offer = RistrettoPoint::mul_base(&secret);
     let (encoded_offer, between_keys) = (offer.compress(), offer * *secret);
     link.write(encoded_offer.as_bytes());
-    let mut keys = Zeroizing::new(Vec::with_capacity(COUNT));
-    for index in 0..COUNT {
-        let (encoded, answer) = read_point(link)?;
+    let mut keys = Zeroizing::new(vec![[0; 2]; COUNT]);
+    let answers = link.read(COUNT * POINT_BYTES)?.as_chunks().0;
+    keys.par_iter_mut().zip(answers).enumerate().try_for_each(|(index, (keys, answer))| {
+        let (encoded, answer) = point(answer)?;
         let first = answer * *secret;
-        keys.push([first, first - between_keys].map(|shared| key(index, &encoded_offer, &encoded, shared)));
-    }
+        *keys = [first, first - between_keys].map(|shared| key(index, &encoded_offer, &encoded, shared));
+        Ok::<_, Error>(())
+    })?;
     Ok(keys)
 }
 
 /// The key that each bit of `choices` selects.
 pub fn choose(link: &mut Link<'_>, choices: u128) -> Result<Zeroizing<Vec<u128>>> {
-    let (encoded_offer, offer) = read_point(link)?;
-    let transfer = |index: usize| {
+    let (encoded_offer, offer) = point(&link.read_array()?)?;
+    let transfer = |(index, message): (usize, &mut [u8])| {
         let secret = random_scalar();
         let first = RistrettoPoint::mul_base(&secret);
         let answer = [first, first + offer][(choices >> index & 1) as usize].compress();
-        link.write(answer.as_bytes());
+        message.copy_from_slice(answer.as_bytes());
         key(index, &encoded_offer, &answer, offer * *secret)
     };
-    Ok(Zeroizing::new((0..COUNT).map(transfer).collect()))
+    Ok(Zeroizing::new(link.space(COUNT * POINT_BYTES).par_chunks_mut(POINT_BYTES).enumerate().map(transfer).collect()))
 }

@@ -1,7 +1,7 @@
 //! One server's end of the connection, and a layer of transfers over it.
 //!
 //! The parties take turns to choose. The sender's reply then travels with its own next choices, so that each layer
-//! costs half a round trip.
+//! costs half a round trip. A large layer travels in waves, so that both parties and both directions work at once.
 
 use rayon::prelude::*;
 use zeroize::{DefaultIsZeroes, Zeroizing};
@@ -16,6 +16,8 @@ const GROUP_BITS: usize = 4;
 const CHOICE_BYTES: usize = 16 / GROUP_BITS;
 /// A thread takes about this many blocks of keys at a time, which stay in its cache.
 const TASK_BLOCKS: usize = 8192;
+/// The tasks whose choices, or replies, make one message.
+const WAVE_TASKS: usize = 16;
 
 /// Which server this is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -89,32 +91,47 @@ impl<'a> Party<'a> {
         let task = |first: usize| (first, self.runs.next(length.min(items - first) * transfers));
         let tasks: Vec<(usize, Run)> = (0..items).step_by(length).map(task).collect();
         let mut results = Zeroizing::new(vec![T::default(); items * shares]);
-        let each_task = tasks.par_iter().zip(results.par_chunks_mut(length * shares));
-        let (chooser, sender, hash) = (&self.chooser, &self.sender, &self.hash);
+        let waves = tasks.chunks(WAVE_TASKS).zip(results.chunks_mut(WAVE_TASKS * length * shares));
+        let items_in = |wave: &[(usize, Run)]| (items - wave[0].0).min(WAVE_TASKS * length);
+        let (link, chooser, sender, hash) = (&mut self.link, &self.chooser, &self.sender, &self.hash);
 
         if self.chooses_next {
             let choose = |((first, run), message): (&(usize, Run), &mut [u8])| {
                 let word = |transfer| spread(choice(first + transfer / transfers, transfer % transfers));
                 hash.hash(chooser.extend(run, word, message), run.first(), key_blocks)
             };
-            let messages = self.link.space(items * choice_bytes).par_chunks_mut(length * choice_bytes);
-            let keys: Vec<Blocks> = tasks.par_iter().zip(messages).map(choose).collect();
-            let replies = self.link.read(items * reply_bytes)?.par_chunks(length * reply_bytes);
-            each_task.zip(keys).zip(replies).for_each(|((((first, _), results), keys), replies)| {
-                let each_item = keys.chunks(blocks).zip(replies.chunks(reply_bytes)).zip(results.chunks_mut(shares));
-                (*first..).zip(each_item).for_each(|(item, ((keys, reply), own))| finish(item, keys, reply, own));
-            });
+            let mut keys: Vec<Vec<Blocks>> = Vec::new();
+            for wave in tasks.chunks(WAVE_TASKS) {
+                let messages = link.space(items_in(wave) * choice_bytes).par_chunks_mut(length * choice_bytes);
+                keys.push(wave.par_iter().zip(messages).map(choose).collect());
+                link.flush()?;
+            }
+            for ((wave, results), keys) in waves.zip(keys) {
+                let replies = link.read(items_in(wave) * reply_bytes)?.par_chunks(length * reply_bytes);
+                let each_task = wave.par_iter().zip(results.par_chunks_mut(length * shares)).zip(keys).zip(replies);
+                each_task.for_each(|((((first, _), results), keys), replies)| {
+                    let each = keys.chunks(blocks).zip(replies.chunks(reply_bytes)).zip(results.chunks_mut(shares));
+                    (*first..).zip(each).for_each(|(item, ((keys, reply), own))| finish(item, keys, reply, own));
+                });
+            }
         } else {
-            let (choices, replies) = self.link.read_and_reply(items * choice_bytes, items * reply_bytes)?;
-            let messages = choices.par_chunks(length * choice_bytes).zip(replies.par_chunks_mut(length * reply_bytes));
-            each_task.zip(messages).for_each(|(((first, run), results), (choices, replies))| {
-                let rows = sender.extend(run, choices);
-                let others = Blocks::new(rows.iter().map(|row| row ^ sender.delta()).collect());
-                let [zeros, ones] = [rows, others].map(|rows| hash.hash(rows, run.first(), key_blocks));
-                let keys = zeros.chunks(blocks).zip(ones.chunks(blocks));
-                let each_item = keys.zip(replies.chunks_mut(reply_bytes)).zip(results.chunks_mut(shares));
-                (*first..).zip(each_item).for_each(|(item, ((keys, bytes), own))| reply(item, keys.into(), bytes, own));
-            });
+            for (wave, results) in waves {
+                let count = items_in(wave);
+                let (choices, replies) = link.read_and_reply(count * choice_bytes, count * reply_bytes)?;
+                let both = choices.par_chunks(length * choice_bytes).zip(replies.par_chunks_mut(length * reply_bytes));
+                let each_task = wave.par_iter().zip(results.par_chunks_mut(length * shares)).zip(both);
+                each_task.for_each(|(((first, run), results), (choices, replies))| {
+                    let rows = sender.extend(run, choices);
+                    let others = Blocks::new(rows.iter().map(|row| row ^ sender.delta()).collect());
+                    let [zeros, ones] = [rows, others].map(|rows| hash.hash(rows, run.first(), key_blocks));
+                    let keys = zeros.chunks(blocks).zip(ones.chunks(blocks));
+                    let each = keys.zip(replies.chunks_mut(reply_bytes)).zip(results.chunks_mut(shares));
+                    (*first..).zip(each).for_each(|(item, ((keys, bytes), own))| reply(item, keys.into(), bytes, own));
+                });
+                if tasks.len() > 1 {
+                    link.flush()?;
+                }
+            }
         }
         self.chooses_next = !self.chooses_next;
         Ok(results)

@@ -6,15 +6,16 @@
 use backprop::Column;
 use backprop::arithmetic::{Chunk, Opened};
 use backprop::fixed::{Range, Words};
-use bgn::{Blinded, Border, Ciphertext, Gt, PublicKey};
+use bgn::{Border, Ciphertext, Gt, PublicKey};
 
-use super::{Cloud, Secure, Side};
+use super::{Agent, Cloud, Secure, Side};
+use crate::link::Link;
 use crate::opening::Opening;
 use crate::ot::party::Role;
 use crate::ot::transfers::Width;
 use crate::upload::{Packing, secret_key};
 use crate::work::Pair;
-use crate::{Error, Result};
+use crate::{Error, Result, Tally};
 
 const CODES: Range = Range::new(0, u16::MAX as i64);
 
@@ -23,13 +24,20 @@ fn middle(column: Column) -> u16 {
     column.max_code().div_ceil(2)
 }
 
+/// A chunk goes to the trust agent in pieces of whole columns and about this many cells, so that it need not wait.
+const PIECE_CELLS: usize = 4096;
+
 /// Each run of columns of one kind, with how it is opened.
-fn runs<'e>(chunk: &Chunk<'_>, packing: Packing, mut entries: &'e [Gt]) -> Result<Vec<(Opening, &'e [Gt])>> {
+fn runs<'e>(columns: &[Column], packing: Packing, mut entries: &'e [Gt]) -> Result<Vec<(Opening, &'e [Gt])>> {
     let run = |run: &[Column]| {
         let own = entries.split_off(..run.len() * packing.column_length).ok_or(Error::Malformed("border"))?;
         Ok((Opening::new(middle(run[0]).into(), u64::BITS)?, own))
     };
-    chunk.columns.chunk_by(|a, b| a == b).map(run).collect()
+    columns.chunk_by(|a, b| a == b).map(run).collect()
+}
+
+fn pieces<'c>(chunk: &Chunk<'c>, packing: Packing) -> std::slice::Chunks<'c, Column> {
+    chunk.columns.chunks(PIECE_CELLS / packing.column_length)
 }
 
 impl Secure<'_> {
@@ -37,23 +45,8 @@ impl Secure<'_> {
         let (packing, link) = (Packing::new(chunk.rows, chunk.columns.len())?, &mut self.party.link);
         link.flush()?;
         let runs = match &mut self.side {
-            Side::Cloud(cloud) => {
-                let (blinded, pairings) = cloud.paired_chunk(chunk, packing)?;
-                self.tally.pairings += pairings as u64;
-                link.send_blob(&blinded.border().to_bytes())?;
-                Opening::answer_all(link, &mut cloud.oprf, &mut cloud.crew, &runs(chunk, packing, blinded.entries())?)?
-            }
-            Side::Agent(agent) => {
-                let seed = agent.keys.uploads.get(chunk.upload).ok_or(Error::Mismatch)?;
-                let border = Border::from_bytes(link.read_blob()?)?;
-                if border.entries() != packing.entries() {
-                    return Err(Error::Malformed("border"));
-                }
-                let pads = border.paired_pads(&secret_key(seed))?;
-                let ask = |(opening, run): (Opening, &[Gt])| opening.ask(link, &mut agent.oprf, run);
-                let pending = runs(chunk, packing, &pads)?.into_iter().map(ask).collect::<Result<Vec<_>>>()?;
-                pending.into_iter().map(|pending| pending.shares(link)).collect::<Result<_>>()?
-            }
+            Side::Cloud(cloud) => cloud.open(link, chunk, packing, &mut self.tally)?,
+            Side::Agent(agent) => agent.open(link, chunk, packing)?,
         };
         self.tally.openings += packing.entries() as u64;
         self.party.pass_turn_to(Role::Cloud);
@@ -85,18 +78,60 @@ fn residue(role: Role, opened: &[i64], codes: &[i64]) -> Words {
 }
 
 impl Cloud<'_> {
-    /// The chunk's centred cells in GT under fresh randomness, and the pairings that took.
-    fn paired_chunk(&mut self, chunk: &Chunk<'_>, packing: Packing) -> Result<(Blinded, usize)> {
+    /// Pairs the chunk's centred cells into GT under fresh randomness, and returns its shares of each run.
+    fn open(
+        &mut self,
+        link: &mut Link<'_>,
+        chunk: &Chunk<'_>,
+        packing: Packing,
+        tally: &mut Tally,
+    ) -> Result<Vec<Words>> {
         let key = match self.upload_key.take() {
             Some((upload, key)) if upload == chunk.upload => key,
             _ => PublicKey::from_bytes(&self.host.upload_key(chunk.upload).map_err(Error::Host)?)?,
         };
         let bytes = self.host.upload_chunk(chunk.upload, chunk.index).map_err(Error::Host)?;
-        let centring =
-            chunk.columns.iter().flat_map(|&column| vec![-i128::from(middle(column)); packing.column_length]);
-        let centred = packing.read(&bytes, Ciphertext::from_trusted_bytes)?.add_plain(&centring.collect::<Vec<_>>())?;
-        let blinded = self.crew.run_one(Pair { key: &key, cells: &centred })?;
+        let cells = packing.read(&bytes, Ciphertext::from_trusted_bytes)?;
+        tally.pairings += (packing.entries() + cells.vectors()) as u64;
+        let mut end = 0;
+        let centred = |columns: &[Column]| {
+            let centring = columns.iter().flat_map(|&column| vec![-i128::from(middle(column)); packing.column_length]);
+            let start = end;
+            end += columns.len() * packing.column_length / cells.slots();
+            cells.part(start..end)?.add_plain(&centring.collect::<Vec<_>>())
+        };
+        let centred = pieces(chunk, packing).map(centred).collect::<Result<Vec<_>, _>>()?;
+
+        let tasks: Vec<_> = centred.iter().map(|cells| Pair { key: &key, cells }).collect();
+        let mut blinded = Vec::new();
+        for piece in self.crew.run(&tasks) {
+            let piece = piece?;
+            link.send_blob(&piece.border().to_bytes())?;
+            blinded.push(piece);
+        }
         self.upload_key = Some((chunk.upload, key));
-        Ok((blinded, packing.entries() + centred.vectors()))
+        let mut openings = Vec::new();
+        for (columns, piece) in pieces(chunk, packing).zip(&blinded) {
+            openings.extend(runs(columns, packing, piece.entries())?);
+        }
+        Opening::answer_all(link, &mut self.oprf, &mut self.crew, &openings)
+    }
+}
+
+impl Agent<'_> {
+    /// Its shares of each run.
+    fn open(&mut self, link: &mut Link<'_>, chunk: &Chunk<'_>, packing: Packing) -> Result<Vec<Words>> {
+        let key = secret_key(self.keys.uploads.get(chunk.upload).ok_or(Error::Mismatch)?);
+        let mut pending = Vec::new();
+        for columns in pieces(chunk, packing) {
+            let border = Border::from_bytes(link.read_blob()?)?;
+            if border.entries() != columns.len() * packing.column_length {
+                return Err(Error::Malformed("border"));
+            }
+            for (opening, pads) in runs(columns, packing, &border.paired_pads(&key)?)? {
+                pending.push(opening.ask(link, &mut self.oprf, pads)?);
+            }
+        }
+        pending.into_iter().map(|pending| pending.shares(link)).collect()
     }
 }

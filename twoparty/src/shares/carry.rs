@@ -1,5 +1,8 @@
 //! The carry of adding two shares, which is the heart of comparing and of shifting.
 
+use rayon::prelude::*;
+
+use super::COPIES_A_THREAD;
 use crate::Result;
 use crate::ot::party::Party;
 use crate::ot::transfers::{Bits, Tables};
@@ -35,7 +38,8 @@ impl Party<'_> {
         let signals_of =
             |result: usize, digit| &signals[2 * ((result / sums * digits + digit) * sums + result % sums)..][..2];
 
-        let mut carries = Bits::new((0..x.len() * sums).map(|result| signals_of(result, 0)[0]).collect());
+        let each_result = || (0..x.len() * sums).into_par_iter().with_min_len(COPIES_A_THREAD);
+        let mut carries = Bits::new(each_result().map(|result| signals_of(result, 0)[0]).collect());
         for first in (1..digits).step_by(DIGITS_A_TABLE) {
             let passed = first..digits.min(first + DIGITS_A_TABLE);
             let shape = Tables { count: carries.len(), index_bits: 1 + 2 * passed.len(), planes: 1 };
@@ -46,10 +50,8 @@ impl Party<'_> {
             let tables = &PASSING[passed.len() - 1];
             carries = self.choose(shape, share, |result, _, _| tables[share(result)])?;
         }
-        for (result, carry) in carries.iter_mut().enumerate() {
-            *carry ^= own(result / sums, result % sums) >> position & 1 == 1;
-        }
-        Ok(carries)
+        let bit = |result: usize| carries[result] ^ (own(result / sums, result % sums) >> position & 1 == 1);
+        Ok(Bits::new(each_result().map(bit).collect()))
     }
 }
 

@@ -47,8 +47,11 @@ fn in_slices(
     outputs: usize,
     mut operation: impl FnMut(std::ops::Range<usize>) -> Result<Words>,
 ) -> Result<Vec<Words>> {
-    let mut results: Vec<Words> = (0..outputs).map(|_| Vec::with_capacity(count).into()).collect();
     let length = SLICE_BLOCKS.div_ceil(blocks_an_element.max(1));
+    if outputs == 1 && (1..=length).contains(&count) {
+        return Ok(vec![operation(0..count)?]);
+    }
+    let mut results: Vec<Words> = (0..outputs).map(|_| Vec::with_capacity(count).into()).collect();
     for start in (0..count).step_by(length) {
         let words = operation(start..count.min(start + length))?;
         let each_output = results.par_iter_mut().with_min_len(COPIES_A_THREAD * outputs / words.len() + 1).enumerate();

@@ -4,6 +4,7 @@ use std::io;
 
 use backprop::fixed::Range;
 use bgn::Gt;
+use rayon::prelude::*;
 
 use super::both;
 use crate::link::Link;
@@ -68,7 +69,8 @@ fn a_query_gets_its_own_value_and_the_table_hides_how_many_there_are() {
         let agent = |channel| {
             let mut tap = Tap(channel, Vec::new());
             let mut link = Link::new(&mut tap);
-            let queries = Querier::connect(&mut link).unwrap().ask(&mut link, table, 0..QUERIES as u128).unwrap();
+            let keys = (0..QUERIES).into_par_iter().map(|key| key as u128);
+            let queries = Querier::connect(&mut link).unwrap().ask(&mut link, table, keys).unwrap();
             (queries.answers(&mut link).unwrap(), tap.1)
         };
         let ((), (answers, seen)) = both(cloud, agent);

@@ -59,7 +59,7 @@ fn a_product_is_cut_along_its_inner_sum_for_the_workers_and_for_the_limit() {
         let (x, w) = (values(3 * inner), values(2 * inner));
         let (left, right) = (&left_secret.encrypt(&x, 3).unwrap(), &right_secret.encrypt(&w, 2).unwrap());
         let (mut crew, tasks) = crew(workers);
-        let product = crew.run_one(Multiply { left_key, right_key, left, right }).unwrap();
+        let product = crew.run(&[Multiply { left_key, right_key, left, right }]).next().unwrap().unwrap();
         let pads = product.border().product_pads(&left_secret, &right_secret).unwrap();
         let entry = |entry: usize| (0..inner).map(|k| x[3 * k + entry / 2] * w[2 * k + entry % 2]).sum();
         assert_plaintexts(product.entries(), &pads, (0..6).map(entry));
@@ -72,7 +72,7 @@ fn cells_and_walks_come_back_in_order() {
     let (secret, plain) = (SecretKey::<G1>::derive(&Seed::random(), 31), values(31 * 10));
     let (mut crew, tasks) = crew(1);
     let (key, cells) = (&secret.public_key(), &secret.encrypt(&plain, 31).unwrap());
-    let paired = crew.run_one(Pair { key, cells }).unwrap();
+    let paired = crew.run(&[Pair { key, cells }]).next().unwrap().unwrap();
     assert_plaintexts(paired.entries(), &paired.border().paired_pads(&secret).unwrap(), plain.into_iter());
     assert_eq!(tasks(), 4);
 

@@ -54,13 +54,6 @@ impl Crew {
             None => tasks[task].run(),
         })
     }
-
-    pub fn run_one<T: Task>(&mut self, task: T) -> Result<T::Output> {
-        match self.0.as_deref_mut() {
-            Some(workers) => Handout::new(workers, &[task]).collect(0),
-            None => task.run(),
-        }
-    }
 }
 
 /// Tasks on their way through the workers, cut into pieces.
