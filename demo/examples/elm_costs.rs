@@ -1,16 +1,16 @@
 //! What a split agent's query costs the device, beside computing the hidden layer locally. Linux only.
 //!
-//! `cargo run --release -p blindprop-demo --example elm_costs`
+//! `cargo run --release -p blindprop-demo --example elm_costs`, from the repository's root and with NumPy installed.
 //!
 //! This process runs the services. Each case is a process of its own, so its CPU time and memory are its alone.
 
-use std::{fmt::Write, fs, hint::black_box, path::Path, process::Command};
+use std::{cell::Cell, fmt::Write, fs, hint::black_box, path::Path, process::Command};
 
 use anyhow::{Context, Result, ensure};
-use api::{Client, Endpoints, Identity, Profile, Standing};
+use api::{Client, Digest, Endpoints, Fingerprint, Identity, Profile, Standing};
 use blindprop::elm::RemoteCloud;
 use cpu_time::ProcessTime;
-use elm::{Agent, Device, Examples, PadBook, Pads, Settings};
+use elm::{Agent, Cloud, Device, Examples, PadBook, Pads, Settings, wire::Claim};
 use nalgebra::{DMatrix, DVector};
 use serde::{Deserialize, Serialize};
 use table::Table;
@@ -18,7 +18,7 @@ use table::Table;
 const HIDDEN: usize = 2000;
 /// The widths and classes of the paper's Gisette and MNIST.
 const SIZES: [(usize, usize); 2] = [(5000, 2), (784, 10)];
-const ROUNDS: usize = 3;
+const ROUNDS: usize = 7;
 const CLAIM: u16 = 32;
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -30,8 +30,40 @@ enum Case {
 #[derive(Serialize, Deserialize)]
 struct Cost {
     seconds_a_row: f64,
+    /// Of those, the ones in sending the query and waiting for its answer.
+    in_transport: f64,
     private_kib: u64,
     peak_kib: u64,
+}
+
+/// Adds up the CPU time of the queries' requests.
+struct Timed<'a>(RemoteCloud<'a>, &'a Cell<f64>);
+
+impl Cloud for Timed<'_> {
+    fn multiply(&self, query: &[u8]) -> elm::Result<Vec<u8>> {
+        let start = ProcessTime::now();
+        self.0.multiply(query).inspect(|_| self.1.update(|seconds| seconds + start.elapsed().as_secs_f64()))
+    }
+
+    fn open_book(&self, book: Digest, pads: u32) -> elm::Result<()> {
+        self.0.open_book(book, pads)
+    }
+
+    fn claim(&self, book: Digest, wanted: Claim) -> elm::Result<Claim> {
+        self.0.claim(book, wanted)
+    }
+
+    fn post(&self, owner: Fingerprint, mailbox: Digest, letter: &[u8]) -> elm::Result<()> {
+        self.0.post(owner, mailbox, letter)
+    }
+
+    fn oldest_letter(&self, mailbox: Digest) -> elm::Result<Option<Vec<u8>>> {
+        self.0.oldest_letter(mailbox)
+    }
+
+    fn discard(&self, mailbox: Digest, letter: Digest) -> elm::Result<()> {
+        self.0.discard(mailbox, letter)
+    }
 }
 
 fn main() -> Result<()> {
@@ -84,7 +116,7 @@ fn compare(services: &Path, cloud: &RemoteCloud, width: usize, classes: usize) -
     agent.save(&folder.join("agent"))?;
     let split = |batch, claim, has_pads| Case::Split { batch, claim, has_pads };
     let cases = [
-        ("local, f32 matrix in memory", Case::Local { width, classes }),
+        ("local, nalgebra", Case::Local { width, classes }),
         ("split, pads claimed 32 at a time", split(1, CLAIM, true)),
         ("split, a claim for each row", split(1, 1, true)),
         ("split, 32 rows a query", split(32, 1, true)),
@@ -103,7 +135,9 @@ fn compare(services: &Path, cloud: &RemoteCloud, width: usize, classes: usize) -
 
     // The cases take turns, so that other load falls on all alike.
     let mut results: [Vec<(Cost, f64)>; 5] = Default::default();
+    let mut with_openblas = Vec::new();
     for _ in 0..ROUNDS {
+        with_openblas.push(openblas(width, classes)?);
         for ((_, case), results) in cases.iter().zip(&mut results) {
             let start = ProcessTime::now();
             let child =
@@ -113,13 +147,16 @@ fn compare(services: &Path, cloud: &RemoteCloud, width: usize, classes: usize) -
         }
     }
     println!(
-        "{:34}{:>10}{:>16}{:>13}{:>10}{:>20}",
-        "", "µs a row", "range", "private KiB", "peak KiB", "cloud rows/CPU s"
+        "| Case | µs a row | Range | Without the query's HTTP | Private KiB | Peak KiB | Cloud's rows a CPU second |"
     );
+    with_openblas.sort_by(f64::total_cmp);
+    let [least, median, most] = [0, ROUNDS / 2, ROUNDS - 1].map(|place| 1e6 * with_openblas[place]);
+    println!("| local, OpenBLAS | {median:.0} | {least:.0} to {most:.0} | | | | |");
     for ((name, case), mut results) in cases.into_iter().zip(results) {
         results.sort_by(|a, b| a.0.seconds_a_row.total_cmp(&b.0.seconds_a_row));
         let [least, median, most] = [0, ROUNDS / 2, ROUNDS - 1].map(|place| 1e6 * results[place].0.seconds_a_row);
-        let (Cost { private_kib, peak_kib, .. }, range) = (&results[ROUNDS / 2].0, format!("{least:.0} to {most:.0}"));
+        let (Cost { in_transport, private_kib, peak_kib, .. }, range) =
+            (&results[ROUNDS / 2].0, format!("{least:.0} to {most:.0}"));
         let served = match case {
             Case::Local { .. } => String::new(),
             Case::Split { batch, .. } => {
@@ -127,9 +164,17 @@ fn compare(services: &Path, cloud: &RemoteCloud, width: usize, classes: usize) -
                 format!("{:.0}", (ROUNDS * (rows(case) + batch)) as f64 / seconds)
             }
         };
-        println!("{name:34}{median:>10.0}{range:>16}{private_kib:>13}{peak_kib:>10}{served:>20}");
+        let own = median - 1e6 * in_transport;
+        println!("| {name} | {median:.0} | {range} | {own:.0} | {private_kib} | {peak_kib} | {served} |");
     }
     Ok(())
+}
+
+fn openblas(width: usize, classes: usize) -> Result<f64> {
+    let sizes = [width, HIDDEN, classes].map(|size| size.to_string());
+    let child = Command::new("python3").arg("bench/peers/numpy_elm.py").args(sizes).output()?;
+    ensure!(child.status.success(), "{}", String::from_utf8_lossy(&child.stderr));
+    Ok(str::from_utf8(&child.stdout)?.trim().parse()?)
 }
 
 fn rows(case: Case) -> usize {
@@ -137,12 +182,13 @@ fn rows(case: Case) -> usize {
 }
 
 fn run(folder: &Path, case: Case) -> Result<Cost> {
+    let transport = &Cell::new(0.0);
     match case {
         Case::Local { width, classes } => {
             let weights = DMatrix::from_fn(width, HIDDEN, |row, column| ((row * column) % 255) as f32 / 128.0 - 1.0);
             let output = DMatrix::from_element(HIDDEN, classes, 0.01f32);
             let row = DVector::from_vec(row(width, 0)).cast::<f32>() / 1e4;
-            measure(rows(case), 1, || {
+            measure(rows(case), 1, transport, || {
                 let hidden = weights.tr_mul(black_box(&row)).map(|sum| 1.0 / (1.0 + (-sum).exp()));
                 black_box(output.tr_mul(&hidden).imax());
                 Ok(())
@@ -151,10 +197,10 @@ fn run(folder: &Path, case: Case) -> Result<Cost> {
         Case::Split { batch, claim, has_pads } => {
             let (agent, client) = (Agent::load(&folder.join("agent"))?, client(&folder.join(".."))?);
             let pads = Pads::new(&folder.join(if has_pads { "pads" } else { "none" })).claiming(claim);
-            let mut device = Device { agent: &agent, pads, cloud: &RemoteCloud::new(&client)? };
+            let mut device = Device { agent: &agent, pads, cloud: &Timed(RemoteCloud::new(&client)?, transport) };
             let query: Vec<_> = (0..batch).map(|seed| row(agent.sender().columns().width(), seed)).collect();
             let mut decisions = Vec::new();
-            let cost = measure(rows(case), batch, || {
+            let cost = measure(rows(case), batch, transport, || {
                 decisions = device.classify(&query)?;
                 Ok(())
             })?;
@@ -166,8 +212,9 @@ fn run(folder: &Path, case: Case) -> Result<Cost> {
 }
 
 /// The first query, which opens the connection, is not timed.
-fn measure(rows: usize, batch: usize, mut query: impl FnMut() -> Result<()>) -> Result<Cost> {
+fn measure(rows: usize, batch: usize, transport: &Cell<f64>, mut query: impl FnMut() -> Result<()>) -> Result<Cost> {
     query()?;
+    transport.take();
     let start = ProcessTime::now();
     (0..rows / batch).try_for_each(|_| query())?;
     let seconds_a_row = start.elapsed().as_secs_f64() / rows as f64;
@@ -176,5 +223,6 @@ fn measure(rows: usize, batch: usize, mut query: impl FnMut() -> Result<()>) -> 
         let value = status.lines().find_map(|line| line.strip_prefix(name)?.split_whitespace().next()?.parse().ok());
         value.with_context(|| format!("/proc/self/status lacks {name}"))
     };
-    Ok(Cost { seconds_a_row, private_kib: kib("RssAnon:")?, peak_kib: kib("VmHWM:")? })
+    let in_transport = transport.take() / rows as f64;
+    Ok(Cost { seconds_a_row, in_transport, private_kib: kib("RssAnon:")?, peak_kib: kib("VmHWM:")? })
 }

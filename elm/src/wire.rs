@@ -155,7 +155,9 @@ pub(crate) fn split<'a, T: Deserialize<'a>>(what: &'static str, bytes: &'a [u8])
 }
 
 pub(crate) fn with_words(mut bytes: Vec<u8>, words: &[u32]) -> Vec<u8> {
-    bytes.extend(words.iter().flat_map(|word| word.to_le_bytes()));
+    let start = bytes.len();
+    bytes.resize(start + size_of_val(words), 0);
+    bytes[start..].as_chunks_mut().0.iter_mut().zip(words).for_each(|(bytes, word)| *bytes = word.to_le_bytes());
     bytes
 }
 

@@ -41,6 +41,12 @@ enum Reading {
 impl Feature {
     fn read(&self, row: &[f64]) -> f64 {
         let value = row[self.column];
+        if matches!(self.reading, Reading::Plain) { value } else { self.transform(value) }
+    }
+
+    /// Kept apart, so that the loop over a wide row of plain numbers stays in registers.
+    #[inline(never)]
+    fn transform(&self, value: f64) -> f64 {
         match self.reading {
             Reading::Plain => value,
             Reading::Logarithmic { above } => (value / above).asinh(),
