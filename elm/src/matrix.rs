@@ -8,7 +8,7 @@ use crate::{Result, error::require};
 /// Every agent's output weights depend on this, so it can never change.
 const PUBLIC_SEED: &[u8; 32] = b"blindprop shared ELM matrix, v1.";
 /// Rows are padded to a multiple of this many values, so that the vector loop has no remainder.
-const LANES: usize = 32;
+const LANES: usize = 128;
 
 /// A square of random weights, a row for each input and a column for each hidden unit.
 ///
@@ -86,26 +86,33 @@ impl Window {
         }
 
         let width = units.len();
-        let (mut bytes, mut weights) = (vec![0; self.inputs], vec![0i16; stride]);
+        let mut bytes = vec![0; stride];
         let mut products = vec![0; count * width];
         for (place, unit) in units.enumerate() {
             let column = (self.column + unit) as u64;
             let mut stream = blake3::Hasher::new_keyed(PUBLIC_SEED).update(&column.to_le_bytes()).finalize_xof();
             stream.set_position(self.row as u64);
-            stream.fill(&mut bytes);
-            weights.iter_mut().zip(&bytes).for_each(|(weight, &byte)| *weight = (byte as i8).into());
-            for (halves, products) in halves.chunks_exact(2 * stride).zip(products.chunks_exact_mut(width)) {
-                let (low, high) = halves.split_at(stride);
-                products[place] = dot(low, high, &weights);
-            }
+            stream.fill(&mut bytes[..self.inputs]);
+            multiply_column(&halves, &bytes, &mut products[place..], width);
         }
         products
     }
 }
 
-fn dot(low: &[i16], high: &[i16], weights: &[i16]) -> u32 {
-    let low = low.iter().zip(weights).fold(0i32, |sum, (&x, &w)| sum.wrapping_add(i32::from(x) * i32::from(w)));
-    let high = high.iter().zip(weights).fold(0i16, |sum, (&x, &w)| sum.wrapping_add(x.wrapping_mul(w)));
+/// Puts the product of each row with one column into every `step`th of `products`.
+#[multiversion::multiversion(targets("x86_64+avx512bw", "x86_64+avx2"))]
+fn multiply_column(halves: &[i16], column: &[u8], products: &mut [u32], step: usize) {
+    for (halves, product) in halves.chunks_exact(2 * column.len()).zip(products.iter_mut().step_by(step)) {
+        let (low, high) = halves.split_at(column.len());
+        *product = dot(low, high, column);
+    }
+}
+
+#[inline(always)]
+fn dot(low: &[i16], high: &[i16], column: &[u8]) -> u32 {
+    let weights = || column.iter().map(|&byte| i16::from(byte as i8));
+    let low = low.iter().zip(weights()).fold(0i32, |sum, (&x, w)| sum.wrapping_add(i32::from(x) * i32::from(w)));
+    let high = high.iter().zip(weights()).fold(0i16, |sum, (&x, w)| sum.wrapping_add(x.wrapping_mul(w)));
     low.wrapping_add(i32::from(high) << 16) as u32
 }
 

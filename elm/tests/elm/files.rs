@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use blindprop_elm::{Collector, Error};
+use blindprop_elm::{Batch, Collector, Error, Inbox};
 
 use super::*;
 
@@ -44,6 +44,26 @@ fn a_stored_agent_keeps_its_answers() {
     let agent = Agent::load(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/elm/rings-v1.agent")).unwrap();
     let mut device = Device { agent: &agent, ..world.device("pads") };
     assert!(world.examples.accuracy(&Vec::from_iter(0..600), |rows| device.classify(rows)).unwrap() > Some(0.95));
+}
+
+#[test]
+fn a_stored_collector_and_stored_pads_still_serve_their_agent() {
+    let (world, stored) = (World::new(), Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/elm"));
+    let (agent, rows) = (Agent::load(&stored.join("rings-v1.agent")).unwrap(), &world.examples.rows[..2]);
+    let pads = fs::read(stored.join("rings-v1.pads")).unwrap();
+    let book = Digest(*pads.strip_prefix(b"blindprop elm pads 1\n").unwrap().first_chunk().unwrap());
+    world.cloud.open_book(book, 2).unwrap();
+    fs::write(world.path("pads"), pads).unwrap();
+    let mut device = Device { agent: &agent, ..world.device("pads") };
+    assert_eq!(device.classify(rows).unwrap(), agent.classify_locally(rows).unwrap());
+    assert_eq!(device.pads.improvised(), 0);
+
+    let collector = Collector::load(&stored.join("rings-v1.collector")).unwrap();
+    collector.send(Batch { ids: Vec::new(), rows: rows.into() }, &mut device.pads, &world.cloud).unwrap();
+    let mut decisions = Vec::new();
+    let inbox = Inbox { agent: &agent, pads: &world.path("none"), cloud: &world.cloud };
+    inbox.drain(|delivery| delivery.map(|delivery| decisions.extend(delivery.decisions))).unwrap();
+    assert_eq!(decisions, agent.classify_locally(rows).unwrap());
 }
 
 #[test]

@@ -36,7 +36,7 @@ fn survive(seed: u64, faults: u64) {
         u64::from_le_bytes(*Digest::of(what, &[&seed.to_le_bytes(), &fault.to_le_bytes()]).0.first_chunk().unwrap())
             % below
     };
-    let (mut struck, mut jobs) = (0, 0);
+    let (mut struck, mut jobs, mut after_checkpoint) = (0, 0, 0);
     while struck < faults {
         let uploads = pair.north.study(pair.study.id).unwrap().uploads;
         uploads.iter().zip([&pair.north, &pair.south]).for_each(|(upload, owner)| owner.withdraw(upload.id).unwrap());
@@ -60,6 +60,7 @@ fn survive(seed: u64, faults: u64) {
                     relay.cut();
                     break;
                 }
+                after_checkpoint += stored(&services, "checkpoint");
                 match (seed + struck) % 4 {
                     0 | 2 => cloud.restart(&[]),
                     1 => agent.restart(&[]),
@@ -71,7 +72,7 @@ fn survive(seed: u64, faults: u64) {
         });
         jobs += 1;
     }
-    println!("seed {seed}: {struck} faults in {jobs} jobs");
+    println!("seed {seed}: {struck} faults in {jobs} jobs, {after_checkpoint} of them after a checkpoint");
 }
 
 #[test]

@@ -1,31 +1,72 @@
-//! State that the first release wrote, which every later release must open.
+//! State that earlier releases wrote, which every later release must open.
 //!
-//! `demo/tests/stored/` holds both services' keys and SQLite databases and an owner's key, as `write_the_fixture` left
-//! them: two uploads, a finished job, and a job that was killed after a checkpoint. The keys protect nothing else.
-//! Never rewrite it once released. A new format gets a migration, and a new fixture beside this one.
+//! Each folder in `demo/tests/stored/` holds both services' keys and databases and an owner's key, as
+//! `write_a_fixture` left them: two uploads, a finished job, and a job that was killed after a checkpoint. From
+//! v0.2 on there is also a second study with a kept model, a published model and the audit log. The keys protect
+//! nothing else. Never rewrite a fixture. A new format gets a migration, and a new fixture beside these.
 
-use std::{fs, path::Path};
+use std::{fs, path::Path, process::Command};
 
-use api::{Client, Endpoints, Identity, JobState};
-use server::sql;
+use api::{Client, Endpoints, Identity, JobState, StudySecret, secret_file};
+use backprop::{
+    Settings,
+    predict::{Answer, Keep, Reply},
+};
+use server::{Storage, sql};
 
 use super::{
-    fixture::{Pair, Table, expected, wait},
+    fixture::{Pair, ROWS, Table, expected, schema, settings, wait},
     harness::{Consortium, eventually},
+    queries::small_model,
 };
+use crate::database_url;
 
-const FIXTURE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/stored/v0.1");
-const FILES: [&str; 4] = ["agent/service.key", "agent/trust_agent.sqlite", "cloud/service.key", "cloud/cloud.sqlite"];
+const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/stored");
+/// Each service's folder, and its SQLite file.
+const SERVICES: [(&str, &str); 2] = [("agent", "trust_agent.sqlite"), ("cloud", "cloud.sqlite")];
+
+#[track_caller]
+fn run(command: &mut Command) {
+    assert!(command.status().unwrap().success(), "{command:?}");
+}
 
 #[test]
 fn the_first_releases_state_opens_and_its_job_resumes() {
-    let (fixture, folder) = (Path::new(FIXTURE), tempfile::tempdir().unwrap());
-    for file in FILES {
-        api::secret_file::create(&folder.path().join(file), &fs::read(fixture.join(file)).unwrap()).unwrap();
-    }
-    let agent = trust_agent::start(trust_agent::Config::local(&folder.path().join("agent"), None)).unwrap();
-    let config = cloud::Config::local(&folder.path().join("cloud"), None, agent.address(), agent.fingerprint());
-    let cloud = cloud::start(config).unwrap();
+    opens_and_resumes("v0.1", |stored, sqlite, storage| {
+        secret_file::create(&storage.state_dir.join(sqlite), &fs::read(stored.join(sqlite)).unwrap()).unwrap();
+    });
+}
+
+/// This is also the backup and restore of docs/deploy.md.
+#[test]
+fn a_restored_postgres_opens_and_its_job_resumes() {
+    let Some(url) = database_url() else { return eprintln!("skipped: it needs Postgres") };
+    opens_and_resumes("v0.2-postgres", |stored, _, storage| {
+        let schema = fs::read_to_string(stored.join("schema")).unwrap();
+        run(Command::new("psql").args([
+            &url,
+            "--quiet",
+            "--command",
+            &format!("DROP SCHEMA IF EXISTS {schema} CASCADE"),
+        ]));
+        run(Command::new("pg_restore").args(["--no-owner", "--dbname", &url]).arg(stored.join("postgres.dump")));
+        (storage.database_url, storage.database_schema) = (Some(url.clone()), Some(schema));
+    });
+}
+
+fn opens_and_resumes(name: &str, restore_database: impl Fn(&Path, &str, &mut Storage)) {
+    let (fixture, folder) = (Path::new(FIXTURES).join(name), tempfile::tempdir().unwrap());
+    let [at_agent, at_cloud] = SERVICES.map(|(service, sqlite)| {
+        let (stored, mut storage) = (fixture.join(service), Storage::local(&folder.path().join(service), None));
+        let key = fs::read(stored.join("service.key")).unwrap();
+        secret_file::create(&storage.state_dir.join("service.key"), &key).unwrap();
+        restore_database(&stored, sqlite, &mut storage);
+        storage
+    });
+    let config = trust_agent::Config::local(folder.path(), None);
+    let agent = trust_agent::start(trust_agent::Config { storage: at_agent, ..config }).unwrap();
+    let config = cloud::Config::local(folder.path(), None, agent.address(), agent.fingerprint());
+    let cloud = cloud::start(cloud::Config { storage: at_cloud, ..config }).unwrap();
     let endpoints =
         Endpoints { trust_agent_key: agent.fingerprint(), trust_agent: agent.address(), cloud: cloud.address() };
     let owner = Client::new(Identity::load(&fixture.join("north.key")).unwrap(), endpoints).unwrap();
@@ -44,7 +85,34 @@ fn the_first_releases_state_opens_and_its_job_resumes() {
         assert_eq!(weights(&owner, interrupted), known);
         assert!(resumed.openings < finished.status.tally.unwrap().openings);
     }
-    owner.audit_log().unwrap();
+    let log = owner.audit_log().unwrap();
+    if name == "v0.1" {
+        return;
+    }
+
+    log.continues(&serde_json::from_slice(&fs::read(fixture.join("audit.json")).unwrap()).unwrap()).unwrap();
+    let published = owner.query(&owner.find_model("risk").unwrap().unwrap(), &[3, -7]).unwrap().0;
+    assert_eq!(published, small_model().0.predict_clear(&[3, -7]).unwrap());
+    let kept = owner.jobs(owner.find_study("kept").unwrap().id).unwrap()[0].id;
+    assert_eq!(ask_kept(&owner, &owner.job(kept).unwrap()), fs::read_to_string(fixture.join("kept.txt")).unwrap());
+}
+
+fn ask_kept(owner: &Client, job: &api::Job) -> String {
+    let replies = owner.query_kept(&owner.kept_model(job).unwrap(), &[50_000, 9_000]).unwrap();
+    let [Reply::Class { probabilities, .. }] = &replies[..] else { panic!("{replies:?}") };
+    format!("{probabilities:.4?}")
+}
+
+fn write_models(pair: &Pair, fixture: &Path) {
+    let (owner, (model, interface)) = (&pair.north, small_model());
+    owner.publish("risk", &model, interface, None, 10).unwrap();
+    let study = owner.create_study("kept", &schema(), &StudySecret::random(), &[]).unwrap();
+    let settings = Settings { keep: Some(Keep { answer: Answer::Probabilities, quota: 10 }), ..settings() };
+    let job = owner.propose(&study, &settings, &[Table::of(&[0, 1, 2], 0..ROWS).send(owner, &study).id]).unwrap();
+    owner.approve(&job).unwrap();
+    wait(owner, &job).unwrap();
+    secret_file::create(&fixture.join("kept.txt"), ask_kept(owner, &job).as_bytes()).unwrap();
+    fs::write(fixture.join("audit.json"), serde_json::to_vec(&owner.audit_log().unwrap()).unwrap()).unwrap();
 }
 
 fn weights(owner: &Client, job: &api::Job) -> Vec<Vec<f32>> {
@@ -52,11 +120,14 @@ fn weights(owner: &Client, job: &api::Job) -> Vec<Vec<f32>> {
 }
 
 #[test]
-#[ignore = "writes into the source tree; run it on SQLite, with the old folder out of the way"]
-fn write_the_fixture() {
-    let (fixture, services) = (Path::new(FIXTURE), Consortium::start());
+#[ignore = "writes into the source tree"]
+fn write_a_fixture() {
+    let release = api::service::RELEASE.rsplit_once('.').unwrap().0;
+    let name = format!("v{release}{}", if database_url().is_some() { "-postgres" } else { "" });
+    let (fixture, services) = (Path::new(FIXTURES).join(name), Consortium::start());
     assert!(!fixture.exists());
     let pair = Pair::new(&services).with_checkpoint();
+    write_models(&pair, &fixture);
     let (finished, interrupted) = (pair.propose(), pair.propose());
     pair.approve(&finished);
     let (whole, known) = (pair.finish(&finished).bytes, weights(&pair.north, &finished));
@@ -69,9 +140,16 @@ fn write_the_fixture() {
 
     pair.north.identity().save_new(&fixture.join("north.key")).unwrap();
     fs::write(fixture.join("weights.json"), serde_json::to_vec(&known).unwrap()).unwrap();
-    for (service, files) in [&services.agent, &services.cloud].into_iter().zip(FILES.chunks(2)) {
+    for (service, (name, sqlite)) in [&services.agent, &services.cloud].into_iter().zip(SERVICES) {
+        let folder = fixture.join(name);
         service.kill();
-        api::secret_file::create(&fixture.join(files[0]), &fs::read(service.file("service.key")).unwrap()).unwrap();
-        service.read::<i64>(sql!("VACUUM INTO $1", fixture.join(files[1]).to_str().unwrap()));
+        secret_file::create(&folder.join("service.key"), &fs::read(service.file("service.key")).unwrap()).unwrap();
+        if let (Some(url), Some(schema)) = (database_url(), &service.storage.database_schema) {
+            fs::write(folder.join("schema"), schema).unwrap();
+            let dump = ["--format=custom", "--schema", schema, &url, "--file"];
+            run(Command::new("pg_dump").args(dump).arg(folder.join("postgres.dump")));
+        } else {
+            service.read::<i64>(sql!("VACUUM INTO $1", folder.join(sqlite).to_str().unwrap()));
+        }
     }
 }
