@@ -76,15 +76,19 @@ impl<G: Group> Ciphertext<G> {
     ///
     /// The randomness stays as it was, so whoever sees both ciphertexts can test guesses at `values`.
     pub fn add_plain(&self, values: &[i128]) -> Result<Self, Error> {
+        self.clone().with_plain(values)
+    }
+
+    /// [`Self::add_plain`] in place, which leaves no copy of an encryption of zeros behind.
+    pub(crate) fn with_plain(mut self, values: &[i128]) -> Result<Self, Error> {
         if values.len() != self.slots * self.vectors() {
             return Err(Error::Shape("there must be one value for each slot of each vector"));
         }
-        let mut sum = self.clone();
-        add_generator_multiples::<G>(&mut sum.points, |at| match place(at, self.slots) {
+        add_generator_multiples::<G>(&mut self.points, |at| match place(at, self.slots) {
             (vector, Some(slot)) => Fr::from(values[vector * self.slots + slot]),
             (_, None) => Fr::ZERO,
         });
-        Ok(sum)
+        Ok(self)
     }
 
     /// The length of the encoding of so many vectors and slots.

@@ -101,7 +101,7 @@ impl<G: Group> PublicKey<G> {
     /// Encrypts each run of `slots` values as a vector.
     pub fn encrypt(&self, values: &[i128], slots: usize) -> Result<Ciphertext<G>, Error> {
         let vectors = count_vectors(values, slots, self.slots())?;
-        self.add_zeros(Ciphertext { slots, points: vec![G::INFINITY; vectors * (slots + 1)] })?.add_plain(values)
+        self.add_zeros(Ciphertext { slots, points: vec![G::INFINITY; vectors * (slots + 1)] })?.with_plain(values)
     }
 
     /// The same plaintexts under fresh randomness, so that the result says nothing about how it was computed.

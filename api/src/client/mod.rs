@@ -112,6 +112,14 @@ impl Client {
         log.verify(self.trust_agent.key())?;
         Ok(log)
     }
+
+    /// The second half of a withdrawal. A failure says what is `done` all the same.
+    fn delete_at_cloud(&self, path: &str, done: &str) -> Result<(), Error> {
+        self.cloud().and_then(|cloud| cloud.delete(path)).map_err(|cause| {
+            let remedy = "Run this again to have the cloud delete its part";
+            Error::Invalid(format!("{done}, so nobody can use what is left. {remedy}: {cause}"))
+        })
+    }
 }
 
 /// The one thing that a name or the start of an ID stands for.
@@ -121,6 +129,14 @@ fn only<T: std::fmt::Display>(what: &str, wanted: &str, mut matches: Vec<T>) -> 
         return Err(Error::Invalid(format!("more than one {what} matches {wanted:?}. Give its ID: {ids}")));
     }
     matches.pop().ok_or_else(|| Error::Invalid(format!("no {what} of yours matches {wanted:?}")))
+}
+
+/// A whole ID means itself alone, since anyone can take it as a name.
+fn is_meant<Id: std::str::FromStr + PartialEq + ToString>(wanted: &str, id: Id, name: &str) -> bool {
+    match wanted.parse::<Id>() {
+        Ok(whole) => whole == id,
+        Err(_) => name == wanted || starts_with(id, wanted),
+    }
 }
 
 fn starts_with(id: impl ToString, prefix: &str) -> bool {

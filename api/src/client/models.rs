@@ -3,7 +3,7 @@
 use backprop::predict::{Published, Reply, Shape};
 use twoparty::Tally;
 
-use super::{Client, Job, only, starts_with};
+use super::{Client, Job, is_meant, only};
 use crate::{
     Digest, Error, Fingerprint, JobId, Kind, ModelId, PublicKeys, Remote, Signed,
     model::{Consent, Grant, Interface, ModelSummary, ModelView, Offer},
@@ -91,7 +91,7 @@ impl Client {
 
     /// The one model that has this name, or whose ID starts like this. `None` if there is none.
     pub fn find_model(&self, wanted: &str) -> Result<Option<Model>, Error> {
-        let matches = self.models()?.into_iter().filter(|model| model.name == wanted || starts_with(model.id, wanted));
+        let matches = self.models()?.into_iter().filter(|model| is_meant(wanted, model.id, &model.name));
         let ids: Vec<ModelId> = matches.map(|model| model.id).collect();
         (!ids.is_empty()).then(|| self.model(only("model", wanted, ids)?)).transpose()
     }
@@ -175,6 +175,7 @@ impl Client {
     pub fn destroy_kept(&self, job: JobId) -> Result<(), Error> {
         let path = format!("/v1/jobs/{job}/model");
         let at_trust_agent = self.trust_agent.delete(&path);
-        self.cloud().and_then(|cloud| cloud.delete(&path)).and(at_trust_agent)
+        let at_cloud = self.delete_at_cloud(&path, "the trust agent's share is destroyed");
+        at_trust_agent.and(at_cloud)
     }
 }

@@ -2,7 +2,7 @@
 
 use table::Schema;
 
-use super::{Client, Upload, only, starts_with};
+use super::{Client, Upload, is_meant, only};
 use crate::{
     Error, Fingerprint, Kind, Owner, Signed, Standing, StudyId, StudySecret, StudySummary,
     owner::{Directory, check_text},
@@ -82,7 +82,7 @@ impl Client {
 
     /// The study with this name, or whose ID starts like this.
     pub fn find_study(&self, wanted: &str) -> Result<Study, Error> {
-        let matches = |id: StudyId, name: &str| name == wanted || starts_with(id, wanted);
+        let matches = |id: StudyId, name: &str| is_meant(wanted, id, name);
         let listed = self.studies()?.into_iter().filter(|study| matches(study.id, &study.name));
         let study = self.study(only("study", wanted, listed.map(|study| study.id).collect())?)?;
         Kind::BadSignature.unless(matches(study.id, &study.name), "the study's charter gives it another name")?;

@@ -160,13 +160,7 @@ impl Client {
     pub fn withdraw(&self, upload: UploadId) -> Result<(), Error> {
         // The key goes first: without it the data is noise, whatever the cloud then does.
         self.destroy_key(upload)?;
-        match self.cloud().and_then(|cloud| cloud.delete(&format!("/v1/uploads/{upload}"))) {
-            Err(cause) if cause.is_transient() => Err(Error::Invalid(format!(
-                "the upload's key is destroyed, so nobody can use it. To delete its ciphertexts, withdraw it again \
-                 once the cloud is back: {cause}"
-            ))),
-            outcome => outcome,
-        }
+        self.delete_at_cloud(&format!("/v1/uploads/{upload}"), "the upload's key is destroyed")
     }
 
     fn destroy_key(&self, upload: UploadId) -> Result<(), Error> {

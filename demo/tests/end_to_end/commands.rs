@@ -164,8 +164,11 @@ fn a_job_says_whom_it_waits_for_and_how_it_ended() {
         assert_refused(site.run("a", &format!("approve {vague} --yes")), &["needs the whole ID"]);
     }
     assert_refused(site.run("a", "approve s"), &[&first, "Estimate", "nothing was done"]);
-    // A study that is named like the job does not stand in for it.
+    // A study that is named like a job, or like another study, does not stand in for it.
     site.ask("a", &format!("study create {first} --schema schema.toml"));
+    let study = site.ask("a", "study show s")["id"].as_str().unwrap().to_owned();
+    site.ask("a", &format!("study create {study} --schema schema.toml"));
+    assert_eq!(site.ask("a", &format!("study show {study}"))["name"], "s");
     site.ask("a", &format!("approve {first} --yes"));
     assert_eq!(site.ask("a", "status")["studies"][0]["jobs"][0]["status"]["awaiting"], json!([b]));
     assert_refused(site.run("a", "fetch s"), &["waiting for the approval of b"]);

@@ -132,7 +132,11 @@ fn a_joint_model_is_published_by_approval_or_kept() {
     assert_eq!(site.ask("a", publish)["live"], true);
     assert_alike(&site.ask("a", "query joint new.csv"), &local, 0.5);
     site.lose_the_cloud("b");
-    assert_refused(site.run("b", &format!("model withdraw {kept} --yes")), &["cannot reach the cloud"]);
+    assert_refused(
+        site.run("b", &format!("model withdraw {kept} --yes")),
+        &["share is destroyed", "cannot reach the cloud"],
+    );
+    assert_refused(site.run("b", &format!("model withdraw {} --yes", "0".repeat(32))), &["only a contributor"]);
     assert!(site.ask("b", "audit").to_string().contains("model-destroyed"));
     site.ask("a", &format!("model withdraw {kept} --yes"));
     assert_refused(site.run("a", "query s new.csv"), &["keeps no model for you"]);

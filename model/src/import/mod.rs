@@ -209,15 +209,18 @@ impl Tracer<'_> {
                 self.room.hold(matrix.transposed()?)
             }
             ("Identity" | "Cast", [constant @ Fixed(_)]) if is_float => Ok(constant.clone()),
-            // PyTorch's `view(rows, -1)`.
-            ("Concat", [Sizes, Fixed(last)]) if last.numbers == [-1.0] => {
-                Ok(Fixed(Constant::list(vec![0.0, -1.0]).into()))
+            // PyTorch's `view(rows, width)`.
+            ("Concat", [Sizes, Fixed(last)]) if last.numbers.len() == 1 => {
+                Ok(Fixed(Constant::list(vec![0.0, last.numbers[0]]).into()))
             }
             _ if inputs.iter().all(|input| matches!(input, Sizes | Fixed(_))) => Ok(Sizes),
             (_, [Answer, ..]) if is_among(PASSING, operator) => Ok(Answer),
             (_, [rows @ Rows(_), rest @ ..]) if is_among(PASSING, operator) && is_float => {
-                if !self.is_complete && is_among("Reshape Flatten", operator) {
-                    self.is_split = operator == "Reshape" && !self.keeps_rows_whole(rest.first());
+                match operator {
+                    _ if self.is_complete => {}
+                    "Reshape" => self.is_split = !self.keeps_rows_whole(rest.first()),
+                    "Flatten" if node.int("axis", 1) == 1 => self.is_split = false,
+                    _ => {}
                 }
                 Ok(rows.clone())
             }

@@ -31,6 +31,12 @@ fn several_softmax_heads_are_not_taken_for_one() {
     for split in [&[-1, 2, 3][..], &[-1, 3]] {
         assert!(import(6, split, nodes.to_vec()).unwrap_err().0.contains("several groups"));
     }
+
+    let axis = Attribute { name: "axis".into(), i: Some(2), ..Attribute::default() };
+    let flatten = Node { attribute: vec![axis], ..node("Flatten", &["z"], "flat") };
+    assert!(import(6, &[-1, 2, 3], [&nodes[..2], &[flatten, node("Softmax", &["flat"], "y")]].concat()).is_err());
+    let sized = [node("Shape", &["x"], "rows"), node("Concat", &["rows", "shape"], "both")];
+    import(6, &[6], [&nodes[..1], &sized, &[node("Reshape", &["sums", "both"], "y")]].concat()).unwrap();
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use api::model::ModelSummary;
-use api::{Client, Fingerprint, JobId, JobState, Kind, Model};
+use api::{Client, Fingerprint, JobState, Kind, Model};
 use backprop::predict::{Answer, Keep};
 use clap::{Args, Subcommand, value_parser};
 use serde_json::json;
@@ -238,7 +238,6 @@ fn approve(client: &Client, wanted: &str, yes: bool, ui: Ui) -> Result<()> {
 fn withdraw(client: &Client, wanted: &str, yes: bool, ui: Ui) -> Result<()> {
     let ask = |what: &str| if yes { Ok(()) } else { confirm(format_args!("Delete {what} for good?")) };
     let deleted = |id: String, what: &str| ui.result(&json!({ "id": id }), format_args!("Deleted {what}."));
-    let unkept = |job: JobId| format!("the servers keep no model of job {job:.8}; `blindprop cancel` stops a job");
     let (job, is_finished) = match find_either(client, wanted) {
         Ok(Found::Published(model)) => {
             let what = format!("model {:.8}", model.summary.id);
@@ -247,7 +246,11 @@ fn withdraw(client: &Client, wanted: &str, yes: bool, ui: Ui) -> Result<()> {
             return deleted(model.summary.id.to_string(), &what);
         }
         Ok(Found::Kept(job)) => {
-            ensure!(job.settings.keep.is_some(), unkept(job.id));
+            ensure!(
+                job.settings.keep.is_some(),
+                "job {:.8} does not keep its model; `blindprop cancel` stops a job",
+                job.id
+            );
             (job.id, job.status.state == JobState::Finished)
         }
         Err(error) => (wanted.parse().or(Err(error))?, true),
@@ -255,7 +258,7 @@ fn withdraw(client: &Client, wanted: &str, yes: bool, ui: Ui) -> Result<()> {
     let what = format!("the kept model of job {job:.8}");
     ask(&what)?;
     let destroyed = client.destroy_kept(job);
-    ensure!(is_finished, unkept(job));
+    ensure!(is_finished, "the cloud says that job {job:.8} has not finished; `blindprop cancel` stops a job");
     destroyed?;
     deleted(job.to_string(), &what)
 }
