@@ -274,18 +274,6 @@ pub struct Release {
 }
 
 impl Release {
-    /// A share as the servers store and seal it: little-endian words.
-    pub fn encode(share: &[i64]) -> Zeroizing<Vec<u8>> {
-        let mut bytes = Zeroizing::new(Vec::with_capacity(size_of_val(share)));
-        bytes.extend(share.iter().flat_map(|word| word.to_le_bytes()));
-        bytes
-    }
-
-    /// Reads [`Release::encode`].
-    pub fn decode(bytes: &[u8]) -> Zeroizing<Vec<i64>> {
-        Zeroizing::new(bytes.as_chunks().0.iter().map(|word| i64::from_le_bytes(*word)).collect())
-    }
-
     /// Seals an encoded share to the recipient's current key.
     pub fn seal(job: JobId, recipient: &Owner, share: &[u8]) -> Result<Self, Problem> {
         Ok(Self { share: recipient.keys.current().seal(&Self::context(job, recipient.id()), share)? })
@@ -294,7 +282,7 @@ impl Release {
     /// Opens the share.
     pub fn open(&self, job: JobId, recipient: &Identity) -> Result<Zeroizing<Vec<i64>>, Problem> {
         let bytes = recipient.open(&Self::context(job, recipient.fingerprint()), &self.share)?;
-        Ok(Self::decode(&bytes))
+        Ok(crate::words::from_bytes(&bytes))
     }
 
     fn context(job: JobId, recipient: Fingerprint) -> Digest {

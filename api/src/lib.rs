@@ -25,6 +25,7 @@ mod signed;
 mod socket;
 pub mod study;
 pub mod upload;
+pub mod words;
 
 pub use client::{Client, Endpoints, Estimate, Job, KeptModel, Model, ReadRows, Rows, Source, Study, Upload};
 pub use error::Error;

@@ -26,3 +26,5 @@ pub const DRAFT_SECONDS: i64 = 7 * 24 * 3600;
 pub const UPLOAD_KEYS: usize = 10_000;
 /// Registrations that wait for the administrator.
 pub const PENDING_OWNERS: usize = 2000;
+/// Models that one owner may have on offer.
+pub const MODELS: usize = 100;

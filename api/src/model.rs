@@ -10,8 +10,6 @@ use crate::{Digest, Fingerprint, JobId, Kind, ModelId, Problem, Signed, owner::c
 
 statements!(Offer = "model-offer", Consent = "model-consent");
 
-/// Models that one owner may have on offer.
-pub const MAX_MODELS: usize = 100;
 const SALT_BYTES: usize = 32;
 
 /// How an image becomes a row, as far as the publisher has said.

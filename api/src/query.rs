@@ -5,8 +5,8 @@ use utoipa::ToSchema;
 use zeroize::Zeroizing;
 
 use crate::{
-    Blob, Digest, Fingerprint, Identity, JobId, Owner, Problem, PublicKeys, Signed, job::Release, random,
-    service::Role, signed::statements,
+    Blob, Digest, Fingerprint, Identity, JobId, Owner, Problem, PublicKeys, Signed, random, service::Role,
+    signed::statements, words,
 };
 
 statements!(Query = "query", AnswerShare = "answer-share");
@@ -60,7 +60,7 @@ impl Query {
             for_cloud: Blob(Vec::new()),
             for_trust_agent: Blob(Vec::new()),
         };
-        let [first, second] = twoparty::kept::split(codes).map(|share| Release::encode(&share));
+        let [first, second] = twoparty::kept::split(codes).map(|share| words::to_bytes(&share));
         let context = blank.context("rows of a query");
         Ok(Self {
             for_cloud: cloud.seal(&context, &first)?,
@@ -72,18 +72,18 @@ impl Query {
     /// A server's share of the rows.
     pub fn rows(&self, role: Role, server: &Identity) -> Result<Words, Problem> {
         let sealed = if role == Role::Cloud { &self.for_cloud } else { &self.for_trust_agent };
-        Ok(Release::decode(&server.open(&self.context("rows of a query"), sealed)?))
+        Ok(words::from_bytes(&server.open(&self.context("rows of a query"), sealed)?))
     }
 
     /// Seals and signs a server's share of the answers.
     pub fn answer(&self, server: &Identity, sender: &Owner, share: &[i64]) -> Result<Signed<AnswerShare>, Problem> {
-        let share = sender.keys.current().seal(&self.context("answers to a query"), &Release::encode(share))?;
+        let share = sender.keys.current().seal(&self.context("answers to a query"), &words::to_bytes(share))?;
         Ok(Signed::new(server, AnswerShare { share }))
     }
 
     /// For the sender: opens a share of the answers to this very query.
     pub fn open(&self, sender: &Identity, answer: &AnswerShare) -> Result<Words, Problem> {
-        Ok(Release::decode(&sender.open(&self.context("answers to a query"), &answer.share)?))
+        Ok(words::from_bytes(&sender.open(&self.context("answers to a query"), &answer.share)?))
     }
 
     /// Names the sender, so that no other member can send the same shares as its own.

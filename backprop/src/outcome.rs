@@ -6,8 +6,9 @@ use crate::fixed::formats::{INDICATOR, LOSS, OFFSET, SCALE, WEIGHT, to_float};
 use crate::fixed::{Matrix, Range};
 use crate::network::layers::split_parameters;
 use crate::network::scores::Totals;
+use crate::predict::Reading;
 use crate::prepare::features::{scaled_columns, scaled_features};
-use crate::{Activation, Column, Error, Layout, Loss, Result, Settings};
+use crate::{Activation, Column, Error, Layout, Result, Settings};
 
 /// A trained network and how it did.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -108,11 +109,13 @@ impl Outcome {
         }
 
         let mut scaling = scaling(layout, scales, offsets);
-        let head = match (layout.classes(), settings.loss) {
-            (0, _) => Head::Linear(scaling.pop().filter(|label| label.scale > 0.0).ok_or(Error::ConstantLabel)?),
-            (2, _) => Head::Sigmoid,
-            (_, Loss::CrossEntropy) => Head::Softmax,
-            (_, Loss::SquaredError) => Head::Sigmoids,
+        let head = match Reading::trained(layout, settings.loss) {
+            Reading::Number => {
+                Head::Linear(scaling.pop().filter(|label| label.scale > 0.0).ok_or(Error::ConstantLabel)?)
+            }
+            Reading::Sigmoid => Head::Sigmoid,
+            Reading::Softmax => Head::Softmax,
+            Reading::Sigmoids | Reading::Independent => Head::Sigmoids,
         };
         let epoch = |totals: &[i64]| {
             let (training, holdout) = totals.split_at(Totals::WORDS);

@@ -120,13 +120,6 @@ impl Walk {
         67 + (23 * self.crossing_steps() as usize).div_ceil(10 * self.window)
     }
 
-    /// The steps that one opening is expected to take: the evaluator's, and the key holder's.
-    pub fn steps(&self) -> (u64, u64) {
-        let merging: u64 = (1..self.jumps).map(|others| (self.jumps << 16) / others).sum();
-        let shared = (merging >> 16) + (self.window + KEY_MARKS) as u64;
-        (self.crossing_steps() + shared, shared)
-    }
-
     fn crossing_steps(&self) -> u64 {
         (4 * self.bound).div_ceil(self.jumps + 1)
     }

@@ -10,7 +10,7 @@ use elm::{
 use server::{Core, Refusal, Result, compute, sql};
 use tokio::sync::Semaphore;
 
-use crate::queries::Turns;
+use crate::turns::Turns;
 
 /// Books of one owner that have pads left. One more closes the oldest.
 const BOOKS: usize = 10_000;

@@ -5,6 +5,7 @@
 
 mod agents;
 pub mod cli;
+mod dial;
 mod jobs;
 mod models;
 mod notices;
@@ -15,6 +16,7 @@ mod queue;
 mod routes;
 mod runner;
 mod studies;
+mod turns;
 mod uploads;
 
 use std::{
@@ -117,7 +119,7 @@ struct Cloud {
     /// Bounds the threads that validate chunks.
     validators: Arc<Semaphore>,
     multiplier: agents::Multiplier,
-    turns: queries::Turns,
+    turns: turns::Turns,
 }
 
 impl Cloud {
@@ -154,7 +156,7 @@ pub fn start(config: Config) -> anyhow::Result<Running> {
         max_cells: config.max_cells,
         queue: queue::Queue::new(&config.nats)?.map(Arc::new),
         wake: Notify::new(),
-        turns: queries::Turns::default(),
+        turns: turns::Turns::default(),
         validators: Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from)).into(),
         multiplier: agents::Multiplier::new(config.elm_matrix)?,
     });

@@ -2,7 +2,8 @@
 
 use api::{
     Fingerprint, JobState, Kind, ModelId, Owner, Signed,
-    model::{Consent, Grant, MAX_MODELS, ModelSummary, ModelView, Offer},
+    limits::MODELS,
+    model::{Consent, Grant, ModelSummary, ModelView, Offer},
 };
 use backprop::predict::Published;
 use server::{Core, Result, Session, compute, sql};
@@ -90,8 +91,7 @@ pub async fn offer(core: &Core, id: ModelId, publisher: &Owner, signed: &Signed<
             format!("you already offer another model named {:?}. Withdraw it, or choose another name", offer.name);
         return Ok(Kind::Conflict.unless(*taken == id, detail)?);
     }
-    Kind::OverLimit
-        .unless(own.len() < MAX_MODELS, format!("an owner offers at most {MAX_MODELS} models. Withdraw one"))?;
+    Kind::OverLimit.unless(own.len() < MODELS, format!("an owner offers at most {MODELS} models. Withdraw one"))?;
     sql!(
         "INSERT INTO models (id, place, publisher, name, offer) VALUES ($1, (SELECT COALESCE(MAX(place), 0) + 1 FROM models), $2, $3, $4)",
         id,

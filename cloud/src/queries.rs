@@ -2,10 +2,9 @@
 //! query has a bounded share of threads, memory and time.
 
 use std::{
-    collections::HashMap,
     io,
     sync::{
-        Arc, Mutex,
+        Arc,
         atomic::{AtomicUsize, Ordering},
         mpsc::{Receiver, SyncSender, sync_channel},
     },
@@ -24,18 +23,11 @@ use server::{
     kept::Verified,
     link::{self, Frame, Link, Outlet},
 };
-use tokio::{
-    sync::{OwnedSemaphorePermit, Semaphore},
-    time::timeout,
-};
+use tokio::time::timeout;
 use twoparty::Channel;
 
-use crate::{Cloud, models, runner::socket};
+use crate::{Cloud, dial, models};
 
-/// Queries that run at once, in all and of one owner. Others wait.
-const RUNNING: usize = 32;
-const RUNNING_AN_OWNER: usize = 8;
-const WAITING: Duration = Duration::from_secs(60);
 /// A query that is not done by then is cut off.
 const DEADLINE: Duration = Duration::from_secs(600);
 /// A client that is this far ahead of the protocol is cut off. The largest honest step is under half of it.
@@ -44,30 +36,6 @@ const UNREAD_BYTES: usize = 48 << 20;
 const MESSAGE_BYTES: usize = 64;
 /// The arithmetic waits while the socket has yet to take this many messages.
 const UNSENT_MESSAGES: usize = 4;
-
-/// Whose turn it is.
-pub struct Turns {
-    all: Arc<Semaphore>,
-    by_owner: Mutex<HashMap<Fingerprint, Arc<Semaphore>>>,
-}
-
-impl Default for Turns {
-    fn default() -> Self {
-        Self { all: Semaphore::new(RUNNING).into(), by_owner: Mutex::default() }
-    }
-}
-
-impl Turns {
-    /// Waits for a turn, which lasts until the permits are dropped.
-    pub async fn take(&self, owner: Fingerprint) -> Result<[OwnedSemaphorePermit; 2]> {
-        let own = (self.by_owner.lock().expect("no holder of this lock panics").entry(owner))
-            .or_insert_with(|| Semaphore::new(RUNNING_AN_OWNER).into())
-            .clone();
-        let both = async { Some([own.acquire_owned().await.ok()?, self.all.clone().acquire_owned().await.ok()?]) };
-        let busy = || Kind::Unavailable.because("it is busy with other queries. Try again later").into();
-        timeout(WAITING, both).await.ok().flatten().ok_or_else(busy)
-    }
-}
 
 /// A link that knows how much has arrived and is not yet read, and waits for a client that does not read.
 struct Metered {
@@ -165,7 +133,7 @@ fn hear<T: DeserializeOwned>(link: &mut Link) -> Result<T> {
 pub async fn kept(cloud: &Cloud, sender: Owner, signed: Signed<Query>) -> Result<Answers> {
     let turn = cloud.turns.take(sender.id()).await?;
     let query = Verified::new(&cloud.core, &signed, sender).await?;
-    let connecting = socket::connect(&cloud.trust_agent, "/v1/queries/link");
+    let connecting = dial::connect(&cloud.trust_agent, "/v1/queries/link");
     let (outlet, frames) = connecting.await.map_err(|cause| Kind::Unavailable.because(cause))?;
     let ((mut link, pump), core) = (link::pair(), cloud.core.clone());
     let answering = async move {

@@ -4,7 +4,7 @@ use backprop::Scaling;
 use backprop::predict::{Features, FloatLayer, FloatNetwork, Reading};
 
 use crate::Model;
-use crate::model::{Output, RELU_LIMIT, features};
+use crate::model::{Output, RELU_LIMIT};
 
 impl Model {
     /// The layers, and how their inputs are made from codes. A regression's output is in its label's units.
@@ -26,7 +26,8 @@ impl Model {
         };
         let layers = self.layers.iter().enumerate().map(layer).collect();
 
-        let axes = self.schema().inputs().iter().flat_map(|column| vec![column.kind.axis(); features(&column.kind)]);
+        let axes =
+            self.schema().inputs().iter().flat_map(|column| vec![column.kind.axis(); column.kind.layout().features()]);
         let scaling = axes.zip(self.centre.iter().zip(&self.scale)).map(|(axis, (&centre, &scale))| {
             let (origin, step) = axis.map_or((0.0, 1.0), |axis| (axis.origin, axis.step));
             Scaling { scale: f64::from(scale) * step, offset: (f64::from(centre) - origin) * f64::from(scale) }

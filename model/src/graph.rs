@@ -4,7 +4,7 @@ use backprop::Activation;
 use table::{Categories, Column, Kind, RESERVED_PREFIX};
 
 use crate::Model;
-use crate::model::{FEATURE_LIMIT, Output, RELU_LIMIT, features};
+use crate::model::{FEATURE_LIMIT, Output, RELU_LIMIT};
 use crate::onnx::{Attribute, FLOAT, Graph, Node, STRING, Tensor, ValueInfo};
 
 pub(crate) const ML_DOMAIN: &str = "ai.onnx.ml";
@@ -63,7 +63,7 @@ impl Builder {
     }
 
     fn category(&mut self, name: &str, kind: &Kind) -> String {
-        let (categories, count, width) = (Categories::new(kind), kind.categories().len(), features(kind));
+        let (categories, count, width) = (Categories::new(kind), kind.categories().len(), kind.layout().features());
         // The row after the last category's stands for an empty cell.
         let row = |index: Option<usize>| index.unwrap_or(count) as i64;
         let (keys, rows) = categories.spellings().into_iter().map(|(text, index)| (text.into(), row(index))).unzip();

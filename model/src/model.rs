@@ -12,9 +12,9 @@ const VERSION: u32 = 1;
 const DESCRIPTION_KEY: &str = "blindprop";
 
 /// Standardised inputs are clamped to this size, as in training.
-pub(crate) const FEATURE_LIMIT: f32 = 4.0;
+pub(crate) const FEATURE_LIMIT: f32 = backprop::FEATURE_LIMIT as f32;
 /// ReLU outputs are clamped to this, as in training.
-pub(crate) const RELU_LIMIT: f32 = 8.0;
+pub(crate) const RELU_LIMIT: f32 = backprop::RELU_LIMIT as f32;
 
 /// A trained model, complete with its schema.
 #[derive(Clone, Debug, PartialEq)]
@@ -59,20 +59,14 @@ pub enum ModelError {
     Damaged,
 }
 
-/// How many features a column gives: a pair of categories needs only one.
-pub(crate) fn features(kind: &Kind) -> usize {
-    match kind.categories().len() {
-        ..=2 => 1,
-        count => count,
-    }
-}
-
 impl Model {
     /// Converts a network trained on the cell codes of `schema`.
     pub fn new(schema: &Schema, network: &Network) -> Result<Self, ModelError> {
         let origin_and_step = |kind: &Kind| kind.axis().map_or((0.0, 1.0), |axis| (axis.origin, axis.step));
-        let axes =
-            schema.inputs().iter().flat_map(|c| std::iter::repeat_n(origin_and_step(&c.kind), features(&c.kind)));
+        let axes = schema
+            .inputs()
+            .iter()
+            .flat_map(|c| std::iter::repeat_n(origin_and_step(&c.kind), c.kind.layout().features()));
         let (centre, scale) = (axes.zip(&network.scaling))
             .map(|((origin, step), scaling)| {
                 let mean_code = if scaling.scale == 0.0 { 0.0 } else { scaling.offset / scaling.scale };
@@ -84,9 +78,8 @@ impl Model {
             Head::Softmax => Output::Softmax,
             Head::Sigmoids => Output::Sigmoids,
             Head::Linear(scaling) => {
-                let (origin, step) = origin_and_step(&schema.label().kind);
-                let scale = step / scaling.scale;
-                Output::Linear { scale: scale as f32, offset: (origin + scale * scaling.offset) as f32 }
+                let (scale, offset) = schema.label().kind.axis().ok_or(ModelError::Damaged)?.units(*scaling);
+                Output::Linear { scale: scale as f32, offset: offset as f32 }
             }
         };
         let (activation, layers) = (network.activation, network.layers.clone());

@@ -1,10 +1,10 @@
 //! Predictions on this machine, equal to those of the ONNX graph.
 
 use backprop::{Activation, Layer};
-use table::{Axis, Binding, FileError, Row, Table, Value};
+use table::{Axis, Binding, FileError, Oddities, Row, Table, Value};
 
 use crate::Model;
-use crate::model::{FEATURE_LIMIT, Output, RELU_LIMIT, features};
+use crate::model::{FEATURE_LIMIT, Output, RELU_LIMIT};
 
 /// What a model says of one row.
 #[derive(Clone, Debug, PartialEq)]
@@ -25,14 +25,13 @@ pub struct Predictor<'a> {
     model: &'a Model,
     binding: Binding<'a>,
     inputs: Vec<Input>,
+    oddities: Oddities,
 }
 
 struct Input {
     axis: Option<Axis>,
     categories: usize,
     features: usize,
-    /// The first value that the schema does not allow, and the number of such values.
-    unexpected: Option<(FileError, u64)>,
 }
 
 impl<'a> Predictor<'a> {
@@ -41,10 +40,14 @@ impl<'a> Predictor<'a> {
         let inputs = model.schema().inputs().iter().map(|column| Input {
             axis: column.kind.axis(),
             categories: column.kind.categories().len(),
-            features: features(&column.kind),
-            unexpected: None,
+            features: column.kind.layout().features(),
         });
-        Ok(Self { model, binding: Binding::new(table, model.schema())?, inputs: inputs.collect() })
+        Ok(Self {
+            model,
+            binding: Binding::new(table, model.schema())?,
+            inputs: inputs.collect(),
+            oddities: Oddities::default(),
+        })
     }
 
     /// The table's column of IDs, if it has the model's.
@@ -54,14 +57,12 @@ impl<'a> Predictor<'a> {
 
     /// The model's inputs that the table lacks. They count as empty in every row.
     pub fn absent(&self) -> Vec<&'a str> {
-        let inputs = self.model.schema().inputs().iter().enumerate();
-        inputs.filter(|(index, _)| self.binding.place(*index).is_none()).map(|(_, column)| &*column.name).collect()
+        self.binding.absent_inputs()
     }
 
     /// For each column that had values unlike any in training, the first of them and their number.
     pub fn warnings(&self) -> Vec<String> {
-        let unexpected = self.inputs.iter().filter_map(|input| input.unexpected.as_ref());
-        unexpected.map(|(first, count)| format!("{first} ({count} in this column)")).collect()
+        self.oddities.warnings()
     }
 
     /// Predicts one row.
@@ -95,11 +96,9 @@ impl<'a> Predictor<'a> {
 
     fn positions(&mut self, row: Row) -> Result<Vec<f32>, FileError> {
         let mut positions = Vec::with_capacity(self.model.centre.len());
-        for (column, input) in self.inputs.iter_mut().enumerate() {
+        for (column, input) in self.inputs.iter().enumerate() {
             let value = self.binding.value(row, column)?;
-            let mut warn = |consequence| {
-                input.unexpected.get_or_insert_with(|| (self.binding.outside(row, column, consequence), 0)).1 += 1;
-            };
+            let mut warn = |then| self.oddities.note(column, || self.binding.outside(row, column, then));
             match (value, input.axis) {
                 (Value::Number(number), Some(Axis { range: [low, high], log_above, .. })) => {
                     if !(low..=high).contains(&number) {

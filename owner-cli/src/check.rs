@@ -21,7 +21,11 @@ fn changes(check: &Check) -> impl Iterator<Item = String> {
         let cases = cases.into_iter().filter(|(cells, _)| *cells > 0);
         cases.map(|(cells, fate)| format!("in {:?}, {} {fate}", column.name, count(cells, "value")))
     });
-    of_columns.chain(check.totals_line.map(|line| format!("skipped line {line}, which holds totals")))
+    of_columns.chain(check.totals_line.map(skipped_totals))
+}
+
+pub(crate) fn skipped_totals(line: u64) -> String {
+    format!("skipped line {line}, which holds totals")
 }
 
 /// Tells of the columns that did not match, and of the changes.

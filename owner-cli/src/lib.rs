@@ -7,7 +7,6 @@ pub mod elm;
 mod home;
 pub mod options;
 pub mod owner;
-pub mod predict;
 pub mod prediction;
 mod review;
 pub mod trained;

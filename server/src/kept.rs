@@ -2,7 +2,6 @@
 
 use api::{
     Digest, Fingerprint, JobId, Kind, Owner, Signed,
-    job::Release,
     model::Grant,
     query::{AnswerShare, Query},
 };
@@ -29,7 +28,7 @@ pub async fn withhold(
     share: &mut [i64],
 ) -> Result<()> {
     let Some(keep) = program.settings().keep else { return Ok(()) };
-    let model = Release::encode(&Keep::withhold(program.layout(), program.settings(), share));
+    let model = api::words::to_bytes(&Keep::withhold(program.layout(), program.settings(), share));
     sql!(
         "INSERT INTO kept_models (job, shape, quota, share) VALUES ($1, $2, $3, $4)
          ON CONFLICT (job) DO UPDATE SET share = $4",
@@ -89,7 +88,7 @@ impl Verified {
         grant(&mut session, query.job, query.sender).await?;
         let stored = sql!("SELECT shape, share FROM kept_models WHERE job = $1", query.job);
         let (Json(shape), wrapped): (Json<Shape>, Vec<u8>) = stored.one(&mut session).await?;
-        let model = Release::decode(&core.vault.open(MODEL, &[&query.job.0], &wrapped)?);
+        let model = api::words::from_bytes(&core.vault.open(MODEL, &[&query.job.0], &wrapped)?);
         let rows = query.rows(core.role, &core.identity)?;
         let count = shape.count_rows(&rows).map_err(|cause| Kind::Malformed.because(cause.to_string()))?;
         Kind::OverLimit

@@ -1,4 +1,4 @@
-//! What the cloud and the trust agent have in common. It knows nothing of either one's job.
+//! What the cloud and the trust agent have in common.
 
 mod config;
 pub mod console;
@@ -16,16 +16,20 @@ mod request;
 mod running;
 pub mod socket;
 pub mod sql;
+mod station;
 mod tls;
+mod vault;
 
 pub use config::{Listener, Logging, Storage};
 pub use database::{Database, Session};
-pub use home::{Core, Home, Station, Vault};
+pub use home::create_once;
 pub use http::Api;
 pub use pace::holding;
 pub use refusal::{Refusal, Result, compute};
 pub use request::{bearer, done, read_body};
 pub use running::Running;
+pub use station::{Core, Station};
+pub use vault::Vault;
 
 /// Ends a program: a failure is one line on standard error.
 pub fn exit_code(outcome: anyhow::Result<()>) -> std::process::ExitCode {

@@ -128,9 +128,6 @@ impl Running {
         Ok(())
     }
 
-    /// Stops at once. Jobs resume on the next start.
-    pub fn stop(self) {}
-
     fn wind_down(&mut self, finish_requests: bool) {
         if self.station.core.stopping.send_replace(true) {
             return;

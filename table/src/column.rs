@@ -74,7 +74,8 @@ impl Kind {
         }
     }
 
-    pub(crate) fn layout(&self) -> backprop::Column {
+    /// All that training needs to know of it.
+    pub fn layout(&self) -> backprop::Column {
         match self.categories().len() {
             0 => backprop::Column::Number,
             count => backprop::Column::Category { count: count as u16 },
@@ -146,9 +147,28 @@ impl Axis {
 
     /// The nearest code, or `None` outside the range.
     pub fn code(&self, value: f64) -> Option<u16> {
-        let code = || (((position(value, self.log_above) - self.origin) / self.step + 0.5) as u16).max(1);
-        (self.range[0]..=self.range[1]).contains(&value).then(code)
+        (self.range[0]..=self.range[1]).contains(&value).then(|| self.clamped_code(value))
     }
+
+    /// The nearest code, which outside the range is the first or the last.
+    pub fn clamped_code(&self, value: f64) -> u16 {
+        match value {
+            _ if value < self.range[0] => 1,
+            _ if value > self.range[1] => u16::MAX,
+            _ => (((position(value, self.log_above) - self.origin) / self.step + 0.5) as u16).max(1),
+        }
+    }
+
+    /// What a regression's output is multiplied by, and what is then added, to be in this label's units.
+    pub fn units(&self, scaling: backprop::Scaling) -> (f64, f64) {
+        let scale = self.step / scaling.scale;
+        (scale, self.origin + scale * scaling.offset)
+    }
+}
+
+/// The code of the category with this index. 0 is an empty cell.
+pub fn category_code(index: usize) -> u16 {
+    index as u16 + 1
 }
 
 /// `libm` gives the same bits on every platform, so owners' codes agree.

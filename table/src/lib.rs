@@ -12,7 +12,7 @@ mod files;
 mod schema;
 mod text;
 
-pub use column::{Axis, Column, Kind, OTHER};
+pub use column::{Axis, Column, Kind, OTHER, category_code};
 #[cfg(feature = "files")]
 pub use files::*;
 pub use schema::{RESERVED_PREFIX, Schema, SchemaError};

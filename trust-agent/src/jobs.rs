@@ -119,7 +119,7 @@ pub async fn keep_share(core: &Core, job: JobId, program: &Program, mut share: W
     let mut session = core.database.write().await?;
     if sql!("SELECT 1 FROM jobs WHERE id = $1 AND state = 'running'", job).exists(&mut session).await? {
         kept::withhold(core, &mut session, job, program, &mut share).await?;
-        let wrapped = core.vault.wrap(SHARE, &[&job.0], &Release::encode(&share));
+        let wrapped = core.vault.wrap(SHARE, &[&job.0], &api::words::to_bytes(&share));
         sql!("UPDATE jobs SET share = $2 WHERE id = $1", job, wrapped).run(&mut session).await?;
     }
     session.commit().await
@@ -153,16 +153,25 @@ pub async fn end(session: &mut Session, job: JobId, state: JobState, reason: Opt
         if state != JobState::Finished {
             kept::destroy(session, job).await?;
         }
-        let readers: Vec<Fingerprint> = sql!("SELECT owner FROM recipients WHERE job = $1", job).all(session).await?;
-        audit::append(session, Event::JobEnded { job, state }, &readers).await?;
+        log(session, job, Event::JobEnded { job, state }).await?;
     }
     Ok(())
+}
+
+async fn recipients(session: &mut Session, job: JobId) -> Result<Vec<Fingerprint>> {
+    sql!("SELECT owner FROM recipients WHERE job = $1", job).all(session).await
+}
+
+/// Adds an entry to the audit log that the job's recipients can read.
+pub async fn log(session: &mut Session, job: JobId, event: Event) -> Result<()> {
+    let readers = recipients(session, job).await?;
+    audit::append(session, event, &readers).await
 }
 
 /// Seals this service's share to a recipient named in the terms that every contributor approved.
 pub async fn release(core: &Core, job: JobId, recipient: &Owner) -> Result<Release> {
     let mut session = core.database.write().await?;
-    let readers: Vec<Fingerprint> = sql!("SELECT owner FROM recipients WHERE job = $1", job).all(&mut session).await?;
+    let readers = recipients(&mut session, job).await?;
     if !readers.contains(&recipient.id()) {
         return Err(unknown(job).into());
     }

@@ -9,8 +9,10 @@ mod caller;
 pub mod cli;
 mod jobs;
 mod pages;
+mod queries;
 mod register;
 mod routes;
+mod throttle;
 mod training;
 mod upload_keys;
 
@@ -51,7 +53,7 @@ impl Config {
 
 struct Agent {
     core: Arc<Core>,
-    throttle: register::Throttle,
+    throttle: throttle::Throttle,
     links: training::Links,
 }
 
@@ -66,7 +68,7 @@ pub fn open(storage: &Storage) -> anyhow::Result<Station> {
 /// Starts a trust agent on threads of its own.
 pub fn start(config: Config) -> anyhow::Result<TrustAgent> {
     let station = open(&config.storage)?;
-    let throttle = register::Throttle::new(config.registrations_per_minute);
+    let throttle = throttle::Throttle::new(config.registrations_per_minute);
     let agent = Data::new(Agent { core: station.core.clone(), throttle, links: training::Links::default() });
     let running = Running::start(station, &config.listener, routes::APIS, move |service| {
         service.app_data(agent.clone()).configure(pages::configure);
@@ -89,7 +91,4 @@ impl TrustAgent {
     pub fn admin(&self) -> Admin<'_> {
         Admin(self.0.station())
     }
-
-    /// Stops at once.
-    pub fn stop(self) {}
 }

@@ -1,8 +1,5 @@
 //! The register of owners, and the cloud that the trust agent works with.
 
-use std::{collections::HashMap, net::IpAddr, sync::Mutex};
-
-use actix_web::HttpRequest;
 use api::{
     Fingerprint, Kind, Owner, Profile, PublicKeys, Signed, Standing,
     audit::Event,
@@ -27,34 +24,6 @@ pub struct Registration {
     pub standing: Standing,
     /// When it applied, in seconds since 1970.
     pub registered_at: i64,
-}
-
-/// Counts this minute's registrations and rotations, which need no token, by address.
-pub struct Throttle {
-    per_minute: u32,
-    counts: Mutex<(i64, HashMap<Option<IpAddr>, u32>)>,
-}
-
-impl Throttle {
-    pub fn new(per_minute: u32) -> Self {
-        Self { per_minute, counts: Mutex::default() }
-    }
-
-    pub fn admit(&self, request: &HttpRequest) -> Result<()> {
-        // One IPv6 subscriber has a whole /64.
-        let address = request.peer_addr().map(|peer| match peer.ip().to_canonical() {
-            IpAddr::V6(address) => IpAddr::V6((address.to_bits() >> 64 << 64).into()),
-            address => address,
-        });
-        let (minute, counts) = &mut *self.counts.lock().expect("counting does not panic");
-        if std::mem::replace(minute, now() / 60) != *minute {
-            counts.clear();
-        }
-        let count = counts.entry(address).or_default();
-        *count = count.saturating_add(1);
-        let detail = format!("at most {} registrations a minute are accepted. Try again in a minute", self.per_minute);
-        Ok(Kind::TooFast.unless(*count <= self.per_minute, detail)?)
-    }
 }
 
 /// Adds a pending owner. While it is pending, a profile that the key's holder signed replaces the one before.
@@ -83,6 +52,7 @@ pub async fn apply(
         .run(&mut session)
         .await?;
     }
+    // The signed profile is kept as the administrator's evidence of who claimed the name.
     if let Some(proof) = proof {
         sql!(
             "UPDATE owners SET organisation = $2, contact = $3, signed_profile = $4 WHERE id = $1 AND standing = 'pending'",

@@ -66,7 +66,7 @@ pub trait Host {
     }
 }
 
-/// A host that keeps everything in memory and wraps nothing, for tests and benchmarks.
+/// A host that keeps everything in memory and wraps nothing, for queries, which store nothing, and for tests.
 #[derive(Clone, Default)]
 pub struct MemoryHost {
     uploads: Vec<(Vec<u8>, Vec<Vec<u8>>)>,

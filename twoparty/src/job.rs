@@ -9,7 +9,7 @@ use crate::secure::Secure;
 use crate::{Channel, Error, Host, Result, Seed};
 
 /// Changes whenever the messages of a query do. An owner's program, which may be older, speaks those too.
-const PROTOCOL_VERSION: u32 = 1;
+const QUERY_MESSAGES: u32 = 1;
 /// Changes whenever those of a job do.
 const JOB_MESSAGES: u32 = 2;
 
@@ -63,7 +63,7 @@ pub fn train_as_agent(program: &Program, channel: &mut dyn Channel, keys: &Agent
 
 /// Servers that ran different programs would compute garbage in silence, so they first compare digests.
 pub(crate) fn agree<'a>(program: &impl Serialize, channel: &'a mut dyn Channel) -> Result<Link<'a>> {
-    let described = postcard::to_allocvec(&(PROTOCOL_VERSION, PROGRAM_VERSION, program));
+    let described = postcard::to_allocvec(&(QUERY_MESSAGES, PROGRAM_VERSION, program));
     let digest = blake3::hash(&described.map_err(|_| Error::Malformed("job"))?);
     let mut link = Link::new(channel);
     link.write(digest.as_bytes());

@@ -2,15 +2,13 @@
 //!
 //! The BGN keys serve one query. Nothing is stored, so a query that breaks off is simply sent again.
 
-use backprop::fixed::{Range, Words};
+use backprop::CODE;
+use backprop::fixed::Words;
 use backprop::predict::{self, Shape};
 
 use crate::job::agree;
-use crate::ot::transfers::Width;
 use crate::secure::Secure;
 use crate::{AgentKeys, Channel, MemoryHost, Result, Seed};
-
-const CODES: Range = Range::new(0, u16::MAX as i64);
 
 /// One server's inputs to a query.
 #[derive(Clone, Copy)]
@@ -47,8 +45,7 @@ impl Shares<'_> {
     fn answer(self, mut secure: Secure<'_>) -> Result<Words> {
         // The sender's shares may add up to anything. Widened from their low bits, they are in a range that the
         // program can check.
-        let codes = secure.party.widen(&[(self.rows, CODES)], Width::Word)?;
-        let codes = Words::new(codes.iter().map(|&code| code as i64).collect());
+        let codes = secure.party.widen_to_words(&[(self.rows, CODE)])?;
         let answers = predict::run(self.shape, &mut secure, self.model, &codes)?;
         secure.party.link.flush()?;
         Ok(answers)

@@ -5,7 +5,7 @@
 //! the rows, since slots under different secrets cannot be added to each other.
 
 use backprop::Progress;
-use backprop::arithmetic::{Arithmetic, Chunk, Name, Opened, Operand, Product};
+use backprop::arithmetic::{Arithmetic, Chunk, Elementwise, Name, Opened, Operand, Product};
 use backprop::fixed::{Matrix, Words};
 use backprop::predict::{self, Published, Reply, Shape};
 use bgn::{Blinded, Border, Ciphertext, G1, PublicKey, SecretKey};
@@ -129,8 +129,7 @@ impl Query<'_> {
         let by_unit: Vec<&[i64]> = by_unit.iter().map(|words| &words[..]).collect();
         let narrow = Matrix::new(units, rows, range, by_unit.concat()).transposed();
         self.party.pass_turn_to(Role::Cloud);
-        let wide = self.party.widen(&[(narrow.words(), range)], Width::Word)?;
-        Ok(Words::new(wide.iter().map(|&word| word as i64).collect()))
+        self.party.widen_to_words(&[(narrow.words(), range)])
     }
 }
 
@@ -143,28 +142,12 @@ impl Arithmetic for Query<'_> {
         self.party.role == Role::Cloud
     }
 
-    fn multiply(&mut self, narrow: &Matrix, wide: &Matrix) -> backprop::Result<Words> {
-        Ok(self.party.multiply(narrow.words(), narrow.range(), wide.words())?)
-    }
-
-    fn shift(&mut self, x: &Matrix, bits: u32) -> backprop::Result<Words> {
-        Ok(self.party.shift(x.words(), bits)?)
-    }
-
-    fn compare(&mut self, x: &Matrix, thresholds: &[i64]) -> backprop::Result<Vec<Words>> {
-        Ok(self.party.compare(x.words(), x.range(), thresholds)?)
-    }
-
-    fn look_up(&mut self, x: &Matrix, tables: &[Vec<i64>]) -> backprop::Result<Vec<Words>> {
-        Ok(self.party.look_up(x.words(), x.range(), tables)?)
+    fn elementwise(&mut self) -> &mut dyn Elementwise {
+        &mut self.party
     }
 
     fn products(&mut self, products: &[Product<'_>]) -> backprop::Result<Vec<Words>> {
         Ok(products.iter().map(|product| self.product(product)).collect::<Result<_>>()?)
-    }
-
-    fn reveal(&mut self, bit: &Matrix) -> backprop::Result<bool> {
-        Ok(self.party.reveal(*bit.words().first().ok_or(Error::Malformed("bit"))?)?)
     }
 
     fn pack(&mut self, _: &[(String, Matrix)]) -> backprop::Result<()> {

@@ -83,7 +83,6 @@ pub fn check(chunk: &[u8], rows: usize, columns: usize) -> Result<()> {
 
 /// No chunk with this many columns is longer.
 pub fn max_chunk_bytes(columns: usize) -> usize {
-    const HEADER_BYTES: usize = 64;
-    const POINT_BYTES: usize = 96;
-    HEADER_BYTES + columns.min(MAX_COLUMNS) * CHUNK_ROWS.div_ceil(UPLOAD_SLOTS) * (UPLOAD_SLOTS + 1) * POINT_BYTES
+    let vectors = columns.min(MAX_COLUMNS) * CHUNK_ROWS.div_ceil(UPLOAD_SLOTS);
+    size_of_val(&VERSION) + Ciphertext::<G1>::encoded_len(vectors, UPLOAD_SLOTS)
 }

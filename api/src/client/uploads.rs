@@ -167,7 +167,7 @@ impl Client {
         self.trust_agent.delete(&format!("/v1/uploads/{upload}/key"))
     }
 
-    /// Checks the shape, and finds the upload that already holds some of them or names a new one.
+    /// Checks the shape, and finds the upload that already holds some of these rows or names a new one.
     fn outline(&self, study: &Study, source: Source, replaces: Option<UploadId>) -> Result<Outline, Error> {
         let key = self.identity.derive_key("upload tag");
         let outline = |id: UploadId| Outline {

@@ -60,7 +60,7 @@ impl<'a> Calculator<'a> {
         assert_eq!((a.rows(), a.columns()), (b.rows(), b.columns()), "shapes differ");
         let range = usable("multiply", a.range().times(b.range()))?;
         let (narrow, wide) = if a.range().bits() <= b.range().bits() { (a, b) } else { (b, a) };
-        Ok(a.like(range, self.arithmetic.multiply(narrow, wide)?))
+        Ok(a.like(range, self.arithmetic.elementwise().multiply(narrow, wide)?))
     }
 
     pub fn square(&mut self, x: &Matrix) -> Result<Matrix> {
@@ -84,7 +84,7 @@ impl<'a> Calculator<'a> {
             }
         };
         let Range { min, max } = usable("shift", nudged.range())?;
-        Ok(x.like(Range::new(min >> bits, max >> bits), self.arithmetic.shift(&nudged, bits)?))
+        Ok(x.like(Range::new(min >> bits, max >> bits), self.arithmetic.elementwise().shift(&nudged, bits)?))
     }
 
     /// For each threshold, 1 where `x` is at least that.
@@ -92,7 +92,8 @@ impl<'a> Calculator<'a> {
         let Range { min, max } = usable("compare", x.range())?;
         let in_doubt = |threshold: &i64| (min + 1..=max).contains(threshold);
         let asked: Vec<i64> = thresholds.iter().copied().filter(in_doubt).collect();
-        let mut answers = if asked.is_empty() { Vec::new() } else { self.arithmetic.compare(x, &asked)? }.into_iter();
+        let mut answers =
+            if asked.is_empty() { Vec::new() } else { self.arithmetic.elementwise().compare(x, &asked)? }.into_iter();
         let answer = |threshold: &i64| match in_doubt(threshold).then(|| answers.next()).flatten() {
             Some(bits) => x.like(Range::BIT, bits),
             None => self.plus(&x.zeroed(), i64::from(*threshold <= min)),
@@ -113,7 +114,7 @@ impl<'a> Calculator<'a> {
     /// Makes public whether a single value is above zero.
     pub fn reveal_positive(&mut self, x: &Matrix) -> Result<bool> {
         let [positive] = self.at_least(x, [1])?;
-        self.arithmetic.reveal(&positive)
+        self.arithmetic.elementwise().reveal(&positive)
     }
 
     pub fn clamp(&mut self, x: &Matrix, limits: Range) -> Result<Matrix> {
@@ -133,7 +134,7 @@ impl<'a> Calculator<'a> {
     pub fn apply_each(&mut self, x: &Matrix, functions: &[&dyn Fn(i64) -> i64]) -> Result<Vec<Matrix>> {
         let Range { min, max } = x.range();
         let tables: Vec<Vec<i64>> = functions.iter().map(|function| (min..=max).map(function).collect()).collect();
-        let results = self.arithmetic.look_up(x, &tables)?.into_iter().zip(tables);
+        let results = self.arithmetic.elementwise().look_up(x, &tables)?.into_iter().zip(tables);
         Ok(results.map(|(words, table)| x.like(Range::of(table), words)).collect())
     }
 

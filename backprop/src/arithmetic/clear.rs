@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use zeroize::Zeroizing;
 
-use super::{Arithmetic, Chunk, Name, Opened, Operand, Product};
+use super::{Arithmetic, Chunk, Elementwise, Name, Opened, Operand, Product};
 use crate::fixed::{Matrix, Range, Words};
 use crate::{CHUNK_ROWS, Error, Progress, Result};
 
@@ -37,23 +37,8 @@ impl Arithmetic for Clear<'_> {
         true
     }
 
-    fn multiply(&mut self, narrow: &Matrix, wide: &Matrix) -> Result<Words> {
-        let pairs = checked("multiply", narrow)?.iter().zip(checked("multiply", wide)?);
-        Ok(Words::new(pairs.map(|(a, b)| a.wrapping_mul(*b)).collect()))
-    }
-
-    fn shift(&mut self, x: &Matrix, bits: u32) -> Result<Words> {
-        Ok(mapped(checked("shift", x)?, |value| value >> bits))
-    }
-
-    fn compare(&mut self, x: &Matrix, thresholds: &[i64]) -> Result<Vec<Words>> {
-        let values = checked("compare", x)?;
-        Ok(thresholds.iter().map(|&threshold| mapped(values, |value| i64::from(value >= threshold))).collect())
-    }
-
-    fn look_up(&mut self, x: &Matrix, tables: &[Vec<i64>]) -> Result<Vec<Words>> {
-        let (values, min) = (checked("look up", x)?, x.range().min);
-        Ok(tables.iter().map(|table| mapped(values, |value| table[(value - min) as usize])).collect())
+    fn elementwise(&mut self) -> &mut dyn Elementwise {
+        self
     }
 
     fn products(&mut self, products: &[Product<'_>]) -> Result<Vec<Words>> {
@@ -86,10 +71,6 @@ impl Arithmetic for Clear<'_> {
         Ok(Opened { codes: Words::new(codes.collect()), residue: Words::new(vec![0]) })
     }
 
-    fn reveal(&mut self, bit: &Matrix) -> Result<bool> {
-        Ok(checked("reveal", bit)? == [1])
-    }
-
     fn keep(&mut self, name: Name<'_>, record: &[u8]) -> Result<()> {
         self.records.insert(format!("{name:?}"), record.to_vec().into());
         Ok(())
@@ -102,5 +83,30 @@ impl Arithmetic for Clear<'_> {
     fn report(&mut self, progress: Progress) -> Result<()> {
         (self.on_progress)(progress);
         Ok(())
+    }
+}
+
+impl Elementwise for Clear<'_> {
+    fn multiply(&mut self, narrow: &Matrix, wide: &Matrix) -> Result<Words> {
+        let pairs = checked("multiply", narrow)?.iter().zip(checked("multiply", wide)?);
+        Ok(Words::new(pairs.map(|(a, b)| a.wrapping_mul(*b)).collect()))
+    }
+
+    fn shift(&mut self, x: &Matrix, bits: u32) -> Result<Words> {
+        Ok(mapped(checked("shift", x)?, |value| value >> bits))
+    }
+
+    fn compare(&mut self, x: &Matrix, thresholds: &[i64]) -> Result<Vec<Words>> {
+        let values = checked("compare", x)?;
+        Ok(thresholds.iter().map(|&threshold| mapped(values, |value| i64::from(value >= threshold))).collect())
+    }
+
+    fn look_up(&mut self, x: &Matrix, tables: &[Vec<i64>]) -> Result<Vec<Words>> {
+        let (values, min) = (checked("look up", x)?, x.range().min);
+        Ok(tables.iter().map(|table| mapped(values, |value| table[(value - min) as usize])).collect())
+    }
+
+    fn reveal(&mut self, bit: &Matrix) -> Result<bool> {
+        Ok(checked("reveal", bit)? == [1])
     }
 }

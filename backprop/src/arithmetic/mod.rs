@@ -18,6 +18,30 @@ pub trait Arithmetic {
     /// Whether public constants are added to this party's words. Exactly one party of a computation says yes.
     fn holds_constants(&self) -> bool;
 
+    /// The operations that need neither a key nor a store.
+    fn elementwise(&mut self) -> &mut dyn Elementwise;
+
+    /// Matrix products that do not depend on each other.
+    fn products(&mut self, products: &[Product<'_>]) -> Result<Vec<Words>>;
+
+    /// Keeps matrices under their names, to be the left operands of later products.
+    fn pack(&mut self, matrices: &[(String, Matrix)]) -> Result<()>;
+
+    /// Reads one chunk of an upload, which nobody has checked yet.
+    fn open_cells(&mut self, chunk: &Chunk<'_>) -> Result<Opened>;
+
+    /// Keeps this party's record, so that a job's memory does not grow with its rows.
+    fn keep(&mut self, name: Name<'_>, record: &[u8]) -> Result<()>;
+
+    /// What [`keep`](Self::keep) last stored under this name, in this run or an earlier one.
+    fn recall(&mut self, name: Name<'_>) -> Result<Option<Zeroizing<Vec<u8>>>>;
+
+    /// Tells how far the job is. An error stops it.
+    fn report(&mut self, progress: Progress) -> Result<()>;
+}
+
+/// The part of an [`Arithmetic`] that treats each element by itself.
+pub trait Elementwise {
     /// The elementwise product. The cost grows with the range of `narrow` alone.
     fn multiply(&mut self, narrow: &Matrix, wide: &Matrix) -> Result<Words>;
 
@@ -30,26 +54,8 @@ pub trait Arithmetic {
     /// For each table, its entry at `x - x.range().min`. Each table has an entry for every value of that range.
     fn look_up(&mut self, x: &Matrix, tables: &[Vec<i64>]) -> Result<Vec<Words>>;
 
-    /// Matrix products that do not depend on each other.
-    fn products(&mut self, products: &[Product<'_>]) -> Result<Vec<Words>>;
-
-    /// Keeps matrices under their names, to be the left operands of later products.
-    fn pack(&mut self, matrices: &[(String, Matrix)]) -> Result<()>;
-
-    /// Reads one chunk of an upload, which nobody has checked yet.
-    fn open_cells(&mut self, chunk: &Chunk<'_>) -> Result<Opened>;
-
     /// Makes one bit public. Nothing else ever leaves the arithmetic.
     fn reveal(&mut self, bit: &Matrix) -> Result<bool>;
-
-    /// Keeps this party's record, so that a job's memory does not grow with its rows.
-    fn keep(&mut self, name: Name<'_>, record: &[u8]) -> Result<()>;
-
-    /// What [`keep`](Self::keep) last stored under this name, in this run or an earlier one.
-    fn recall(&mut self, name: Name<'_>) -> Result<Option<Zeroizing<Vec<u8>>>>;
-
-    /// Tells how far the job is. An error stops it.
-    fn report(&mut self, progress: Progress) -> Result<()>;
 }
 
 /// What a record is kept as.

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
 use super::clear::Clear;
-use super::{Arithmetic, Chunk, Name, Opened, Operand, Product};
+use super::{Arithmetic, Chunk, Elementwise, Name, Opened, Operand, Product};
 use crate::fixed::{Matrix, Range, Words};
 use crate::{Progress, Result};
 
@@ -172,31 +172,8 @@ impl Arithmetic for Plan<'_> {
         false
     }
 
-    fn multiply(&mut self, narrow: &Matrix, _: &Matrix) -> Result<Words> {
-        let (count, bits) = (narrow.words().len(), narrow.range().bits() as usize);
-        let each_way = count * if bits > 1 { bits + 1 } else { 1 };
-        self.work.words(each_way);
-        self.work.words(each_way);
-        Ok(zeros(count))
-    }
-
-    fn shift(&mut self, x: &Matrix, bits: u32) -> Result<Words> {
-        self.work.carries(x.words().len(), bits, 1);
-        self.work.words(2 * x.words().len());
-        Ok(zeros(x.words().len()))
-    }
-
-    fn compare(&mut self, x: &Matrix, thresholds: &[i64]) -> Result<Vec<Words>> {
-        self.work.carries(x.words().len(), x.range().bits(), thresholds.len());
-        self.work.words(x.words().len() * thresholds.len());
-        Ok(vec![zeros(x.words().len()); thresholds.len()])
-    }
-
-    fn look_up(&mut self, x: &Matrix, tables: &[Vec<i64>]) -> Result<Vec<Words>> {
-        let planes: usize = tables.iter().map(|table| Range::of(table.iter().copied()).bits() as usize).sum();
-        self.work.choices(x.words().len(), x.range().bits() as usize, planes);
-        self.work.words(x.words().len() * planes);
-        Ok(vec![zeros(x.words().len()); tables.len()])
+    fn elementwise(&mut self) -> &mut dyn Elementwise {
+        self
     }
 
     fn products(&mut self, products: &[Product<'_>]) -> Result<Vec<Words>> {
@@ -235,11 +212,6 @@ impl Arithmetic for Plan<'_> {
         Ok(Opened { codes: zeros(cells), residue: zeros(1) })
     }
 
-    fn reveal(&mut self, _: &Matrix) -> Result<bool> {
-        self.work.messages(1);
-        Ok(false)
-    }
-
     fn keep(&mut self, name: Name<'_>, record: &[u8]) -> Result<()> {
         self.work.bytes += record.len() as f64;
         self.records.keep(name, record)
@@ -253,5 +225,39 @@ impl Arithmetic for Plan<'_> {
 
     fn report(&mut self, _: Progress) -> Result<()> {
         Ok(())
+    }
+}
+
+impl Elementwise for Plan<'_> {
+    fn multiply(&mut self, narrow: &Matrix, _: &Matrix) -> Result<Words> {
+        let (count, bits) = (narrow.words().len(), narrow.range().bits() as usize);
+        let each_way = count * if bits > 1 { bits + 1 } else { 1 };
+        self.work.words(each_way);
+        self.work.words(each_way);
+        Ok(zeros(count))
+    }
+
+    fn shift(&mut self, x: &Matrix, bits: u32) -> Result<Words> {
+        self.work.carries(x.words().len(), bits, 1);
+        self.work.words(2 * x.words().len());
+        Ok(zeros(x.words().len()))
+    }
+
+    fn compare(&mut self, x: &Matrix, thresholds: &[i64]) -> Result<Vec<Words>> {
+        self.work.carries(x.words().len(), x.range().bits(), thresholds.len());
+        self.work.words(x.words().len() * thresholds.len());
+        Ok(vec![zeros(x.words().len()); thresholds.len()])
+    }
+
+    fn look_up(&mut self, x: &Matrix, tables: &[Vec<i64>]) -> Result<Vec<Words>> {
+        let planes: usize = tables.iter().map(|table| Range::of(table.iter().copied()).bits() as usize).sum();
+        self.work.choices(x.words().len(), x.range().bits() as usize, planes);
+        self.work.words(x.words().len() * planes);
+        Ok(vec![zeros(x.words().len()); tables.len()])
+    }
+
+    fn reveal(&mut self, _: &Matrix) -> Result<bool> {
+        self.work.messages(1);
+        Ok(false)
     }
 }

@@ -20,8 +20,10 @@ impl Format {
     }
 }
 
+/// A standardised feature is clamped to this size.
+pub const FEATURE_LIMIT: i64 = 4;
 /// A standardised feature.
-pub const INPUT: Format = Format { fraction: 4, limit: 4 };
+pub const INPUT: Format = Format { fraction: 4, limit: FEATURE_LIMIT };
 /// A weight or bias as a product uses it, and as the model exports it.
 pub const WEIGHT: Format = Format { fraction: 5, limit: 4 };
 /// A weight or bias as the optimiser keeps it.

@@ -51,14 +51,4 @@ impl Program {
     pub fn join(&self) -> &Join {
         &self.join
     }
-
-    /// Passes over the training rows, unless the job stops early.
-    pub fn epochs(&self) -> u32 {
-        self.split.epochs
-    }
-
-    /// Updates of the weights, unless the job stops early.
-    pub fn steps(&self) -> u64 {
-        self.split.steps()
-    }
 }

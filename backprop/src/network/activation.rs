@@ -11,6 +11,8 @@ use crate::{Activation, Result};
 const CURVE: u32 = 6;
 /// In training a ReLU is capped at 2^3.
 const RELU_CAP: u32 = 3;
+/// A ReLU's output is clamped to this.
+pub const RELU_LIMIT: i64 = 1 << RELU_CAP;
 /// The fraction bits of a sigmoid's slope, which is at most a quarter.
 pub const SIGMOID_SLOPE: u32 = 8;
 

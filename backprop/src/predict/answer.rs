@@ -8,6 +8,7 @@ use crate::fixed::{Matrix, Range};
 use crate::network::activation::sigmoid;
 use crate::network::head::{behind_greatest, first_zeros};
 use crate::{Error, Result};
+use crate::{Layout, Loss};
 
 /// The fraction bits of a logit that is released.
 const LOGIT: u32 = 8;
@@ -62,6 +63,16 @@ pub(super) fn first_greatest<T: PartialOrd>(values: &[T]) -> usize {
 }
 
 impl Reading {
+    /// That of a network trained here.
+    pub(crate) fn trained(layout: &Layout, loss: Loss) -> Self {
+        match (layout.classes(), loss) {
+            (0, _) => Self::Number,
+            (2, _) => Self::Sigmoid,
+            (_, Loss::CrossEntropy) => Self::Softmax,
+            (_, Loss::SquaredError) => Self::Sigmoids,
+        }
+    }
+
     /// The classes of a network with this many outputs; 0 for a regression.
     pub fn classes(self, outputs: usize) -> usize {
         match self {

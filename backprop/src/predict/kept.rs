@@ -6,7 +6,7 @@ use super::{Answer, Input, LayerFormat, Reading, Shape};
 use crate::fixed::Words;
 use crate::fixed::formats::{INPUT, WEIGHT};
 use crate::prepare::features::scaled_features;
-use crate::{Layout, Loss, Settings};
+use crate::{Layout, Settings};
 
 /// The terms on which a job's model stays at the servers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -24,12 +24,7 @@ impl Keep {
         let units: Vec<usize> = settings.layers(layout).into_iter().map(|(_, outputs)| outputs).collect();
         let formats = LayerFormat::in_training(settings.activation, units.len());
         let fraction = formats.last().map_or(0, |last| last.bias_shift + WEIGHT.fraction) as i32;
-        let reading = match (layout.classes(), settings.loss) {
-            (0, _) => Reading::Number,
-            (2, _) => Reading::Sigmoid,
-            (_, Loss::CrossEntropy) => Reading::Softmax,
-            (_, Loss::SquaredError) => Reading::Sigmoids,
-        };
+        let reading = Reading::trained(layout, settings.loss);
         let input = Input::Cells { columns: layout.inputs.clone(), fraction: INPUT.fraction };
         Shape { input, units, formats, fraction, reading, answer: self.answer }
     }

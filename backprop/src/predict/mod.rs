@@ -4,6 +4,7 @@
 //! A network is either [fitted](fit) from floating point for publishing, or [kept](Keep) in training's own formats.
 
 mod answer;
+mod features;
 mod fit;
 mod float;
 mod kept;
@@ -14,7 +15,8 @@ mod shape;
 mod tests;
 
 pub use answer::{Answer, Reading, Reply};
-pub use fit::{Faithfulness, Features, MIN_AGREEMENT, fit, fit_to_queries};
+pub use features::Features;
+pub use fit::{Faithfulness, MIN_AGREEMENT, fit, fit_to_queries};
 pub use float::{FloatLayer, FloatNetwork};
 pub use kept::Keep;
 pub use published::Published;

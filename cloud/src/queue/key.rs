@@ -1,6 +1,6 @@
 //! The file with the AES key that a cloud shares with its workers.
 
-use std::{io, path::Path};
+use std::path::Path;
 
 use anyhow::{Context, Result};
 use api::{Blob, secret_file};
@@ -12,15 +12,9 @@ const PREFIX: &str = "blindprop-worker-key-1:";
 pub fn open(file: Option<&Path>) -> Result<Zeroizing<Vec<u8>>> {
     let usual = || std::env::home_dir().map(|home| home.join(".blindprop").join("worker.key"));
     let file = file.map(Into::into).or_else(usual).context("this account has no home folder. Give --worker-key")?;
-    if !file.exists() {
-        let text = Zeroizing::new(format!("{PREFIX}{}\n", Blob(api::random::<32>().into())));
-        match secret_file::create(&file, text.as_bytes()) {
-            Ok(()) => tracing::info!(file = %file.display(), "made the worker key; other machines need a copy"),
-            // Another process was quicker.
-            Err(api::Error::File { cause, .. }) if cause.kind() == io::ErrorKind::AlreadyExists => {}
-            Err(error) => return Err(error.into()),
-        }
-    }
+    server::create_once(&file, "the worker key; other machines need a copy", || {
+        secret_file::create(&file, Zeroizing::new(format!("{PREFIX}{}\n", Blob(api::random::<32>().into()))).as_bytes())
+    })?;
     let text = secret_file::read(&file)?;
     let key = str::from_utf8(&text).ok().and_then(|text| text.trim().strip_prefix(PREFIX)?.parse::<Blob>().ok());
     let key = key.map(|key| Zeroizing::new(key.0)).filter(|key| key.len() == 32);

@@ -39,7 +39,7 @@ const TASK_LIFETIME: Duration = Duration::from_secs(3600);
 /// How the cloud and its workers meet.
 #[derive(clap::Args, Clone, Default)]
 pub struct Nats {
-    /// The NATS server, with JetStream, that carries tasks to workers: nats://[USER:PASSWORD@]HOST:PORT, or tls://
+    /// The NATS server, with JetStream, that carries tasks to workers: `nats://[USER:PASSWORD@]HOST:PORT`, or `tls://`
     #[arg(long, env = "BLINDPROP_NATS_URL", value_name = "URL", hide_env_values = true)]
     pub nats_url: Option<String>,
     /// PEM certificates to trust for NATS, in place of the system's; TLS is then required

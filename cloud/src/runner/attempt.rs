@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use api::{
     JobState, Overlaps,
-    job::{Admission, Case, Closing, Dossier, Release},
+    job::{Admission, Case, Closing, Dossier},
     owner::Directory,
     service::RELEASE,
 };
@@ -13,8 +13,8 @@ use server::{Refusal, compute, link, sql, sql::Json};
 use tokio::sync::mpsc;
 use twoparty::{Channel, Finished};
 
-use super::{Lease, Setback, host::DatabaseHost, socket};
-use crate::{Cloud, jobs, owners, queue::Dispatcher, uploads};
+use super::{Lease, Setback, host::DatabaseHost};
+use crate::{Cloud, dial, jobs, owners, queue::Dispatcher, uploads};
 
 /// A job whose approvals this service has verified.
 struct Approved {
@@ -78,7 +78,7 @@ pub async fn run(cloud: &Arc<Cloud>, lease: &Arc<Lease>, thread_guard: mpsc::Sen
     let mut finished = train(cloud, lease, &approved, program.clone(), thread_guard).await?;
     let mut session = lease.write().await?;
     server::kept::withhold(&cloud.core, &mut session, job, &program, &mut finished.share).await?;
-    let share = cloud.core.vault.wrap(jobs::SHARE, &[&job.0], &Release::encode(&finished.share));
+    let share = cloud.core.vault.wrap(jobs::SHARE, &[&job.0], &api::words::to_bytes(&finished.share));
     sql!("UPDATE job_details SET share = $2 WHERE job = $1", job, share).run(&mut session).await?;
     sql!("UPDATE jobs SET tally = $2 WHERE id = $1", job, Json(finished.tally)).run(&mut session).await?;
     session.commit().await?;
@@ -128,7 +128,7 @@ async fn train(
         host.workers = Some(Box::new(workers.map_err(|cause| Setback::Passing(format!("{cause:#}")))?));
     }
     let (outlet, frames) =
-        socket::connect(&cloud.trust_agent, &format!("/v1/jobs/{}/link", lease.job)).await.map_err(Setback::Passing)?;
+        dial::connect(&cloud.trust_agent, &format!("/v1/jobs/{}/link", lease.job)).await.map_err(Setback::Passing)?;
     lease.set_state(JobState::Running, None).await?;
     let (mut link, pump) = link::pair();
     let training = compute(move || {

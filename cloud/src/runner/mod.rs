@@ -3,7 +3,6 @@
 mod attempt;
 mod host;
 mod lease;
-pub mod socket;
 
 use std::{sync::Arc, time::Duration};
 

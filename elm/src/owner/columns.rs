@@ -3,7 +3,7 @@
 //! A row has one `f64` for each input column: a number, a date as days since 1970, a category's index, or NaN if empty.
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error as _};
-use table::{Binding, Column, FileError, Row, Schema, Table, Task, Value, Wishes};
+use table::{Binding, Column, FileError, Oddities, Row, Schema, Table, Task, Value, Wishes};
 
 use super::Decision;
 use crate::{Error, Matrix, Result, error::require, wire::MAX_ROWS};
@@ -107,12 +107,12 @@ impl Columns {
     /// values unlike any in training.
     pub fn check(&self, table: &Table) -> Result<Vec<String>> {
         let binding = self.bind(table)?;
-        let mut odd: Vec<Option<(FileError, u64)>> = (0..self.width()).map(|_| None).collect();
+        let mut odd = Oddities::default();
         table.each_row(|row| {
-            let first = |column| (binding.outside(row, column, "the agent has seen nothing like it"), 0);
-            self.inputs(&binding, row, |column| odd[column].get_or_insert_with(|| first(column)).1 += 1).map(drop)
+            let describe = |column| binding.outside(row, column, "the agent has seen nothing like it");
+            self.inputs(&binding, row, |column| odd.note(column, || describe(column))).map(drop)
         })?;
-        Ok(odd.into_iter().flatten().map(|(first, count)| format!("{first} ({count} in this column)")).collect())
+        Ok(odd.warnings())
     }
 
     /// Visits the rows of `table` in order, holding one batch at a time.
@@ -144,13 +144,13 @@ impl Columns {
             self.bare_widths[0]
         );
         let binding = Binding::new(table, &self.schema)?;
-        let absent: Vec<usize> = (0..self.width()).filter(|&column| binding.place(column).is_none()).collect();
+        let absent = binding.absent_inputs();
         require!(
             absent.is_empty(),
             "{name} lacks {} of the agent's {} columns, the first being {:?}; add them, with empty cells if need be",
             absent.len(),
             self.width(),
-            self.schema.inputs()[absent[0]].name
+            absent[0]
         );
         Ok(binding)
     }

@@ -1,7 +1,9 @@
 //! Graphs that no fixture has, made by changing one that does.
 
+use backprop::MAX_PARAMETERS;
+
 use super::*;
-use crate::onnx::{INT64, Tensor};
+use crate::onnx::{Attribute, FLOAT, INT64, Node, Tensor};
 
 fn node(operator: &str, inputs: &[&str], output: &str) -> Node {
     let input = inputs.iter().map(|&name| name.into()).collect();

@@ -5,6 +5,7 @@ use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
+use api::StudySecret;
 use clap::Args;
 use table::{Pseudonyms, Schema};
 
@@ -42,10 +43,13 @@ struct SchemaSource {
 }
 
 impl SchemaSource {
-    fn load(&self, home: &Home) -> Result<Option<Schema>> {
+    /// The schema, and the study's secret if it is a study's.
+    fn load(&self, home: &Home) -> Result<(Option<Schema>, Option<StudySecret>)> {
         match &self.study {
-            Some(study) => Ok(Some(home.client()?.find_study(study)?.schema)),
-            None => self.schema.as_deref().map(read_schema).transpose(),
+            Some(study) => {
+                Ok(home.client()?.find_study(study).map(|study| (Some(study.schema), Some(study.secret)))?)
+            }
+            None => Ok((self.schema.as_deref().map(read_schema).transpose()?, None)),
         }
     }
 }
@@ -101,7 +105,7 @@ pub(super) struct Check {
 
 impl Check {
     pub(super) fn run(self, home: &Home, ui: Ui) -> Result<()> {
-        let schema = self.source.load(home)?.context("pass --schema or --study")?;
+        let schema = self.source.load(home)?.0.context("pass --schema or --study")?;
         let table = self.encode.read.open(&self.file, Some(&schema))?;
         let pseudonyms = Pseudonyms::new(&api::random(), &api::random());
         let (_, found) =
@@ -136,13 +140,11 @@ pub(super) struct DryRun {
 
 impl DryRun {
     pub(super) fn run(self, home: &Home, ui: Ui) -> Result<()> {
-        let (given, settings) = (self.source.load(home)?, self.training.settings());
+        let ((given, secret), settings) = (self.source.load(home)?, self.training.settings());
         let tables = self.encode.read.open_all(&self.files, given.as_ref())?;
         let schema = given.map_or_else(|| dry_run::infer_schema(&tables, &self.columns.wishes(), ui), Ok)?;
-        let study =
-            self.source.study.as_deref().map(|study| anyhow::Ok(home.client()?.find_study(study)?)).transpose()?;
         let stand_in = dry_run::study_secret(settings.seed);
-        let secret = study.as_ref().map_or(&stand_in, |study| study.secret.expose());
+        let secret = secret.as_ref().map_or(&stand_in, StudySecret::expose);
         let holdings = dry_run::hold_under(secret, &tables, &schema, settings.seed, self.encode.out_of_range, ui)?;
         let trained = dry_run::train(&dry_run::title(&self.files), &schema, &settings, &holdings, ui)?;
         self.out.iter().try_for_each(|out| trained.save(out, ui))?;

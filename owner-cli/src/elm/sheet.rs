@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use elm::{Columns, Decision};
 use serde_json::json;
 
-use crate::predict::inert;
+use crate::prediction::sheet::inert;
 
 /// Rows of decisions on standard output, as CSV or as a line of JSON each.
 pub(crate) struct Sheet<'a> {

@@ -4,6 +4,7 @@ mod images;
 pub mod publish;
 pub mod query;
 mod rows;
+pub(crate) mod sheet;
 
 use std::io::{BufWriter, Seek, Write};
 use std::path::{Path, PathBuf};
@@ -12,11 +13,12 @@ use anyhow::{Context, Result};
 use api::model::Picture;
 use backprop::predict::{Features, FloatNetwork, Reply};
 pub use images::ImageArgs;
-use model::{Imported, Model, ModelError, Prediction};
+use model::{Imported, Model, ModelError, Prediction, Predictor};
 pub use rows::RowArgs;
 use rows::{Columns, Rows};
+use sheet::Sheet;
+use table::Table;
 
-use crate::predict::{self, Sheet};
 use crate::ui::Ui;
 
 /// The contents of an ONNX file.
@@ -69,21 +71,36 @@ impl ModelFile {
     /// Writes a prediction for each row or image, or nothing if any is at fault.
     pub fn predict(&self, files: &[PathBuf], args: &RowArgs, ui: Ui, out: &mut dyn Write) -> Result<()> {
         let rows = Rows::open(files, self.columns(), self.picture(), args, ui)?;
-        if let (Self::Own(model), Some(table)) = (self, rows.table()) {
-            return predict::write(model, table, args.allow_absent, ui, out);
-        }
-        let (network, features) = self.network(|_| Vec::new());
         let mut spool = BufWriter::new(tempfile::spooled_tempfile(16 << 20));
         let mut sheet = Sheet::new(self.classes(), true, rows.id_name(), ui.json, &mut spool)?;
-        let notes =
-            rows.each(true, &mut |id, row| Ok(sheet.add(id, &prediction(network.predict(&features.of(row))))?))?;
-        notes.iter().for_each(|note| ui.warn(note));
+        let warnings = ui.while_busy("Predicting", || match (self, rows.table()) {
+            (Self::Own(model), Some(table)) => predict_as_onnx_does(model, table, args.allow_absent, &mut sheet),
+            _ => {
+                let (network, features) = self.network(|_| Vec::new());
+                rows.each(true, &mut |id, row| Ok(sheet.add(id, &prediction(network.predict(&features.of(row))))?))
+            }
+        })?;
+        warnings.iter().for_each(|warning| ui.warn(warning));
         sheet.finish()?;
         let mut spool = spool.into_inner()?;
         spool.rewind()?;
         std::io::copy(&mut spool, out)?;
         Ok(())
     }
+}
+
+/// Works on the values themselves, where a private query has only their codes. Returns warnings.
+fn predict_as_onnx_does(
+    model: &Model,
+    table: &Table,
+    allow_absent: bool,
+    sheet: &mut Sheet<impl Write>,
+) -> Result<Vec<String>> {
+    let mut predictor = Predictor::new(model, table)?;
+    rows::require_present(table, &predictor.absent(), allow_absent)?;
+    let id = predictor.id();
+    let totals_line = table.each_row(|row| Ok(sheet.add(id.map(|id| row.cell(id)), &predictor.predict(row)?)?))?;
+    Ok(predictor.warnings().into_iter().chain(totals_line.map(crate::check::skipped_totals)).collect())
 }
 
 fn prediction(reply: Reply) -> Prediction {

@@ -13,8 +13,8 @@ use indicatif::DecimalBytes;
 use serde_json::json;
 
 use super::rows::{Columns, Rows};
+use super::sheet::Sheet;
 use super::{RowArgs, prediction};
-use crate::predict::Sheet;
 use crate::ui::{Meter, Ui, count};
 
 /// How files become a query.
@@ -62,7 +62,7 @@ impl<'a> Served<'a> {
         if let Some(axis) = schema.label().kind.axis()
             && let Head::Linear(label) = client.outcome(job)?.network.head
         {
-            units = (axis.step / label.scale, axis.origin + axis.step * label.offset / label.scale);
+            units = axis.units(label);
         }
         let classes = schema.label().kind.categories().into_iter().map(String::from).collect();
         let interface = Interface {

@@ -1,12 +1,11 @@
 //! A table, or some images, as rows for a model: a number for each input, or a code for each column of a schema.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 use api::model::Picture;
 use clap::Args;
-use table::{Binding, FileError, Row, Schema, Table, Value};
+use table::{Binding, FileError, Oddities, Row, Schema, Table, Value, category_code};
 
 use super::images::{self, ImageArgs};
 use crate::options::ReadArgs;
@@ -57,8 +56,6 @@ pub(super) struct Rows<'a> {
 }
 
 type Visit<'v> = &'v mut dyn FnMut(Option<&str>, &[f64]) -> Result<()>;
-/// For each column, the first value that had to be replaced, and how many were.
-type Replaced = BTreeMap<usize, (FileError, u64)>;
 
 const CLAMP: &str = "correct it, or pass --clamp to use the nearest end of the range";
 
@@ -93,7 +90,7 @@ impl Columns<'_> {
                     format!("the model takes no images: its column {:?} is not a number", column.name)
                 })?;
                 // A pixel that was always dark in training has a narrow range.
-                Ok(axis.code(value.clamp(axis.range[0], axis.range[1])).unwrap_or(1).into())
+                Ok(axis.clamped_code(value).into())
             }
             Self::Ranges(ranges) if !(ranges[index][0]..=ranges[index][1]).contains(&value) => {
                 let [low, high] = ranges[index];
@@ -102,6 +99,16 @@ impl Columns<'_> {
             _ => Ok(value),
         }
     }
+}
+
+/// Refuses a table that lacks some of a model's columns, unless that is allowed.
+pub(super) fn require_present(table: &Table, absent: &[&str], allow_absent: bool) -> Result<()> {
+    let remedy = "add them, or pass --allow-absent to treat them as empty";
+    ensure!(
+        absent.is_empty() || allow_absent,
+        table.fault(format_args!("it lacks the model's columns {absent:?}; {remedy}"))
+    );
+    Ok(())
 }
 
 /// The places of an ID and of `width` inputs.
@@ -190,7 +197,7 @@ impl<'a> Rows<'a> {
         };
         let binding =
             if let Columns::Schema(schema) = self.columns { Some((self.bind(table, schema)?, schema)) } else { None };
-        let (mut replaced, mut stopped) = (Replaced::new(), None);
+        let (mut replaced, mut stopped) = (Oddities::default(), None);
         let outcome = table.each_row(|row| {
             let value = |input: usize| match &binding {
                 Some((binding, schema)) => code(binding, schema, row, input, clamp, &mut replaced),
@@ -199,16 +206,13 @@ impl<'a> Rows<'a> {
             let values = (0..self.columns.width()).map(value).collect::<Result<Vec<_>, _>>()?;
             visit(id.map(|id| row.cell(id)), &values).map_err(|cause| table.fault(&*stopped.insert(cause)))
         });
-        let totals = stopped.map_or(Ok(outcome), Err)??.map(|line| format!("skipped line {line}, which holds totals"));
-        Ok(replaced.values().map(|(first, count)| format!("{first} ({count} in this column)")).chain(totals).collect())
+        let totals = stopped.map_or(Ok(outcome), Err)??.map(crate::check::skipped_totals);
+        Ok(replaced.warnings().into_iter().chain(totals).collect())
     }
 
     fn bind<'t>(&self, table: &'t Table, schema: &'t Schema) -> Result<Binding<'t>> {
         let binding = Binding::new(table, schema)?;
-        let inputs = schema.inputs().iter().enumerate();
-        let absent: Vec<&str> =
-            inputs.filter(|(index, _)| binding.place(*index).is_none()).map(|(_, column)| &*column.name).collect();
-        crate::predict::require_present(table, &absent, self.allow_absent).map(|()| binding)
+        require_present(table, &binding.absent_inputs(), self.allow_absent).map(|()| binding)
     }
 
     fn number(
@@ -217,7 +221,7 @@ impl<'a> Rows<'a> {
         row: Row,
         (input, place): (usize, usize),
         clamp: bool,
-        replaced: &mut Replaced,
+        replaced: &mut Oddities,
     ) -> Result<f64, FileError> {
         let (text, fault) = (row.cell(place), |message: String| table.fault_at(row.line, place, message));
         let number = table.number(place, text).map_err(fault)?;
@@ -231,7 +235,7 @@ impl<'a> Rows<'a> {
             if !clamp {
                 return Err(outside(CLAMP));
             }
-            replaced.entry(input).or_insert_with(|| (outside("it is clamped"), 0)).1 += 1;
+            replaced.note(input, || outside("it is clamped"));
         }
         Ok(number)
     }
@@ -243,19 +247,19 @@ fn code(
     row: Row,
     input: usize,
     clamp: bool,
-    replaced: &mut Replaced,
+    replaced: &mut Oddities,
 ) -> Result<f64, FileError> {
     let mut replace = |then, code: u16| {
-        replaced.entry(input).or_insert_with(|| (binding.outside(row, input, then), 0)).1 += 1;
+        replaced.note(input, || binding.outside(row, input, then));
         code
     };
     let code = match (binding.value(row, input)?, schema.inputs()[input].kind.axis()) {
         (Value::Number(number), Some(axis)) => match axis.code(number) {
             Some(code) => code,
-            None if clamp => replace("it is clamped", if number < axis.range[0] { 1 } else { u16::MAX }),
+            None if clamp => replace("it is clamped", axis.clamped_code(number)),
             None => return Err(binding.outside(row, input, CLAMP)),
         },
-        (Value::Category(index) | Value::Unlisted(Some(index)), _) => index as u16 + 1,
+        (Value::Category(index) | Value::Unlisted(Some(index)), _) => category_code(index),
         (Value::Unlisted(None), _) => replace("it counts as an empty cell", 0),
         _ => 0,
     };

@@ -126,6 +126,12 @@ impl<'a> Binding<'a> {
         self.id
     }
 
+    /// The names of the schema's inputs that the table lacks.
+    pub fn absent_inputs(&self) -> Vec<&'a str> {
+        let inputs = self.schema.inputs().iter().zip(&self.places);
+        inputs.filter(|(_, place)| place.is_none()).map(|(column, _)| &*column.name).collect()
+    }
+
     /// The table's column that holds the schema's `column`.
     pub fn place(&self, column: usize) -> Option<usize> {
         self.places[column]

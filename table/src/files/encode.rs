@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::cells::{Cells, Sorter};
 use super::error::{listed, shown};
 use super::{Binding, FileError, Pseudonyms, Row, Table, Value, id};
-use crate::{Axis, Schema};
+use crate::{Axis, Schema, category_code};
 
 /// What to do with a number outside its column's range.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -143,10 +143,10 @@ fn scratch(error: std::io::Error) -> FileError {
 impl Encoder {
     fn code(&mut self, binding: &Binding, row: Row, out_of_range: OutOfRange) -> Result<u16, FileError> {
         match (binding.value(row, self.column)?, self.axis) {
-            (Value::Category(index), _) => Ok(index as u16 + 1),
+            (Value::Category(index), _) => Ok(category_code(index)),
             (Value::Unlisted(Some(other)), _) => {
                 self.check.other += 1;
-                Ok(other as u16 + 1)
+                Ok(category_code(other))
             }
             (Value::Unlisted(None), _) => {
                 Err(binding.outside(row, self.column, "correct it, or use a schema that lists it or has other = true"))
@@ -154,7 +154,7 @@ impl Encoder {
             (Value::Number(number), Some(axis)) => axis.code(number).map(Ok).unwrap_or_else(|| {
                 self.check.out_of_range += 1;
                 match out_of_range {
-                    OutOfRange::Clamp => Ok(if number < axis.range[0] { 1 } else { u16::MAX }),
+                    OutOfRange::Clamp => Ok(axis.clamped_code(number)),
                     OutOfRange::Empty => Ok(0),
                     OutOfRange::Refuse => {
                         let remedy = "correct it, widen the schema's range, or pass --out-of-range clamp or empty";

@@ -3,21 +3,18 @@
 //! A plaintext outside the walk's reach opens to a uniform word. So each cell is opened into whole words, and a copy is
 //! widened from its low bits. The two are equal for a real code, and otherwise only with probability 2^-46.
 
-use backprop::Column;
 use backprop::arithmetic::{Chunk, Opened};
-use backprop::fixed::{Range, Words};
+use backprop::fixed::Words;
+use backprop::{CODE, Column};
 use bgn::{Border, Ciphertext, Gt, PublicKey};
 
 use super::{Agent, Cloud, Secure, Side};
 use crate::link::Link;
 use crate::opening::Opening;
 use crate::ot::party::Role;
-use crate::ot::transfers::Width;
 use crate::upload::{Packing, secret_key};
 use crate::work::Pair;
 use crate::{Error, Result, Tally};
-
-const CODES: Range = Range::new(0, u16::MAX as i64);
 
 /// Codes are centred before the walk, which halves its bound.
 fn middle(column: Column) -> u16 {
@@ -57,8 +54,7 @@ impl Secure<'_> {
             columns[column][row].wrapping_add(self.party.constant(middle(chunk.columns[column]).into()))
         };
         let opened = Words::new((0..chunk.rows * columns.len()).map(cell).collect());
-        let codes = self.party.widen(&[(&opened, CODES)], Width::Word)?;
-        let codes = Words::new(codes.iter().map(|&code| code as i64).collect());
+        let codes = self.party.widen_to_words(&[(&opened, CODE)])?;
         Ok(Opened { residue: residue(self.party.role, &opened, &codes), codes })
     }
 }

@@ -7,7 +7,7 @@ mod records;
 
 use aes_gcm::Aes256Gcm;
 use backprop::Progress;
-use backprop::arithmetic::{Arithmetic, Chunk, Name, Opened, Product, TILE};
+use backprop::arithmetic::{Arithmetic, Chunk, Elementwise, Name, Opened, Product, TILE};
 use backprop::fixed::{Matrix, Words};
 use bgn::{G1, G2, PublicKey, SecretKey};
 pub use operands::tiles;
@@ -84,20 +84,8 @@ impl Arithmetic for Secure<'_> {
         self.party.role == Role::Cloud
     }
 
-    fn multiply(&mut self, narrow: &Matrix, wide: &Matrix) -> backprop::Result<Words> {
-        Ok(self.party.multiply(narrow.words(), narrow.range(), wide.words())?)
-    }
-
-    fn shift(&mut self, x: &Matrix, bits: u32) -> backprop::Result<Words> {
-        Ok(self.party.shift(x.words(), bits)?)
-    }
-
-    fn compare(&mut self, x: &Matrix, thresholds: &[i64]) -> backprop::Result<Vec<Words>> {
-        Ok(self.party.compare(x.words(), x.range(), thresholds)?)
-    }
-
-    fn look_up(&mut self, x: &Matrix, tables: &[Vec<i64>]) -> backprop::Result<Vec<Words>> {
-        Ok(self.party.look_up(x.words(), x.range(), tables)?)
+    fn elementwise(&mut self) -> &mut dyn Elementwise {
+        &mut self.party
     }
 
     fn products(&mut self, products: &[Product<'_>]) -> backprop::Result<Vec<Words>> {
@@ -110,10 +98,6 @@ impl Arithmetic for Secure<'_> {
 
     fn open_cells(&mut self, chunk: &Chunk<'_>) -> backprop::Result<Opened> {
         Ok(self.open_chunk(chunk)?)
-    }
-
-    fn reveal(&mut self, bit: &Matrix) -> backprop::Result<bool> {
-        Ok(self.party.reveal(*bit.words().first().ok_or(Error::Malformed("bit"))?)?)
     }
 
     fn keep(&mut self, name: Name<'_>, record: &[u8]) -> backprop::Result<()> {

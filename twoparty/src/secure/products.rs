@@ -14,7 +14,6 @@ use super::{Agent, Cloud, Secure, Side};
 use crate::link::Link;
 use crate::opening::Opening;
 use crate::ot::party::Role;
-use crate::ot::transfers::Width;
 use crate::work::Multiply;
 use crate::{Error, Result, Shelf, Tally};
 
@@ -70,12 +69,8 @@ impl Secure<'_> {
         self.party.pass_turn_to(Role::Cloud);
         let narrow: Vec<(&[i64], fixed::Range)> =
             results.iter().zip(products).map(|(words, of)| (&words[..], of.range())).collect();
-        let wide = self.party.widen(&narrow, Width::Word)?;
-        results
-            .iter_mut()
-            .flat_map(|words| words.iter_mut())
-            .zip(wide.iter())
-            .for_each(|(word, &wide)| *word = wide as i64);
+        let wide = self.party.widen_to_words(&narrow)?;
+        results.iter_mut().flat_map(|words| words.iter_mut()).zip(wide.iter()).for_each(|(word, &wide)| *word = wide);
         Ok(results)
     }
 }

@@ -8,6 +8,7 @@
 //! That holds over the integers, and costs one transfer whatever w is.
 
 mod carry;
+mod elementwise;
 mod look_up;
 
 use backprop::fixed::{Range, Words};
@@ -98,6 +99,11 @@ impl Party<'_> {
             *share = i128::from(cut.low) + i128::from(min) - (*share << bits);
         }
         Ok(wide)
+    }
+
+    /// [`Self::widen`] to shares modulo 2^64.
+    pub fn widen_to_words(&mut self, shares: &[(&[i64], Range)]) -> Result<Words> {
+        Ok(Words::new(self.widen(shares, Width::Word)?.iter().map(|&share| share as i64).collect()))
     }
 
     /// Elementwise products. Each party in turn chooses by the bits of its narrow share (Gilboa, 1999).

@@ -89,6 +89,23 @@ fn the_model_is_the_clear_one_and_costs_what_was_planned() {
     }
 }
 
+/// Wide enough for a chunk to open in two pieces, and for the optimiser to search for its octaves.
+#[test]
+fn a_wide_table_gives_the_clear_model() {
+    const WIDTH: usize = 70;
+    let kind = |column: usize| if column % 9 == 4 { Column::Number } else { TWO };
+    let layout = Layout { inputs: (1..WIDTH).map(kind).collect(), label: kind(WIDTH) };
+    let cell = |at: usize| (at * at * 7919 % 65_537 % (usize::from(kind(at % WIDTH + 1).max_code()) + 1)) as u16;
+    let (codes, settings) = (Vec::from_iter((0..ROWS * WIDTH).map(cell)), Settings { hidden: vec![4], ..settings() });
+    let pseudonyms = Vec::from_iter((0..ROWS as u128).map(u128::to_be_bytes));
+    let join = Join::new(&layout, settings.rows, &[(&Vec::from_iter(0..WIDTH), &pseudonyms)]).unwrap();
+    let mut host = MemoryHost::default();
+    let keys = AgentKeys { job: Seed::random(), uploads: vec![host.add_upload(&codes, WIDTH).unwrap()] };
+    let fixture = Fixture { program: Program::new(layout, settings, join).unwrap(), codes: vec![codes], host, keys };
+    let (cloud, agent) = fixture.run(&mut fixture.host.clone());
+    fixture.assert_clear_model(&cloud.unwrap(), &agent.unwrap());
+}
+
 /// A host that fails after some writes, or serves another chunk.
 struct Faulty {
     inner: MemoryHost,

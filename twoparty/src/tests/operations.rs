@@ -93,14 +93,14 @@ fn agrees<P: Sync + std::fmt::Debug>(
 fn multiply() {
     let cases = (range(28), range(30))
         .prop_flat_map(|(narrow, wide)| (vec![secret(3, 7, narrow), secret(3, 7, wide)], Just(())));
-    agrees(300, cases, |arithmetic, x, ()| Ok(vec![arithmetic.multiply(&x[0], &x[1])?]));
+    agrees(300, cases, |arithmetic, x, ()| Ok(vec![arithmetic.elementwise().multiply(&x[0], &x[1])?]));
 }
 
 #[test]
 fn shift() {
     let ranges = prop_oneof![range(59), Just(Range::WIDEST)];
     let cases = ranges.prop_flat_map(|range| (vec![secret(3, 7, range)], 0..=60u32));
-    agrees(400, cases, |arithmetic, x, &bits| Ok(vec![arithmetic.shift(&x[0], bits)?]));
+    agrees(400, cases, |arithmetic, x, &bits| Ok(vec![arithmetic.elementwise().shift(&x[0], bits)?]));
 }
 
 #[test]
@@ -111,7 +111,7 @@ fn compare() {
                 (prop::sample::select(x.value.words().to_vec()), -2..=2i64).prop_map(|(value, by)| value + by);
             (Just(vec![x]), prop::collection::vec(near_a_value, 1..6))
         });
-    agrees(400, cases, |arithmetic, x, thresholds| arithmetic.compare(&x[0], thresholds));
+    agrees(400, cases, |arithmetic, x, thresholds| arithmetic.elementwise().compare(&x[0], thresholds));
 }
 
 #[test]
@@ -120,17 +120,17 @@ fn look_up() {
         let table = prop::collection::vec(inside(entries), (indices.max - indices.min + 1) as usize);
         (vec![secret(3, 7, indices)], prop::collection::vec(table, 1..4))
     });
-    agrees(150, cases, |arithmetic, x, tables| arithmetic.look_up(&x[0], tables));
+    agrees(150, cases, |arithmetic, x, tables| arithmetic.elementwise().look_up(&x[0], tables));
 }
 
 #[test]
 fn long_matrices_are_sliced() {
     let cases = (vec![secret(1, 110_000, Range::around_zero(1 << 20))], Just(()));
     agrees(1, cases, |arithmetic, x, ()| {
-        let mut results = arithmetic.compare(&x[0], &[-5, 1 << 19])?;
-        let index = Matrix::new(1, 110_000, Range::around_zero(128), arithmetic.shift(&x[0], 13)?);
-        results.extend(arithmetic.look_up(&index, &[(0..257).map(|entry| entry % 3).collect()])?);
-        results.push(arithmetic.multiply(&x[0], &x[0])?);
+        let mut results = arithmetic.elementwise().compare(&x[0], &[-5, 1 << 19])?;
+        let index = Matrix::new(1, 110_000, Range::around_zero(128), arithmetic.elementwise().shift(&x[0], 13)?);
+        results.extend(arithmetic.elementwise().look_up(&index, &[(0..257).map(|entry| entry % 3).collect()])?);
+        results.push(arithmetic.elementwise().multiply(&x[0], &x[0])?);
         Ok(results)
     });
 }

@@ -1,6 +1,6 @@
 //! Each stated count is allowed up to its limit and refused past it. Rows are put in behind the services' backs.
 
-use api::{Client, Digest, Identity, Kind, Profile, Study, StudySecret, Upload, limits, model::MAX_MODELS};
+use api::{Client, Digest, Identity, Kind, Profile, Study, StudySecret, Upload, limits};
 use blindprop::elm::RemoteCloud;
 use elm::{
     Cloud, Window,
@@ -77,7 +77,7 @@ fn the_cloud_limits_studies_members_uploads_and_models() {
     refused(Kind::OverLimit, owner.invite(&study, &[services.owner("One too many").fingerprint()]));
 
     let models = "INSERT INTO models SELECT '0000000000000000000000000000' || (1000 + n), -n";
-    fill(cloud, MAX_MODELS - 1, &format!("{models}, '{id}', name, '', NULL FROM filler"));
+    fill(cloud, limits::MODELS - 1, &format!("{models}, '{id}', name, '', NULL FROM filler"));
     let (model, interface) = small_model();
     owner.publish("the last", &model, interface.clone(), None, 1).unwrap();
     refused(Kind::OverLimit, owner.publish("one too many", &model, interface, None, 1).map(drop));

@@ -1,45 +1,10 @@
-//! Predictions as CSV.
+//! Predictions as CSV or JSON.
 
 use std::borrow::Cow;
-use std::io::{BufWriter, Seek, Write};
+use std::io::Write;
 
-use anyhow::{Result, ensure};
-use model::{Model, Prediction, Predictor};
+use model::Prediction;
 use serde_json::json;
-use table::Table;
-
-use crate::ui::Ui;
-
-/// Refuses a table that lacks some of a model's columns, unless that is allowed.
-pub(crate) fn require_present(table: &Table, absent: &[&str], allow_absent: bool) -> Result<()> {
-    let remedy = "add them, or pass --allow-absent to treat them as empty";
-    ensure!(
-        absent.is_empty() || allow_absent,
-        table.fault(format_args!("it lacks the model's columns {absent:?}; {remedy}"))
-    );
-    Ok(())
-}
-
-/// Writes a prediction for each row of `table`, or nothing if any row is at fault.
-pub fn write(model: &Model, table: &Table, allow_absent: bool, ui: Ui, out: &mut dyn Write) -> Result<()> {
-    let mut predictor = Predictor::new(model, table)?;
-    require_present(table, &predictor.absent(), allow_absent)?;
-    let id = predictor.id();
-    let mut spool = BufWriter::new(tempfile::spooled_tempfile(16 << 20));
-    let classes = model.schema().label().kind.categories();
-    let mut sheet = Sheet::new(classes, true, id.and(model.schema().id()), ui.json, &mut spool)?;
-    let totals_line = ui.while_busy("Predicting", || {
-        table.each_row(|row| Ok(sheet.add(id.map(|id| row.cell(id)), &predictor.predict(row)?)?))
-    })?;
-    sheet.finish()?;
-    predictor.warnings().iter().for_each(|warning| ui.warn(warning));
-    totals_line.inspect(|line| ui.note(format_args!("skipped line {line}, which holds totals")));
-
-    let mut spool = spool.into_inner()?;
-    spool.rewind()?;
-    std::io::copy(&mut spool, out)?;
-    Ok(())
-}
 
 /// Rows of predictions, as CSV or as a JSON array.
 pub struct Sheet<'a, W: Write> {

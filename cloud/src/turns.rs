@@ -1,0 +1,43 @@
+//! How many queries run at once, so that no owner can take all of the cloud's threads or memory.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use api::{Fingerprint, Kind};
+use server::Result;
+use tokio::{
+    sync::{OwnedSemaphorePermit, Semaphore},
+    time::timeout,
+};
+
+/// Queries that run at once, in all and of one owner. Others wait.
+const RUNNING: usize = 32;
+const RUNNING_AN_OWNER: usize = 8;
+const WAITING: Duration = Duration::from_secs(60);
+
+/// Whose turn it is.
+pub struct Turns {
+    all: Arc<Semaphore>,
+    by_owner: Mutex<HashMap<Fingerprint, Arc<Semaphore>>>,
+}
+
+impl Default for Turns {
+    fn default() -> Self {
+        Self { all: Semaphore::new(RUNNING).into(), by_owner: Mutex::default() }
+    }
+}
+
+impl Turns {
+    /// Waits for a turn, which lasts until the permits are dropped.
+    pub async fn take(&self, owner: Fingerprint) -> Result<[OwnedSemaphorePermit; 2]> {
+        let own = (self.by_owner.lock().expect("no holder of this lock panics").entry(owner))
+            .or_insert_with(|| Semaphore::new(RUNNING_AN_OWNER).into())
+            .clone();
+        let both = async { Some([own.acquire_owned().await.ok()?, self.all.clone().acquire_owned().await.ok()?]) };
+        let busy = || Kind::Unavailable.because("it is busy with other queries. Try again later").into();
+        timeout(WAITING, both).await.ok().flatten().ok_or_else(busy)
+    }
+}
