@@ -1,4 +1,4 @@
-"""Fails unless every dependency may be shipped in an MIT-licensed program without further conditions than credit."""
+"""Fails unless every dependency has a permissive licence and builds with the Rust that the README names."""
 
 import json
 import re
@@ -34,12 +34,27 @@ def is_allowed(expression: str) -> bool:
     return any(all(licence.strip() in ALLOWED for licence in choice.split(" AND ")) for choice in choices)
 
 
+def rust_needed(version: str | None) -> list[int]:
+    """A manifest's `rust-version`, for comparing.
+
+    >>> rust_needed(None) < rust_needed("1.94.0") == rust_needed("1.94") < rust_needed("1.100")
+    True
+    """
+    return [int(part) for part in (version or "1.0").split(".")[:2]]
+
+
 def main() -> None:
     packages = json.loads(subprocess.check_output(["cargo", "metadata", "--format-version=1", "--locked"]))["packages"]
-    refused = [package for package in packages if not is_allowed(package["license"] or "")]
-    if refused:
-        sys.exit("\n".join(f"{package['name']} has the licence {package['license']}" for package in refused))
-    print(f"{len(packages)} packages have permissive licences")
+    ours = next(package["rust_version"] for package in packages if package["name"] == "blindprop")
+    faults = []
+    for package in packages:
+        if not is_allowed(package["license"] or ""):
+            faults.append(f"{package['name']} has the licence {package['license']}")
+        if rust_needed(package["rust_version"]) > rust_needed(ours):
+            faults.append(f"{package['name']} needs Rust {package['rust_version']}, and we promise {ours}")
+    if faults:
+        sys.exit("\n".join(faults))
+    print(f"{len(packages)} packages have permissive licences and build with Rust {ours}")
 
 
 if __name__ == "__main__":
