@@ -13,8 +13,9 @@ pub enum Error {
     #[error("cannot reach the {service} at {url}: {cause}. Check the address and that the service is running")]
     Unreachable { service: Role, url: String, cause: String },
     #[error(
-        "no secure connection to the {service} at {url}: {cause}. Check that it serves TLS under this name, and \
-         give its certificate if no public authority signed it"
+        "no secure connection to the {service} at {url}: {cause}. Check that it serves TLS under this name. \
+         If no public authority signed its certificate, or that has changed, give it with {}",
+        if *service == Role::Cloud { "`blindprop register --cloud-ca`" } else { "--trust-agent-ca" }
     )]
     Tls { service: Role, url: String, cause: String },
     #[error("{url} does not answer like a Blindprop {service}: {cause}. Check the address")]
@@ -43,6 +44,11 @@ impl Error {
     /// Whether the same request may succeed a little later.
     pub fn is_transient(&self) -> bool {
         matches!(self, Self::Unreachable { .. }) || self.kind() == Some(Kind::Unavailable)
+    }
+
+    /// `None` if a service has no such thing for the caller, and otherwise this failure.
+    pub fn unless_not_found<T>(self) -> Result<Option<T>, Self> {
+        if self.kind() == Some(Kind::NotFound) { Ok(None) } else { Err(self) }
     }
 
     pub(crate) fn invalid(cause: impl ToString) -> Self {

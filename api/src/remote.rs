@@ -160,6 +160,9 @@ impl Connection {
 
     fn broken(&self, cause: ureq::Error) -> Error {
         let (service, url) = (self.role, self.address.url.clone());
+        if matches!(cause, ureq::Error::Protocol(_)) && url.starts_with("http://") {
+            return Error::Unreachable { service, url, cause: format!("{cause}. If it serves TLS, write https://") };
+        }
         let cause = cause.into_io();
         if cause.get_ref().is_some_and(|inner| inner.is::<rustls::Error>()) {
             Error::Tls { service, url, cause: cause.to_string() }

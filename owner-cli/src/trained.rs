@@ -1,7 +1,7 @@
 //! A finished model with its scores, and the files that it is saved as.
 
-use std::fmt;
 use std::path::Path;
+use std::{fmt, fs};
 
 use anyhow::{Context, Result};
 use backprop::{Epoch, Outcome, Settings};
@@ -10,7 +10,7 @@ use serde::Serialize;
 use sha2::{Digest, Sha256};
 use table::Schema;
 
-use crate::ui::Ui;
+use crate::ui::{Ui, count};
 
 /// Where a model came from.
 #[derive(Clone, Debug)]
@@ -95,6 +95,13 @@ impl Trained {
         let (epochs, model_sha256) = (&self.epochs, &self.summary().model_sha256);
         let report = Report { title, job: job.as_deref(), schema, settings, epochs, contributions, model_sha256 };
         let write = |name: &str, bytes: &[u8]| api::secret_file::replace(&folder.join(name), bytes);
+        // Another model may have taken hours, and must not be lost or pass for this report's.
+        if let Some(other) = fs::read(folder.join("model.onnx")).ok().filter(|other| *other != self.onnx) {
+            let aside = folder.join(format!("model-{:.8}.onnx", hex::encode(Sha256::digest(&other))));
+            fs::rename(folder.join("model.onnx"), &aside)
+                .with_context(|| format!("cannot write {}", aside.display()))?;
+            ui.note(format_args!("Moved the model that was there to {}.", aside.display()));
+        }
         let (model, written) = if self.onnx.is_empty() {
             (Ok(()), "report.html")
         } else {
@@ -112,13 +119,15 @@ impl fmt::Display for Summary {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         writeln!(
             out,
-            "Trained on {} rows and {} features for {} epochs.",
+            "Trained on {} rows and {} features for {}.",
             self.rows - self.holdout_rows,
             self.features,
-            self.epochs
+            count(self.epochs as u64, "epoch")
         )?;
-        if let (Some(first), Some(last)) = (self.loss.first(), self.loss.last()) {
-            writeln!(out, "Training loss: {first:.3} in the first epoch, {last:.3} in the last")?;
+        match self.loss[..] {
+            [first, .., last] => writeln!(out, "Training loss: {first:.3} in the first epoch, {last:.3} in the last")?,
+            [only] => writeln!(out, "Training loss: {only:.3}")?,
+            [] => {}
         }
         let (of, rows) = if self.holdout_rows > 0 { ("Holdout", self.holdout_rows) } else { ("Training", self.rows) };
         if let Some(accuracy) = self.accuracy {

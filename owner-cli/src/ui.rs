@@ -84,7 +84,7 @@ impl Meter {
         let left = left.unwrap_or_default();
         if !io::stderr().is_terminal() && self.logged.elapsed() > LOG_EVERY {
             self.logged = Instant::now();
-            self.ui.note(format_args!("{doing}: {:.0}% {left}", 100.0 * share));
+            self.ui.note(format!("{doing}: {:.0}%, {left}", 100.0 * share).trim_end_matches([',', ' ']));
         }
         self.bar.set_length(total.max(1));
         self.bar.set_position(done);
@@ -114,6 +114,11 @@ pub(crate) fn stage(progress: Progress) -> String {
 
 /// Asks, and fails unless the answer is yes.
 pub(crate) fn confirm(question: impl Display) -> Result<()> {
+    confirm_or("pass --yes", question)
+}
+
+/// Like [`confirm`], where a script needs another `remedy`.
+pub(crate) fn confirm_or(remedy: impl Display, question: impl Display) -> Result<()> {
     write!(io::stderr(), "{} [y/N] ", printable(question))?;
     let mut answer = String::new();
     io::stdin().read_line(&mut answer)?;
@@ -121,7 +126,7 @@ pub(crate) fn confirm(question: impl Display) -> Result<()> {
         writeln!(io::stderr())?;
     }
     let is_yes = matches!(answer.trim().to_lowercase().as_str(), "y" | "yes");
-    anyhow::ensure!(is_yes, "nothing was done; answer y, or pass --yes");
+    anyhow::ensure!(is_yes, "nothing was done; answer y, or {remedy}");
     Ok(())
 }
 

@@ -122,7 +122,8 @@ async fn open_database(
     let database = if let Some(url) = &storage.database_url {
         ensure!(
             !file.exists(),
-            "{} holds this service's data. Leave out the database URL, or use another folder",
+            "{} holds this service's data. Leave out the database URL. To start afresh on Postgres under the same \
+             fingerprint, move that file away and run init with the URL",
             file.display()
         );
         let default =

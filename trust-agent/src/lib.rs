@@ -68,6 +68,9 @@ pub fn open(storage: &Storage) -> anyhow::Result<Station> {
 /// Starts a trust agent on threads of its own.
 pub fn start(config: Config) -> anyhow::Result<TrustAgent> {
     let station = open(&config.storage)?;
+    if station.block_on(register::trusted_cloud(&mut station.core.database.read()))?.is_none() {
+        tracing::warn!("no cloud is trusted yet. Run `blindprop-trust-agent trust-cloud FINGERPRINT`");
+    }
     let throttle = throttle::Throttle::new(config.registrations_per_minute);
     let agent = Data::new(Agent { core: station.core.clone(), throttle, links: training::Links::default() });
     let running = Running::start(station, &config.listener, routes::APIS, move |service| {

@@ -140,6 +140,11 @@ impl Client {
         })
     }
 
+    /// What this owner may still ask of a job's kept model. `None` if the servers keep none for it.
+    pub fn kept_grant(&self, job: JobId) -> Result<Option<Grant>, Error> {
+        self.cloud()?.get(&format!("/v1/jobs/{job}/model")).map(Some).or_else(Error::unless_not_found)
+    }
+
     /// Prepares queries of a job's kept model.
     pub fn kept_model(&self, job: &Job) -> Result<KeptModel, Error> {
         let unkept =

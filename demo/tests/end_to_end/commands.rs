@@ -1,6 +1,5 @@
 //! The owner's commands against running services. The tutorial's test covers the way to a model.
 
-use std::any::Any;
 use std::fs;
 use std::net::TcpListener;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
@@ -23,7 +22,8 @@ fn closed_url() -> String {
 
 /// Both services, and a study `s` of the active owners `a` and `b`.
 pub struct Site {
-    _services: Box<dyn Any>,
+    _cloud: server::Running,
+    agent: trust_agent::TrustAgent,
     pub endpoints: Endpoints,
     pub folder: tempfile::TempDir,
 }
@@ -39,17 +39,17 @@ impl Site {
         agent.admin().trust_cloud(cloud.fingerprint()).unwrap();
         let endpoints =
             Endpoints { trust_agent: agent.address(), cloud: cloud.address(), trust_agent_key: agent.fingerprint() };
-        let site = Self { _services: Box::new(()), endpoints, folder };
+        let site = Self { _cloud: cloud, agent, endpoints, folder };
         let [_, b] = ["a", "b"].map(|owner| {
             let fingerprint = json_result(site.register(owner, site.endpoints.cloud.url(), ""))["fingerprint"].clone();
             let fingerprint = serde_json::from_value(fingerprint).unwrap();
-            agent.admin().set_standing(fingerprint, Standing::Active).unwrap();
+            site.agent.admin().set_standing(fingerprint, Standing::Active).unwrap();
             fingerprint
         });
         fs::write(site.folder.path().join("schema.toml"), schema).unwrap();
         site.ask("a", &format!("study create s --schema schema.toml --member {b}"));
         write_csv(site.folder.path(), "good.csv", "id,x,y", 0..40, |row| format!("{row},{},{}", row % 7, row % 2));
-        Self { _services: Box::new((cloud, agent)), ..site }
+        site
     }
 
     fn register(&self, owner: &str, cloud: &str, more: &str) -> Output {
@@ -64,6 +64,13 @@ impl Site {
         let mut command = Command::new(DEMO);
         command.current_dir(self.folder.path()).args(["as", "blindprop", "--json", "--home", owner]);
         command.args(arguments.split_whitespace()).output().unwrap()
+    }
+
+    /// What a command prints for people.
+    pub fn text(&self, owner: &str, arguments: &str) -> String {
+        let mut command = Command::new(DEMO);
+        command.current_dir(self.folder.path()).args(["as", "blindprop", "--home", owner]);
+        String::from_utf8(command.args(arguments.split_whitespace()).output().unwrap().stdout).unwrap()
     }
 
     #[track_caller]
@@ -174,6 +181,11 @@ fn a_job_says_whom_it_waits_for_and_how_it_ended() {
     assert_refused(site.run("a", "fetch s"), &["waiting for the approval of b"]);
     site.ask("b", "cancel s");
     assert_refused(site.run("a", "watch s"), &["cancelled"]);
+
+    let late = json_result(site.register("c", site.endpoints.cloud.url(), ""))["fingerprint"].clone();
+    site.agent.admin().set_standing(serde_json::from_value(late.clone()).unwrap(), Standing::Active).unwrap();
+    site.ask("a", &format!("study invite s {}", late.as_str().unwrap()));
+    assert_eq!(site.ask("c", "status")["studies"][0]["jobs"], json!([]));
 
     let second = site.ask("a", "propose s");
     assert_eq!(second["earlier"][0]["id"], first);

@@ -64,7 +64,7 @@ fn images_are_scored_and_ranked_and_each_fault_has_a_clear_error() {
         site.run("b", "query m bright.csv"),
         &["line 2", "255 is outside the model's range of 0 to 1", "--clamp"],
     );
-    assert_refused(site.run("b", "query other small.png"), &["no model of yours matches \"other\""]);
+    assert_refused(site.run("b", "query other small.png"), &["has no model \"other\""]);
 
     let local = site.ask("b", "predict --model torch-script.onnx same.csv");
     assert_alike(&site.ask("b", "query m small.png photo.JPG red.png"), &local, 0.01);
@@ -125,12 +125,20 @@ fn a_joint_model_is_published_by_approval_or_kept() {
     let offered = site.ask("a", publish);
     assert!(offered["live"] == false && offered["awaiting"][0] == fingerprint(&site, "b"));
     assert_refused(site.run("a", "query joint new.csv"), &["no weights yet"]);
+    let status = site.text("b", "status");
+    assert!(status.contains("Your turn: blindprop model approve") && status.contains(&format!("query {kept:.8}")));
+    assert!(site.text("a", "model list").lines().any(|line| line.contains(&kept[..8]) && line.contains("kept")));
     for vague in ["joint", &offered["id"].as_str().unwrap()[..8]] {
         assert_refused(site.run("b", &format!("model approve {vague} --yes")), &["--yes needs the whole ID"]);
     }
     site.ask("b", &format!("model approve {} --yes", offered["id"].as_str().unwrap()));
     assert_eq!(site.ask("a", publish)["live"], true);
     assert_alike(&site.ask("a", "query joint new.csv"), &local, 0.5);
+    let joint = fs::read(folder.join("released/model.onnx")).unwrap();
+    site.ask("a", &format!("fetch {kept} --out released"));
+    let left = fs::read_dir(folder.join("released")).unwrap().map(|file| fs::read(file.unwrap().path()).unwrap());
+    assert!(!folder.join("released/model.onnx").exists() && left.filter(|bytes| *bytes == joint).count() == 1);
+
     site.lose_the_cloud("b");
     assert_refused(
         site.run("b", &format!("model withdraw {kept} --yes")),

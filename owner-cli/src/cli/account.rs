@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
+use api::model::ModelSummary;
 use api::service::Role;
-use api::{Address, Client, Endpoints, Fingerprint, Profile, Standing};
+use api::{Address, Client, Endpoints, Fingerprint, JobState, Profile, Standing};
 use clap::Args;
 use serde_json::json;
 
@@ -110,16 +111,36 @@ impl Status {
             let idle: Vec<&str> = study.members.iter().filter(has_none).map(|member| &*member.organisation).collect();
             lines.extend((!idle.is_empty()).then(|| format!("  No upload yet from {}.", idle.join(", "))));
             for job in client.jobs(study.id)? {
-                let status = client.status(job.id)?;
+                let Some(status) = client.status(job.id).map(Some).or_else(api::Error::unless_not_found)? else {
+                    lines.push(format!("  Job {:.8} is from before you joined.", job.id));
+                    continue;
+                };
                 lines.push(format!("  Job {:.8} is {}.", job.id, review::state(&study, &status)));
                 if status.awaiting.contains(&client.fingerprint()) && !status.state.has_ended() {
                     lines.push(format!("    Your turn: blindprop approve {:.8}", job.id));
+                }
+                if status.state == JobState::Finished && client.kept_grant(job.id)?.is_some() {
+                    lines.push(format!("    The servers keep its model: blindprop query {:.8} FILE", job.id));
                 }
                 jobs.push(json!({ "id": job.id, "status": status }));
             }
             studies.push(json!({ "id": study.id, "name": study.name, "without_upload": idle, "jobs": jobs }));
         }
+        if standing == Standing::Active {
+            lines.extend(client.models()?.iter().filter_map(|model| awaited(model, client.fingerprint())));
+        }
         let json = json!({ "fingerprint": client.fingerprint(), "standing": standing, "studies": studies });
         ui.result(&json, lines.join("\n"))
     }
+}
+
+/// What `owner` has to do before a model is published, if anything.
+fn awaited(model: &ModelSummary, owner: Fingerprint) -> Option<String> {
+    let ModelSummary { id, name, publisher, live, awaiting, .. } = model;
+    let step = match awaiting[..] {
+        _ if awaiting.contains(&owner) => format!("blindprop model approve {id:.8}"),
+        [] if !live && *publisher == owner => "run `blindprop model publish` again to send its weights".into(),
+        _ => return None,
+    };
+    Some(format!("\nModel {name:?} is on offer.\n  Your turn: {step}"))
 }

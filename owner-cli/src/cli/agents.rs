@@ -246,8 +246,9 @@ fn send(path: &Path, rows: &RowsFile, home: &Home, ui: Ui) -> Result<()> {
 fn receive(path: &Path, home: &Home, ui: Ui) -> Result<()> {
     let (agent, client) = (Agent::load(path)?, home.client()?);
     let (columns, cloud, mut unreadable) = (agent.sender().columns(), RemoteCloud::new(&client)?, 0);
-    let sheet = Sheet::start(columns, columns.schema().id(), true, ui.json)?;
+    let (sheet, mut is_empty) = (Sheet::start(columns, columns.schema().id(), true, ui.json)?, true);
     Inbox { agent: &agent, pads: &inbox_pads_of(path), cloud: &cloud }.drain(|delivery| {
+        is_empty = false;
         match delivery {
             Ok(delivery) => {
                 let sent_at = jiff::Timestamp::from_second(delivery.sent_at).unwrap_or_default().to_string();
@@ -260,6 +261,9 @@ fn receive(path: &Path, home: &Home, ui: Ui) -> Result<()> {
         }
         anyhow::Ok(())
     })?;
+    if is_empty {
+        ui.note("No letter waits for you. Letters go to the owner who ran `blindprop elm collector`.");
+    }
     ensure!(
         unreadable == 0,
         "{} could not be read; have the collector send those rows again",

@@ -12,7 +12,7 @@ use serde_json::json;
 use super::models::KeepArgs;
 use super::uploads::find_upload;
 use crate::options::TrainingArgs;
-use crate::ui::{Ui, confirm};
+use crate::ui::{Ui, confirm_or};
 use crate::{owner, review};
 
 #[derive(Args)]
@@ -123,7 +123,8 @@ impl Approve {
             let remedy = "--yes needs the whole ID of a job that you have reviewed";
             ensure!(self.which.job.parse().ok() == Some(job.id), "{remedy}; `blindprop review {:.8}` shows it", job.id);
         } else {
-            confirm(format_args!("{}\n\nApprove this job?", review::job(&job)?.text))?;
+            let question = format!("{}\n\nApprove this job?", review::job(&job)?.text);
+            confirm_or(format_args!("run `blindprop approve {} --yes`", job.id), question)?;
         }
         let status = client.approve(&job)?;
         let state = review::state(&job.study, &status);

@@ -23,7 +23,7 @@ impl PublicKey {
     }
 }
 
-/// Change to a new key. Your fingerprint, studies and uploads stay yours; copies of the old key file stop working
+/// Change to a new key. Your fingerprint, studies and uploads stay yours; copies of the old key file stop working within a minute
 #[derive(Args)]
 #[command(after_help = "Example:\n  blindprop rotate-key")]
 pub(super) struct RotateKey;

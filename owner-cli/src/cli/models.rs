@@ -13,7 +13,7 @@ use super::jobs::Which;
 use crate::prediction::publish::{FitArgs, training_job};
 use crate::prediction::query::{QueryArgs, Served};
 use crate::prediction::{ModelFile, RowArgs};
-use crate::ui::{Ui, confirm, count, grid};
+use crate::ui::{Ui, confirm, confirm_or, count, grid};
 
 const QUOTA: u32 = 1000;
 
@@ -132,7 +132,7 @@ fn find_either(client: &Client, wanted: &str) -> Result<Found> {
     }
     match job() {
         Err(error) if !is_study && matches!(error.downcast_ref(), Some(api::Error::Invalid(_))) => {
-            Err(error.context(format!("no model of yours matches {wanted:?} (see `blindprop model list`)")))
+            Err(error.context(format!("`blindprop model list` has no model {wanted:?}")))
         }
         job => Ok(Found::Kept(job?.into())),
     }
@@ -203,7 +203,15 @@ fn list(client: &Client, ui: Ui) -> Result<()> {
             own.map_or("no grant".into(), |own| own.left().to_string()),
         ]
     };
-    ui.result(&models, grid(["model", "name", "publisher", "state", "your rows left"], models.iter().map(row)))
+    let mut rows: Vec<_> = models.iter().map(row).collect();
+    for study in client.studies()? {
+        for job in client.jobs(study.id)?.iter().filter(|job| job.state == JobState::Finished) {
+            rows.extend(client.kept_grant(job.id)?.map(|grant| {
+                [format!("{:.8}", job.id), study.name.clone(), "nobody".into(), "kept".into(), grant.left().to_string()]
+            }));
+        }
+    }
+    ui.result(&models, grid(["model", "name", "publisher", "state", "your rows left"], rows))
 }
 
 fn approve(client: &Client, wanted: &str, yes: bool, ui: Ui) -> Result<()> {
@@ -217,21 +225,23 @@ fn approve(client: &Client, wanted: &str, yes: bool, ui: Ui) -> Result<()> {
     } else {
         let answer =
             if offer.interface.classes.is_empty() { "number".into() } else { offer.interface.shape.answer.to_string() };
-        confirm(format_args!(
-            "{} wants to publish the model of job {:.8} of study {:?} as {:?}.\nThe cloud will see its weights. \
+        confirm_or(
+            format_args!("run `blindprop model approve {id} --yes`"),
+            format_args!(
+                "{} wants to publish the model of job {:.8} of study {:?} as {:?}.\nThe cloud will see its weights. \
              Each owner that the publisher chooses may ask about {}, and is told the {answer}.\n\nApprove this?",
-            model.organisation,
-            job.id,
-            job.study.name,
-            offer.name,
-            count(offer.quota.into(), "row"),
-        ))?;
+                model.organisation,
+                job.id,
+                job.study.name,
+                offer.name,
+                count(offer.quota.into(), "row"),
+            ),
+        )?;
     }
     client.consent(&model)?;
-    ui.result(
-        &json!({ "id": id }),
-        format_args!("Approved. Once all have, {} can publish model {id:.8}.", model.organisation),
-    )
+    let is_last = model.summary.awaiting.iter().all(|&owner| owner == client.fingerprint());
+    let when = if is_last { "Now" } else { "Once all have," };
+    ui.result(&json!({ "id": id }), format_args!("Approved. {when} {} can publish model {id:.8}.", model.organisation))
 }
 
 /// What the cloud says, or its absence, must not keep the trust agent from destroying its share of a kept model.

@@ -1,8 +1,8 @@
 //! Adding, replacing and withdrawing uploads.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use api::{Client, Study, UploadId};
 use clap::Args;
 use serde_json::json;
@@ -35,6 +35,8 @@ pub(super) struct Upload {
 
 impl Upload {
     pub(super) fn run(self, client: &Client, ui: Ui) -> Result<()> {
+        let is_swapped = !self.file.exists() && Path::new(&self.study).is_file();
+        ensure!(!is_swapped, "the study comes first: blindprop upload {} {}", self.file.display(), self.study);
         let study = client.find_study(&self.study)?;
         let replaces = self.replace.map(|wanted| own_upload(client, &study, wanted.as_deref())).transpose()?;
         // Of two uploads of a cell the first wins, so a correction that is merely added would be lost.
@@ -91,6 +93,7 @@ impl Withdraw {
             confirm(format_args!("Unfinished jobs on upload {upload:.8} will be cancelled. Destroy it?"))?;
         }
         client.withdraw(upload)?;
+        ui.note("`blindprop model list` shows the models that the servers still hold, and `model withdraw` ends one.");
         let text = format_args!("Destroyed upload {upload:.8}. Models that were trained on it remain.");
         ui.result(&json!({ "withdrawn": upload }), text)
     }

@@ -9,7 +9,7 @@ pub(crate) mod sheet;
 use std::io::{BufWriter, Seek, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use api::model::Picture;
 use backprop::predict::{Features, FloatNetwork, Reply};
 pub use images::ImageArgs;
@@ -32,6 +32,12 @@ pub enum ModelFile {
 impl ModelFile {
     /// Reads either kind.
     pub fn load(path: &Path) -> Result<Self> {
+        ensure!(
+            !path.is_dir(),
+            "{} is a folder; name the file, as in {}",
+            path.display(),
+            path.join("model.onnx").display()
+        );
         let read = || {
             let bytes = std::fs::read(path)?;
             anyhow::Ok(match Model::from_onnx(&bytes) {
