@@ -21,4 +21,5 @@ start_postgres() {
 stop_postgres() {
     [ -z "${postgres_data:-}" ] ||
         as_database_user "$postgres_bin/pg_ctl" stop --silent --mode=immediate --pgdata="$postgres_data" || true
+    postgres_data=
 }
