@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
-use api::{Digest, Fingerprint, Kind, now};
 use elm::{
     Matrix,
     wire::{Claim, Letter, Query},
 };
-use server::{Core, Refusal, Result, compute, sql};
+use protocol::{Digest, Fingerprint, Kind, now};
+use service::{Core, Refusal, Result, compute, sql};
 use tokio::sync::Semaphore;
 
-use crate::turns::Turns;
+use crate::turns::QueryLimiter;
 
 /// Books of one owner that have pads left. One more closes the oldest.
 const BOOKS: usize = 10_000;
@@ -23,14 +23,14 @@ const LETTER: &str = "letter";
 pub struct Multiplier {
     matrix: Matrix,
     /// Turns at holding a query, an answer or a letter in memory.
-    pub admitted: Turns,
+    pub admitted: QueryLimiter,
     turns: Arc<Semaphore>,
 }
 
 impl Multiplier {
     pub fn new(side: usize) -> elm::Result<Self> {
         let turns = Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from));
-        Ok(Self { matrix: Matrix::new(side)?, admitted: Turns::default(), turns: turns.into() })
+        Ok(Self { matrix: Matrix::new(side)?, admitted: QueryLimiter::default(), turns: turns.into() })
     }
 
     pub async fn answer(&self, query: &[u8]) -> Result<Vec<u8>> {

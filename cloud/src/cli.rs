@@ -6,7 +6,7 @@ use std::{
 };
 
 use clap::{Parser, Subcommand};
-use server::{Logging, Storage};
+use service::{Logging, Storage};
 
 use crate::{Config, Nats};
 

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use api::{Dialling, Remote};
 use futures_util::{Sink, SinkExt, Stream, StreamExt};
-use server::link::{Frame, Outlet};
+use protocol::{Dialling, Remote};
+use service::link::{Frame, Outlet};
 use tokio_tungstenite::{Connector, tungstenite::Message};
 
 const HANDSHAKE: Duration = Duration::from_secs(60);

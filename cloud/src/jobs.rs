@@ -1,12 +1,12 @@
 //! A job's life as members see it: proposed, approved, ended, released.
 
-use api::{
+use backprop::MAX_UPLOADS;
+use protocol::{
     Fingerprint, JobId, JobState, JobStatus, JobSummary, Kind, Owner, Signed, StudyId,
-    job::{Approval, Case, JobView, Release, Terms},
+    job::{Approval, JobView, Release, SignedJob, Terms},
     limits, now,
 };
-use backprop::MAX_UPLOADS;
-use server::{Core, Result, Session, compute, sql, sql::Json};
+use service::{Core, Result, Session, compute, sql, sql::Json};
 
 use crate::{
     Cloud,
@@ -38,7 +38,7 @@ async fn approvals(session: &mut Session, job: JobId) -> Result<Vec<Signed<Appro
 }
 
 /// Gathers the statements that `terms` rest on, as yet unchecked.
-pub async fn case(session: &mut Session, terms: Signed<Terms>) -> Result<Case> {
+pub async fn case(session: &mut Session, terms: Signed<Terms>) -> Result<SignedJob> {
     let view = studies::view(session, terms.claimed().study()).await?;
     let manifest = |(id, _): &(_, _)| {
         let manifest = view.uploads.iter().find(|manifest| manifest.claimed().outline.id == *id);
@@ -47,7 +47,7 @@ pub async fn case(session: &mut Session, terms: Signed<Terms>) -> Result<Case> {
             .ok_or_else(|| Kind::Gone.because(format!("upload {id} is not in the study, or was withdrawn")))
     };
     let manifests = terms.claimed().uploads.iter().map(manifest).collect::<std::result::Result<_, _>>()?;
-    Ok(Case { approvals: approvals(session, terms.id()).await?, membership: view.membership, terms, manifests })
+    Ok(SignedJob { approvals: approvals(session, terms.id()).await?, membership: view.membership, terms, manifests })
 }
 
 /// Stores a proposal. Nothing here looks at pseudonyms, so a refusal says nothing about overlaps.
@@ -163,7 +163,7 @@ pub async fn end(session: &mut Session, job: JobId, state: JobState, reason: Opt
     sql!("DELETE FROM records WHERE job = $1", job).run(session).await?;
     tracing::info!(%job, %state, reason, "job ended");
     if state != JobState::Finished {
-        server::kept::destroy(session, job).await?;
+        service::kept::destroy(session, job).await?;
         sql!("UPDATE job_details SET share = NULL WHERE job = $1", job).run(session).await?;
         notices::post(session, Notice::Ended(job, state)).await?;
     }

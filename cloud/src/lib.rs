@@ -27,10 +27,10 @@ use std::{
 
 use actix_web::web::Data;
 use anyhow::Context;
-use api::{Address, Fingerprint, Remote, service::Role};
 use clap::value_parser;
+use protocol::{Address, Fingerprint, Remote, service::Role};
 pub use queue::Nats;
-use server::{Core, Listener, Running, Station, Storage, compute};
+use service::{Core, Listener, Running, Station, Storage, compute};
 use tokio::sync::{Notify, Semaphore};
 
 const MIGRATIONS: &[&str] = &[
@@ -119,15 +119,15 @@ struct Cloud {
     /// Bounds the threads that validate chunks.
     validators: Arc<Semaphore>,
     multiplier: agents::Multiplier,
-    turns: turns::Turns,
+    turns: turns::QueryLimiter,
 }
 
 impl Cloud {
     /// Calls the trust agent without blocking this thread.
     async fn ask<T: Send + 'static>(
         &self,
-        call: impl FnOnce(&Remote) -> Result<T, api::Error> + Send + 'static,
-    ) -> server::Result<Result<T, api::Error>> {
+        call: impl FnOnce(&Remote) -> Result<T, protocol::Error> + Send + 'static,
+    ) -> service::Result<Result<T, protocol::Error>> {
         let trust_agent = self.trust_agent.clone();
         compute(move || call(&trust_agent)).await
     }
@@ -156,7 +156,7 @@ pub fn start(config: Config) -> anyhow::Result<Running> {
         max_cells: config.max_cells,
         queue: queue::Queue::new(&config.nats)?.map(Arc::new),
         wake: Notify::new(),
-        turns: turns::Turns::default(),
+        turns: turns::QueryLimiter::default(),
         validators: Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from)).into(),
         multiplier: agents::Multiplier::new(config.elm_matrix)?,
     });

@@ -1,5 +1,5 @@
 //! `blindprop-cloud`.
 
 fn main() -> std::process::ExitCode {
-    server::exit_code(blindprop_cloud::cli::run(std::env::args_os()))
+    service::exit_code(blindprop_cloud::cli::run(std::env::args_os()))
 }

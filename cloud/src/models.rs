@@ -1,12 +1,12 @@
 //! Published models: offered, consented to, stored, granted and withdrawn.
 
-use api::{
+use backprop::predict::Published;
+use protocol::{
     Fingerprint, JobState, Kind, ModelId, Owner, Signed,
     limits::MODELS,
     model::{Consent, Grant, ModelSummary, ModelView, Offer},
 };
-use backprop::predict::Published;
-use server::{Core, Result, Session, compute, sql};
+use service::{Core, Result, Session, compute, sql};
 
 use crate::{Cloud, jobs, owners};
 

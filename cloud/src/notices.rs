@@ -2,9 +2,9 @@
 
 use std::{sync::Arc, time::Duration};
 
-use api::{Digest, JobId, JobState, Kind, UploadId, job::Closing};
+use protocol::{Digest, JobId, JobState, Kind, UploadId, job::Closing};
 use serde::{Deserialize, Serialize};
-use server::{Result, Session, sql, sql::Json};
+use service::{Result, Session, sql, sql::Json};
 
 use crate::{Cloud, uploads};
 
@@ -19,7 +19,7 @@ pub enum Notice {
 }
 
 pub async fn post(session: &mut Session, notice: Notice) -> Result<()> {
-    sql!("INSERT INTO notices (id, notice) VALUES ($1, $2)", Digest(api::random()), Json(notice))
+    sql!("INSERT INTO notices (id, notice) VALUES ($1, $2)", Digest(protocol::random()), Json(notice))
         .run(session)
         .await
         .map(drop)

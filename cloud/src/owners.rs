@@ -6,8 +6,8 @@ use std::{
     time::{Duration, Instant},
 };
 
-use api::{Fingerprint, Kind, Owner, PublicKeys, Standing, owner::Directory};
-use server::{Result, bearer, extractor};
+use protocol::{Fingerprint, Kind, Owner, PublicKeys, Standing, owner::Directory};
+use service::{Result, bearer, extractor};
 
 use crate::Cloud;
 

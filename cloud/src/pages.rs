@@ -5,9 +5,9 @@ use actix_web::{
     http::StatusCode,
     web::{Data, Path, ServiceConfig},
 };
-use api::{Fingerprint, JobState, JobSummary, StudyId, job::JobView, owner::Directory, study::StudyView};
 use maud::{Markup, html};
-use server::{Core, Result, console::Operator, page, sql};
+use protocol::{Fingerprint, JobState, JobSummary, StudyId, job::JobView, owner::Directory, study::StudyView};
+use service::{Core, Result, console::Operator, page, sql};
 
 use crate::{Cloud, jobs, owners, studies};
 

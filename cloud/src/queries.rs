@@ -12,13 +12,13 @@ use std::{
 };
 
 use actix_web::{HttpRequest, HttpResponse, web::Payload};
-use api::{
+use futures_util::StreamExt;
+use protocol::{
     Fingerprint, Kind, ModelId, Owner, Problem, Signed,
     query::{Answers, Query},
 };
-use futures_util::StreamExt;
 use serde::de::DeserializeOwned;
-use server::{
+use service::{
     Result, compute,
     kept::Verified,
     link::{self, Frame, Link, Outlet},
@@ -89,7 +89,7 @@ pub async fn published(
     let most = view.offer.claimed().interface.shape.batch();
     Kind::OverLimit.unless((1..=most).contains(&rows), format!("a query of this model has 1 to {most} rows"))?;
     models::require_quota(&view.summary, client, rows)?;
-    let (response, outlet, frames) = server::socket::accept(request, body)?;
+    let (response, outlet, frames) = service::socket::accept(request, body)?;
     let turn = cloud.turns.take(client).await?;
     let model = models::load(&cloud.core, view.offer).await?;
     models::charge(&cloud.core, id, client, rows).await?;

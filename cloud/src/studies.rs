@@ -1,10 +1,10 @@
 //! Studies and their members.
 
-use api::{
+use protocol::{
     Fingerprint, Kind, Owner, Problem, Signed, StudyId, StudySummary, limits,
     study::{Charter, Membership, StudyView},
 };
-use server::{Result, Session, compute, sql};
+use service::{Result, Session, compute, sql};
 
 use crate::{Cloud, owners};
 

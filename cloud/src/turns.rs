@@ -6,8 +6,8 @@ use std::{
     time::Duration,
 };
 
-use api::{Fingerprint, Kind};
-use server::Result;
+use protocol::{Fingerprint, Kind};
+use service::Result;
 use tokio::{
     sync::{OwnedSemaphorePermit, Semaphore},
     time::timeout,
@@ -19,18 +19,18 @@ const RUNNING_AN_OWNER: usize = 8;
 const WAITING: Duration = Duration::from_secs(60);
 
 /// Whose turn it is.
-pub struct Turns {
+pub struct QueryLimiter {
     all: Arc<Semaphore>,
     by_owner: Mutex<HashMap<Fingerprint, Arc<Semaphore>>>,
 }
 
-impl Default for Turns {
+impl Default for QueryLimiter {
     fn default() -> Self {
         Self { all: Semaphore::new(RUNNING).into(), by_owner: Mutex::default() }
     }
 }
 
-impl Turns {
+impl QueryLimiter {
     /// Waits for a turn, which lasts until the permits are dropped.
     pub async fn take(&self, owner: Fingerprint) -> Result<[OwnedSemaphorePermit; 2]> {
         let own = (self.by_owner.lock().expect("no holder of this lock panics").entry(owner))

@@ -1,14 +1,14 @@
 //! Uploads. Chunks gather in a draft that nobody else can see, until the owner's manifest finishes it.
 
 use actix_web::web::Bytes;
-use api::{
+use backprop::Pseudonym;
+use protocol::{
     Digest, Fingerprint, JobId, JobState, Kind, Owner, Signed, StudyId, UploadId,
     envelope::EnvelopeKey,
     limits, now,
     upload::{Completion, Draft, Manifest, Outline, Ticket, UploadKey, contents_digest, envelope_digest, key_digest},
 };
-use backprop::Pseudonym;
-use server::{Core, Result, Session, compute, sql, sql::Json};
+use service::{Core, Result, Session, compute, sql, sql::Json};
 use zeroize::Zeroizing;
 
 use crate::{
@@ -47,7 +47,7 @@ impl Stored {
     }
 }
 
-fn unknown(upload: UploadId) -> api::Problem {
+fn unknown(upload: UploadId) -> protocol::Problem {
     Kind::NotFound.because(format!("you have no upload {upload}"))
 }
 
@@ -84,7 +84,7 @@ pub async fn begin(cloud: &Cloud, upload: UploadId, owner: &Owner, Draft { outli
         now(),
         Json(&outline),
         key,
-        core.vault.wrap(AES_KEY, &[&upload.0], &*Zeroizing::new(api::random::<32>())),
+        core.vault.wrap(AES_KEY, &[&upload.0], &*Zeroizing::new(protocol::random::<32>())),
     );
     if added.run(&mut session).await? == 1 {
         let drafts = sql!(

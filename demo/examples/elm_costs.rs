@@ -7,11 +7,11 @@
 use std::{cell::Cell, fmt::Write, fs, hint::black_box, path::Path, process::Command};
 
 use anyhow::{Context, Result, ensure};
-use api::{Client, Digest, Endpoints, Fingerprint, Identity, Profile, Standing};
 use blindprop::elm::RemoteCloud;
 use cpu_time::ProcessTime;
 use elm::{Agent, Cloud, Device, Examples, PadBook, Pads, Settings, wire::Claim};
 use nalgebra::{DMatrix, DVector};
+use protocol::{Client, Digest, Endpoints, Fingerprint, Identity, Profile, Standing};
 use serde::{Deserialize, Serialize};
 use table::Table;
 

@@ -3,12 +3,12 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use api::{Client, Endpoints, Job, JobState, Profile, Standing, Study, StudySecret, UploadId};
 use backprop::Settings;
 use blindprop::dry_run::{Holding, study_secret};
 use blindprop::owner;
 use blindprop::trained::Trained;
 use blindprop::ui::{Meter, Ui, count};
+use protocol::{Client, Endpoints, Job, JobState, Profile, Standing, Study, StudySecret, UploadId};
 use table::Schema;
 use twoparty::Tally;
 

@@ -1,61 +1,7 @@
-//! A whole consortium on one machine: the real services on loopback, and the real owner code over HTTP.
+//! The `blindprop-demo` program.
 
-mod agent;
-mod consortium;
-mod deal;
-mod predict;
-mod train;
-
-use blindprop::ui::{self, Ui};
-use clap::{Parser, Subcommand};
-
-const EXAMPLES: &str = "\
-Examples:
-  blindprop-demo                                  Iris, its cells dealt among three owners
-  blindprop-demo train --data breast-cancer --owners 5 --partition rows --epochs 4
-  blindprop-demo train clinic.csv lab.xlsx --id patient --label relapse --out result
-  blindprop-demo train patients.csv --clear --hidden 16,8 --json";
-
-/// Run a whole Blindprop consortium on this machine
-#[derive(Parser)]
-#[command(name = "blindprop-demo", version, after_help = EXAMPLES)]
-struct Cli {
-    /// Print the result as JSON
-    #[arg(long, global = true, help_heading = "General")]
-    json: bool,
-    /// Show no progress or notes
-    #[arg(long, short, global = true, help_heading = "General")]
-    quiet: bool,
-    #[command(subcommand)]
-    command: Option<Command>,
-}
-
-#[derive(Subcommand)]
-enum Command {
-    #[command(after_help = EXAMPLES)]
-    Train(Box<train::Train>),
-    Predict(Box<predict::Predict>),
-    Elm(Box<agent::Elm>),
-    /// Run one of the other programs, which lets the end-to-end tests start each as a process
-    #[command(hide = true)]
-    As {
-        #[arg(required = true, trailing_var_arg = true, allow_hyphen_values = true)]
-        arguments: Vec<String>,
-    },
-}
+use clap::Parser;
 
 fn main() -> std::process::ExitCode {
-    let cli = Cli::parse();
-    let ui = Ui { json: cli.json, quiet: cli.quiet };
-    ui::exit(match cli.command {
-        Some(Command::Train(train)) => train.run(ui),
-        Some(Command::Predict(predict)) => predict.run(ui),
-        Some(Command::Elm(elm)) => elm.run(ui),
-        Some(Command::As { arguments }) => match arguments[0].as_str() {
-            "blindprop-cloud" => cloud::cli::run(arguments),
-            "blindprop-trust-agent" => trust_agent::cli::run(arguments),
-            _ => blindprop::cli::Cli::parse_from(arguments).run(),
-        },
-        None => train::Train::parse_from(["train"]).run(ui),
-    })
+    blindprop::ui::exit(blindprop_demo::Cli::parse().run())
 }

@@ -28,7 +28,7 @@ pub enum Error {
     Table(#[from] table::FileError),
     /// The cloud, or a secret file, failed.
     #[error(transparent)]
-    Api(#[from] api::Error),
+    Api(#[from] protocol::Error),
 }
 
 /// The result of anything in this crate.

@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use api::{Digest, Fingerprint};
+use protocol::{Digest, Fingerprint};
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Matrix, Result, Window, error::require, matrix::sigmoid};

@@ -3,7 +3,7 @@
 
 use std::sync::LazyLock;
 
-use api::{
+use protocol::{
     Blob, Digest, Fingerprint, Identity, StudyId, UploadId,
     envelope::EnvelopeKey,
     upload::{Chunk, Outline},

@@ -3,11 +3,11 @@
 
 use std::sync::LazyLock;
 
-use api::{
+use protocol::{
     Blob, Fingerprint, Identity, Problem, Profile, PublicKeys, Signed, Statement,
     audit::Log,
     job::{Approval, JobView, Terms},
-    owner::{Directory, Extract},
+    owner::{Directory, RegisterEntries},
     service::Token,
     study::{Charter, Invitation, StudyView},
     upload::{Draft, Manifest, Ticket},
@@ -39,7 +39,7 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     _ = json::<Log>(data).map(|log| (log.verify(log.head.signer().fingerprint()), log.continues(&log).unwrap()));
     _ = (statement::<Approval>(data), statement::<Invitation>(data));
     _ = statement::<Profile>(data).map(|profile| profile.check());
-    _ = statement::<Extract>(data).map(|extract| Directory::new(extract.owners));
+    _ = statement::<RegisterEntries>(data).map(|extract| Directory::new(extract.owners));
     _ = statement::<Charter>(data).map(|charter| charter.schema.layout().check());
 
     let layout = backprop::Layout { inputs: vec![backprop::Column::Number; 2], label: backprop::Column::Number };

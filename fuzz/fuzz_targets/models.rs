@@ -1,9 +1,9 @@
 //! ONNX files, ours and other programs', through to a prediction in fixed point; and the offer of a published model.
 #![no_main]
 
-use api::model::Offer;
+use protocol::model::Offer;
 use backprop::predict::{Answer, Features, FloatNetwork, Published, fit};
-use model::{Imported, Model};
+use network::{Imported, Model};
 
 fn predict(model: &Published) {
     _ = model.predict_clear(&vec![0; model.shape().input.width()]);
@@ -21,7 +21,7 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
         let (network, features) = model.on_codes();
         publish(&network, &features);
     }
-    if let Ok(imported) = Imported::from_onnx(data, "model/tests/fixtures".as_ref()) {
+    if let Ok(imported) = Imported::from_onnx(data, "network/tests/fixtures".as_ref()) {
         publish(&imported.network, &Features::Values(imported.ranges(None)));
     }
     if let Some(offer) = serde_json::from_slice::<Offer>(data).ok().filter(|offer| offer.check().is_ok()) {

@@ -1,7 +1,7 @@
 //! Owners' files and schemas. A schema that is drafted from a file must read back, and that file must not break it.
 #![no_main]
 
-use table::{OutOfRange, Pseudonyms, ReadOptions, Schema, Table, Wishes};
+use table::{OutOfRange, Pseudonyms, ReadOptions, Schema, Table, SchemaOptions};
 
 /// The readers of xlsx and Parquet panic on some files, which `table` catches. One that it lets through still aborts.
 fn abort_only_on_our_panics() {
@@ -20,7 +20,7 @@ libfuzzer_sys::fuzz_target!(init: abort_only_on_our_panics(), |data: &[u8]| {
     }
     let file = blindprop_fuzz::file(data);
     let Ok(table) = Table::open(file.path(), &ReadOptions::default(), None) else { return };
-    let Ok(proposal) = table::propose(&[table], &Wishes::default()) else { return };
+    let Ok(proposal) = table::propose(&[table], &SchemaOptions::default()) else { return };
     assert_eq!(Schema::from_toml(&proposal.schema.to_toml()).unwrap(), proposal.schema);
     let Ok(table) = Table::open(file.path(), &ReadOptions::default(), Some(&proposal.schema)) else { return };
     let pseudonyms = Pseudonyms::new(&[1; 32], &[2; 32]);

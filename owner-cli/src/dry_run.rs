@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, ensure};
 use backprop::{Join, Program, Settings, train_clear};
-use model::Contribution;
-use table::{Cells, OutOfRange, Pseudonyms, Schema, Table, Wishes};
+use network::Contribution;
+use table::{Cells, OutOfRange, Pseudonyms, Schema, SchemaOptions, Table};
 
 use crate::trained::{Origin, Trained};
 use crate::ui::{Meter, Ui};
@@ -34,7 +34,7 @@ pub fn title(files: &[PathBuf]) -> String {
 }
 
 /// Drafts a schema from `tables`, and says what it decided.
-pub fn infer_schema(tables: &[Table], wishes: &Wishes, ui: Ui) -> Result<Schema> {
+pub fn infer_schema(tables: &[Table], wishes: &SchemaOptions, ui: Ui) -> Result<Schema> {
     let proposal = ui.while_busy("Reading", || table::propose(tables, wishes))?;
     proposal.notes.iter().for_each(|note| ui.note(note));
     Ok(proposal.schema)

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
-use api::{Client, Endpoints, Identity, secret_file};
+use protocol::{Client, Endpoints, Identity, secret_file};
 use serde::{Deserialize, Serialize};
 
 const VERSION: u32 = 1;

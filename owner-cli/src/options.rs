@@ -6,7 +6,7 @@ use anyhow::Result;
 use backprop::{Activation, Loss, Optimizer, RowChoice, Settings};
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use table::{DateOrder, Decimal, OutOfRange, ReadOptions, Schema, Table, Task, Wishes};
+use table::{DateOrder, Decimal, OutOfRange, ReadOptions, Schema, SchemaOptions, Table, Task};
 
 /// How to read a file, where it cannot be worked out.
 #[derive(Args, Clone, Debug, Default)]
@@ -75,9 +75,9 @@ pub struct ColumnArgs {
 
 impl ColumnArgs {
     /// The choices, for [`table::propose`].
-    pub fn wishes(&self) -> Wishes {
+    pub fn wishes(&self) -> SchemaOptions {
         let Self { label, id, ignore, task } = self.clone();
-        Wishes { label, id, ignore, task }
+        SchemaOptions { label, id, ignore, task }
     }
 }
 

@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use anyhow::{Result, bail};
-use api::{Client, Identity, Job, JobState, JobStatus, Source, Study, Upload, UploadId};
-use model::Contribution;
+use network::Contribution;
+use protocol::{Client, Identity, Job, JobState, JobStatus, Source, Study, Upload, UploadId};
 use table::Cells;
 
 use crate::review::waiting_for;

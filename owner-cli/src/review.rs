@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use api::{Estimate, Fingerprint, Job, JobState, JobStatus, JobSummary, Overlaps, Study, Upload};
 use backprop::{Cost, RowChoice};
 use indicatif::{DecimalBytes, HumanDuration};
+use protocol::{Estimate, Fingerprint, Job, JobState, JobStatus, JobSummary, Overlaps, Study, Upload};
 use serde_json::{Value, json};
 
 use crate::ui::{count, grid, stage};

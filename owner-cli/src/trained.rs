@@ -5,7 +5,7 @@ use std::{fmt, fs};
 
 use anyhow::{Context, Result};
 use backprop::{Epoch, Outcome, Settings};
-use model::{Contribution, Model, Report, label_error};
+use network::{Contribution, Model, Report, label_error};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 use table::Schema;
@@ -94,7 +94,7 @@ impl Trained {
         let Origin { title, job, schema, settings, contributions } = &self.origin;
         let (epochs, model_sha256) = (&self.epochs, &self.summary().model_sha256);
         let report = Report { title, job: job.as_deref(), schema, settings, epochs, contributions, model_sha256 };
-        let write = |name: &str, bytes: &[u8]| api::secret_file::replace(&folder.join(name), bytes);
+        let write = |name: &str, bytes: &[u8]| protocol::secret_file::replace(&folder.join(name), bytes);
         // Another model may have taken hours, and must not be lost or pass for this report's.
         if let Some(other) = fs::read(folder.join("model.onnx")).ok().filter(|other| *other != self.onnx) {
             let aside = folder.join(format!("model-{:.8}.onnx", hex::encode(Sha256::digest(&other))));

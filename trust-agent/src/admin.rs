@@ -1,7 +1,7 @@
 //! What the administrator can do, from code that is not async.
 
-use api::{Fingerprint, Standing};
-use server::{Result, Station};
+use protocol::{Fingerprint, Standing};
+use service::{Result, Station};
 
 use crate::{Registration, register};
 

@@ -1,15 +1,15 @@
 //! Writing and reading the audit log.
 
-use api::{
+use protocol::{
     Digest, Fingerprint, Kind, Signed,
     audit::{Entry, Event, Head, Line, Log},
 };
-use server::{Core, Result, Session, compute, sql};
+use service::{Core, Result, Session, compute, sql};
 
 /// Logs `event` in the transaction that causes it. With no `readers`, every owner may read it.
 pub async fn append(session: &mut Session, event: Event, readers: &[Fingerprint]) -> Result<()> {
     tracing::info!("{event}");
-    let entry = Entry { salt: Digest(api::random()), at: api::now(), event };
+    let entry = Entry { salt: Digest(protocol::random()), at: protocol::now(), event };
     let entry = serde_json::to_string(&entry).expect("an entry has string keys only");
     let last: Option<(usize, Digest)> =
         sql!("SELECT length, link FROM audit_entries ORDER BY length DESC LIMIT 1").optional(session).await?;

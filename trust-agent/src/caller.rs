@@ -1,8 +1,8 @@
 //! Who is calling. A handler says whom it serves by the type that it takes.
 
 use actix_web::HttpRequest;
-use api::{Kind, Owner};
-use server::{Core, Result, bearer, extractor};
+use protocol::{Kind, Owner};
+use service::{Core, Result, bearer, extractor};
 
 use crate::register;
 

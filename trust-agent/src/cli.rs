@@ -5,9 +5,9 @@ use std::{
     io::{self, Write},
 };
 
-use api::{Fingerprint, Standing, service::Role};
 use clap::{Args, Parser, Subcommand};
-use server::{Logging, Station, Storage};
+use protocol::{Fingerprint, Standing, service::Role};
+use service::{Logging, Station, Storage};
 
 use crate::{Admin, Config, MIGRATIONS};
 

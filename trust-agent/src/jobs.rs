@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use actix_web::web::Bytes;
-use api::{
+use backprop::{Program, fixed::Words};
+use protocol::{
     Digest, Fingerprint, JobId, JobState, Kind, Owner, Problem,
     audit::Event,
-    job::{Admission, Case, Dossier, Release},
+    job::{Admission, AdmissionRequest, Release, SignedJob},
     owner::Directory,
 };
-use backprop::{Program, fixed::Words};
-use server::{Core, Result, Session, compute, kept, sql};
+use service::{Core, Result, Session, compute, kept, sql};
 use twoparty::{AgentKeys, Seed};
 
 use crate::{audit, register, upload_keys};
@@ -24,8 +24,8 @@ fn unknown(job: JobId) -> Problem {
 }
 
 /// The program that a dossier describes. Its join must have the shapes that the owners signed.
-fn read(dossier: &[u8]) -> Result<(Case, Program)> {
-    let Dossier { case, join } =
+fn read(dossier: &[u8]) -> Result<(SignedJob, Program)> {
+    let AdmissionRequest { case, join } =
         serde_json::from_slice(dossier).map_err(|cause| Kind::Malformed.because(cause.to_string()))?;
     let fits = case.outlines().map(|outline| outline.shape()).eq(join.shapes());
     Kind::BadSignature.unless(fits, "the join is not one of the job's uploads")?;
@@ -34,7 +34,7 @@ fn read(dossier: &[u8]) -> Result<(Case, Program)> {
     Ok((case, program))
 }
 
-fn verify(case: &Case, directory: &Directory) -> Result<()> {
+fn verify(case: &SignedJob, directory: &Directory) -> Result<()> {
     case.check_approved(directory)?;
     case.check_approvals_stand(directory)?;
     Ok(case.terms.claimed().recipients.iter().try_for_each(|&recipient| directory.get(recipient).map(drop))?)
@@ -119,7 +119,7 @@ pub async fn keep_share(core: &Core, job: JobId, program: &Program, mut share: W
     let mut session = core.database.write().await?;
     if sql!("SELECT 1 FROM jobs WHERE id = $1 AND state = 'running'", job).exists(&mut session).await? {
         kept::withhold(core, &mut session, job, program, &mut share).await?;
-        let wrapped = core.vault.wrap(SHARE, &[&job.0], &api::words::to_bytes(&share));
+        let wrapped = core.vault.wrap(SHARE, &[&job.0], &protocol::words::to_bytes(&share));
         sql!("UPDATE jobs SET share = $2 WHERE id = $1", job, wrapped).run(&mut session).await?;
     }
     session.commit().await
@@ -183,7 +183,7 @@ pub async fn release(core: &Core, job: JobId, recipient: &Owner) -> Result<Relea
         "UPDATE recipients SET released_at = $3 WHERE job = $1 AND owner = $2 AND released_at IS NULL",
         job,
         recipient.id(),
-        api::now(),
+        protocol::now(),
     );
     if first.run(&mut session).await? == 1 {
         audit::append(&mut session, Event::ShareReleased { job, recipient: recipient.id() }, &readers).await?;

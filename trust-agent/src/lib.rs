@@ -20,9 +20,9 @@ use std::{path::Path, sync::Arc};
 
 use actix_web::web::Data;
 pub use admin::Admin;
-use api::{Address, Fingerprint, service::Role};
+use protocol::{Address, Fingerprint, service::Role};
 pub use register::Registration;
-use server::{Core, Listener, Running, Station, Storage};
+use service::{Core, Listener, Running, Station, Storage};
 
 const MIGRATIONS: &[&str] = &[
     include_str!("../migrations/0001_initial.sql"),

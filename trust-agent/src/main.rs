@@ -1,5 +1,5 @@
 //! `blindprop-trust-agent`.
 
 fn main() -> std::process::ExitCode {
-    server::exit_code(blindprop_trust_agent::cli::run(std::env::args_os()))
+    service::exit_code(blindprop_trust_agent::cli::run(std::env::args_os()))
 }

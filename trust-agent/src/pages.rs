@@ -6,10 +6,10 @@ use actix_web::{
     post,
     web::{Data, Form, Path, ServiceConfig},
 };
-use api::{Fingerprint, Profile, PublicKeys, Standing, limits};
 use maud::{Markup, html};
+use protocol::{Fingerprint, Profile, PublicKeys, Standing, limits};
 use serde::Deserialize;
-use server::{
+use service::{
     Core, Refusal, Result,
     console::{Operator, require_same_origin},
     page,

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use api::{Fingerprint, JobId, Kind, Problem, Signed, audit::Event, query::Query};
+use protocol::{Fingerprint, JobId, Kind, Problem, Signed, audit::Event, query::Query};
 use serde::Serialize;
-use server::{
+use service::{
     Core, Result, compute,
     kept::{self, Verified},
     link::Link,

@@ -1,13 +1,13 @@
 //! The register of owners, and the cloud that the trust agent works with.
 
-use api::{
+use protocol::{
     Fingerprint, Kind, Owner, Profile, PublicKeys, Signed, Standing,
     audit::Event,
     limits, now,
     owner::{Directory, KeyChain},
 };
 use serde::Serialize;
-use server::{Core, Result, Session, sql, sql::Json};
+use service::{Core, Result, Session, sql, sql::Json};
 
 use crate::audit;
 

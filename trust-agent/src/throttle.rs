@@ -3,8 +3,8 @@
 use std::{collections::HashMap, net::IpAddr, sync::Mutex};
 
 use actix_web::HttpRequest;
-use api::{Kind, now};
-use server::Result;
+use protocol::{Kind, now};
+use service::Result;
 
 /// Counts this minute's registrations and rotations, which need no token, by address.
 pub struct Throttle {

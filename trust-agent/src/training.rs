@@ -6,9 +6,9 @@ use std::{
 };
 
 use actix_web::{HttpRequest, HttpResponse, web::Payload};
-use api::{JobId, JobState, Kind};
 use backprop::Program;
-use server::{
+use protocol::{JobId, JobState, Kind};
+use service::{
     Core, Result, compute,
     link::{self, Link},
 };
@@ -53,7 +53,7 @@ pub async fn accept(
         }
         loaded => loaded?,
     };
-    let (response, outlet, frames) = server::socket::accept(request, body)?;
+    let (response, outlet, frames) = service::socket::accept(request, body)?;
     let (link, pump) = link::pair();
     actix_web::rt::spawn(train(core.clone(), job, program, keys, link));
     actix_web::rt::spawn(async move {

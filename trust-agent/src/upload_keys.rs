@@ -1,12 +1,12 @@
 //! The BGN key of each upload, kept as a wrapped seed until the upload is withdrawn.
 
-use api::{
+use protocol::{
     Blob, Digest, Fingerprint, JobId, JobState, Kind, StudyId, UploadId,
     audit::Event,
     limits,
     upload::{Manifest, UploadKey, key_digest},
 };
-use server::{Core, Result, Session, compute, sql};
+use service::{Core, Result, Session, compute, sql};
 use twoparty::Seed;
 
 use crate::{Agent, audit, jobs};
@@ -21,7 +21,7 @@ pub fn open_seed(core: &Core, what: &str, id: &[u8], wrapped: &[u8]) -> Result<S
     ))
 }
 
-fn withdrawn(upload: UploadId) -> api::Problem {
+fn withdrawn(upload: UploadId) -> protocol::Problem {
     Kind::Gone.because(format!("upload {upload} was withdrawn"))
 }
 

@@ -13,7 +13,9 @@ use std::io;
 use std::sync::{Mutex, MutexGuard, mpsc};
 
 use backprop::{Column, Join, Layout, Outcome, Program, Progress, Settings, Stage};
-use blindprop_twoparty::{AgentKeys, Channel, Host, MemoryHost, Seed, Shelf, backend, train_as_agent, train_as_cloud};
+use blindprop_twoparty::{
+    AgentKeys, Channel, Host, MemoryHost, RecordKind, Seed, backend, train_as_agent, train_as_cloud,
+};
 use cpu_time::{ProcessTime, ThreadTime};
 
 const CORES: [f64; 3] = [16.0, 64.0, 256.0];
@@ -122,11 +124,11 @@ impl Host for Watchful {
         self.0.upload_chunk(upload, chunk)
     }
 
-    fn get(&mut self, shelf: Shelf, key: &str) -> io::Result<Option<Vec<u8>>> {
+    fn get(&mut self, shelf: RecordKind, key: &str) -> io::Result<Option<Vec<u8>>> {
         self.0.get(shelf, key)
     }
 
-    fn put(&mut self, shelf: Shelf, key: &str, record: Vec<u8>) -> io::Result<()> {
+    fn put(&mut self, shelf: RecordKind, key: &str, record: Vec<u8>) -> io::Result<()> {
         self.0.put(shelf, key, record)
     }
 

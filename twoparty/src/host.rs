@@ -11,18 +11,18 @@ use crate::{Result, Seed};
 
 /// The kinds of record that a job stores.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Shelf {
+pub enum RecordKind {
     /// Shares of opened and joined cells.
     Cells,
     /// Encrypted batches, and shares of their labels.
     Batches,
     /// Level-2 inner products computed since the last checkpoint.
     Products,
-    /// The checkpoint, under [`Shelf::LATEST`].
+    /// The checkpoint, under [`RecordKind::LATEST`].
     Checkpoint,
 }
 
-impl Shelf {
+impl RecordKind {
     /// The key of the checkpoint.
     pub const LATEST: &str = "latest";
 
@@ -49,12 +49,12 @@ pub trait Host {
     fn upload_chunk(&mut self, upload: usize, chunk: usize) -> io::Result<Vec<u8>>;
 
     /// The record last put under this key.
-    fn get(&mut self, shelf: Shelf, key: &str) -> io::Result<Option<Vec<u8>>>;
+    fn get(&mut self, shelf: RecordKind, key: &str) -> io::Result<Option<Vec<u8>>>;
 
     /// Stores or replaces a record. It may be written later, but in order, and before the next checkpoint.
-    fn put(&mut self, shelf: Shelf, key: &str, record: Vec<u8>) -> io::Result<()>;
+    fn put(&mut self, shelf: RecordKind, key: &str, record: Vec<u8>) -> io::Result<()>;
 
-    /// In one transaction, replaces the checkpoint and empties [`Shelf::Products`].
+    /// In one transaction, replaces the checkpoint and empties [`RecordKind::Products`].
     fn checkpoint(&mut self, record: Vec<u8>) -> io::Result<()>;
 
     /// Hears how far the job is. An error stops it.
@@ -70,7 +70,7 @@ pub trait Host {
 #[derive(Clone, Default)]
 pub struct MemoryHost {
     uploads: Vec<(Vec<u8>, Vec<Vec<u8>>)>,
-    records: HashMap<(Shelf, String), Vec<u8>>,
+    records: HashMap<(RecordKind, String), Vec<u8>>,
 }
 
 impl MemoryHost {
@@ -98,18 +98,18 @@ impl Host for MemoryHost {
             .ok_or(io::ErrorKind::NotFound.into())
     }
 
-    fn get(&mut self, shelf: Shelf, key: &str) -> io::Result<Option<Vec<u8>>> {
+    fn get(&mut self, shelf: RecordKind, key: &str) -> io::Result<Option<Vec<u8>>> {
         Ok(self.records.get(&(shelf, key.to_owned())).cloned())
     }
 
-    fn put(&mut self, shelf: Shelf, key: &str, record: Vec<u8>) -> io::Result<()> {
+    fn put(&mut self, shelf: RecordKind, key: &str, record: Vec<u8>) -> io::Result<()> {
         self.records.insert((shelf, key.to_owned()), record);
         Ok(())
     }
 
     fn checkpoint(&mut self, record: Vec<u8>) -> io::Result<()> {
-        self.records.retain(|(shelf, _), _| *shelf != Shelf::Products);
-        self.put(Shelf::Checkpoint, Shelf::LATEST, record)
+        self.records.retain(|(shelf, _), _| *shelf != RecordKind::Products);
+        self.put(RecordKind::Checkpoint, RecordKind::LATEST, record)
     }
 
     fn progress(&mut self, _: Progress) -> io::Result<()> {

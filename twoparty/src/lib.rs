@@ -28,5 +28,5 @@ mod tests;
 pub use bgn::{Seed, backend};
 pub use channel::{Channel, MAX_MESSAGE, MemoryChannel};
 pub use error::{Error, Result};
-pub use host::{Host, MemoryHost, Shelf};
+pub use host::{Host, MemoryHost, RecordKind};
 pub use job::{AgentKeys, Finished, Tally, train_as_agent, train_as_cloud};

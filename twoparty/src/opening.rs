@@ -10,7 +10,7 @@ use rayon::prelude::*;
 
 use crate::link::Link;
 use crate::oprf::{Programmer, Querier, Queries, Table};
-use crate::work::{Crew, Wave};
+use crate::work::{Executor, Wave};
 use crate::{Error, Result};
 
 /// Entries are opened this many at a time, which bounds the memory that their landmarks take.
@@ -39,7 +39,7 @@ impl Opening {
     pub fn answer_all(
         link: &mut Link<'_>,
         oprf: &mut Programmer,
-        crew: &mut Crew,
+        crew: &mut Executor,
         openings: &[(Self, &[Gt])],
     ) -> Result<Vec<Words>> {
         let waves: Vec<Wave<'_>> = (openings.iter())

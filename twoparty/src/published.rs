@@ -16,7 +16,7 @@ use crate::opening::Opening;
 use crate::oprf::{Programmer, Querier};
 use crate::ot::party::{Party, Role};
 use crate::ot::transfers::Width;
-use crate::work::Crew;
+use crate::work::Executor;
 use crate::{Channel, Error, Result, Seed, Tally};
 
 /// Outputs are opened about this many entries at a time, so that both sides work at once and neither is long silent.
@@ -122,7 +122,7 @@ impl Query<'_> {
                     blinded.push(piece);
                 }
                 let openings: Vec<_> = blinded.iter().map(|piece| (opening, piece.entries())).collect();
-                Opening::answer_all(link, oprf, &mut Crew(None), &openings)?
+                Opening::answer_all(link, oprf, &mut Executor(None), &openings)?
             }
         };
         self.openings += (rows * units) as u64;

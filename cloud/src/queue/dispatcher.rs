@@ -3,9 +3,9 @@
 use std::{collections::HashMap, io, sync::Arc, time::Instant};
 
 use anyhow::{Context, Result, ensure};
-use api::Digest;
 use async_nats::{Message, Subscriber};
 use futures_util::{FutureExt, StreamExt};
+use protocol::Digest;
 use tokio::{runtime::Handle, time::timeout};
 use twoparty::work::{Capacity, Workers};
 
@@ -35,7 +35,7 @@ pub struct Dispatcher {
 
 impl Dispatcher {
     pub async fn connect(queue: Arc<Queue>, overseer: Arc<dyn Overseer>) -> Result<Self> {
-        let (connection, run) = (queue.connect().await?, format!("{:.32}", Digest(api::random())));
+        let (connection, run) = (queue.connect().await?, format!("{:.32}", Digest(protocol::random())));
         Ok(Self {
             fragments: connection.client.subscribe(queue.subject(&format!("answers.{run}"))).await?,
             beats: connection.client.subscribe(queue.subject("alive")).await?,

@@ -10,7 +10,7 @@ pub const HEADER_BYTES: usize = size_of::<Header>();
 
 /// The fragments of an answer that is not empty, each a header and at most `room` bytes.
 pub fn cut(task: u64, answer: &[u8], room: usize) -> impl Iterator<Item = (Header, &[u8])> {
-    let name = u64::from_le_bytes(api::random());
+    let name = u64::from_le_bytes(protocol::random());
     answer.chunks(room).enumerate().map(move |(index, part)| {
         ([task, name, (index * room) as u64, answer.len() as u64].map(u64::to_le_bytes), part)
     })

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use api::{Blob, secret_file};
+use protocol::{Blob, secret_file};
 use zeroize::Zeroizing;
 
 const PREFIX: &str = "blindprop-worker-key-1:";
@@ -12,8 +12,11 @@ const PREFIX: &str = "blindprop-worker-key-1:";
 pub fn open(file: Option<&Path>) -> Result<Zeroizing<Vec<u8>>> {
     let usual = || std::env::home_dir().map(|home| home.join(".blindprop").join("worker.key"));
     let file = file.map(Into::into).or_else(usual).context("this account has no home folder. Give --worker-key")?;
-    server::create_once(&file, "the worker key; other machines need a copy", || {
-        secret_file::create(&file, Zeroizing::new(format!("{PREFIX}{}\n", Blob(api::random::<32>().into()))).as_bytes())
+    service::create_once(&file, "the worker key; other machines need a copy", || {
+        secret_file::create(
+            &file,
+            Zeroizing::new(format!("{PREFIX}{}\n", Blob(protocol::random::<32>().into()))).as_bytes(),
+        )
     })?;
     let text = secret_file::read(&file)?;
     let key = str::from_utf8(&text).ok().and_then(|text| text.trim().strip_prefix(PREFIX)?.parse::<Blob>().ok());

@@ -18,13 +18,13 @@ mod worker;
 use std::{path::PathBuf, time::Duration};
 
 use anyhow::{Context, Result, ensure};
-use api::{Digest, envelope, envelope::EnvelopeKey, service::RELEASE};
 use async_nats::{
     Client, ConnectOptions, ServerAddr,
     jetstream::{self, stream},
 };
 pub(crate) use dispatcher::{Dispatcher, Overseer};
 use percent_encoding::percent_decode_str;
+use protocol::{Digest, envelope, envelope::EnvelopeKey, service::RELEASE};
 use twoparty::work::MIN_TASK_BYTES;
 pub use worker::work;
 use zeroize::Zeroizing;

@@ -58,7 +58,7 @@ fn is_refusal(error: &anyhow::Error) -> bool {
 }
 
 async fn beat(queue: &Queue, client: &Client) -> Result<Infallible> {
-    let (name, mut beats) = (api::random::<16>(), interval(BEAT));
+    let (name, mut beats) = (protocol::random::<16>(), interval(BEAT));
     loop {
         beats.tick().await;
         client.publish(queue.subject("alive"), name.to_vec().into()).await?;

@@ -6,9 +6,9 @@ use actix_web::{
     delete, get, post, put,
     web::{Data, Json, Path, Payload},
 };
-use api::{Digest, Fingerprint};
 use elm::wire::{Claim, Letter, MAX_BYTES};
-use server::{Core, Result, done, holding, read_body};
+use protocol::{Digest, Fingerprint};
+use service::{Core, Result, done, holding, read_body};
 
 use crate::{
     Cloud,
@@ -16,7 +16,7 @@ use crate::{
     owners::Caller,
 };
 
-server::routes!(multiply, open_book, claim_pads, post_letter, oldest_letter, discard_letter);
+service::routes!(multiply, open_book, claim_pads, post_letter, oldest_letter, discard_letter);
 
 const CLAIM_BYTES: usize = 16;
 

@@ -4,15 +4,15 @@ use actix_web::{
     HttpResponse, delete, get, put,
     web::{Data, Json, Path},
 };
-use api::{
+use protocol::{
     JobId, JobStatus, Signed,
     job::{Approval, JobView, Release, Terms},
 };
-use server::{Core, Result, Session, done};
+use service::{Core, Result, Session, done};
 
 use crate::{Cloud, jobs, owners::Caller};
 
-server::routes!(propose, view_job, cancel, approve, job_status, share);
+service::routes!(propose, view_job, cancel, approve, job_status, share);
 
 async fn as_recipient(core: &Core, job: JobId, caller: &Caller) -> Result<Session> {
     let mut session = core.database.read();

@@ -6,4 +6,4 @@ mod models;
 mod studies;
 mod uploads;
 
-pub const APIS: &[server::Api] = &[studies::API, uploads::API, jobs::API, agents::API, models::API];
+pub const APIS: &[service::Api] = &[studies::API, uploads::API, jobs::API, agents::API, models::API];

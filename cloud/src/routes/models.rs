@@ -4,16 +4,16 @@ use actix_web::{
     HttpRequest, HttpResponse, delete, get, put,
     web::{Data, Json, Path, Payload},
 };
-use api::{
+use protocol::{
     Fingerprint, JobId, Kind, ModelId, Signed,
     model::{Consent, Grant, ModelSummary, ModelView, Offer},
     query::{Answers, Query},
 };
-use server::{Core, Result, done, kept, read_body};
+use service::{Core, Result, done, kept, read_body};
 
 use crate::{Cloud, jobs, models, owners::Caller, queries};
 
-server::routes!(
+service::routes!(
     list_models,
     offer_model,
     view_model,

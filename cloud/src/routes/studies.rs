@@ -4,17 +4,17 @@ use actix_web::{
     HttpResponse, get, put,
     web::{Data, Json, Path},
 };
-use api::{
+use protocol::{
     JobSummary, Signed, StudyId, StudySummary,
     service::Introduction,
     study::{Membership, StudyView},
     upload::Outline,
 };
-use server::{Core, Result, Session, done};
+use service::{Core, Result, Session, done};
 
 use crate::{Cloud, jobs, owners::Caller, studies, uploads};
 
-server::routes!(introduce, list_studies, admit, view_study, own_uploads, list_jobs);
+service::routes!(introduce, list_studies, admit, view_study, own_uploads, list_jobs);
 
 async fn as_member(core: &Core, study: StudyId, caller: &Caller) -> Result<Session> {
     let mut session = core.database.read();

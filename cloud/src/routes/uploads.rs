@@ -4,11 +4,11 @@ use actix_web::{
     HttpResponse, delete, put,
     web::{Data, Json, Path, Payload},
 };
-use api::{
+use protocol::{
     UploadId,
     upload::{Completion, Draft, Ticket},
 };
-use server::{Core, Result, done, read_body};
+use service::{Core, Result, done, read_body};
 
 use crate::{
     Cloud,
@@ -16,7 +16,7 @@ use crate::{
     uploads::{self, Stored},
 };
 
-server::routes!(begin, receive, finish, withdraw);
+service::routes!(begin, receive, finish, withdraw);
 
 /// Begins or resumes an upload.
 #[utoipa::path(responses((status = 200, description = "The AES key, and the chunks that have arrived", body = Ticket)))]

@@ -2,28 +2,28 @@
 
 use std::sync::Arc;
 
-use api::{
+use backprop::{Join, Program};
+use protocol::{
     JobState, Overlaps,
-    job::{Admission, Case, Closing, Dossier},
+    job::{Admission, AdmissionRequest, Closing, SignedJob},
     owner::Directory,
     service::RELEASE,
 };
-use backprop::{Join, Program};
-use server::{Refusal, compute, link, sql, sql::Json};
+use service::{Refusal, compute, link, sql, sql::Json};
 use tokio::sync::mpsc;
 use twoparty::{Channel, Finished};
 
-use super::{Lease, Setback, host::DatabaseHost};
+use super::{AttemptError, Lease, host::DatabaseHost};
 use crate::{Cloud, dial, jobs, owners, queue::Dispatcher, uploads};
 
 /// A job whose approvals this service has verified.
 struct Approved {
-    case: Case,
+    case: SignedJob,
     directory: Directory,
 }
 
 impl Approved {
-    async fn load(cloud: &Cloud, lease: &Lease) -> server::Result<Arc<Self>> {
+    async fn load(cloud: &Cloud, lease: &Lease) -> service::Result<Arc<Self>> {
         let mut session = cloud.core.database.read();
         let terms = jobs::terms(&mut session, lease.job).await?;
         let case = jobs::case(&mut session, terms).await?;
@@ -36,26 +36,26 @@ impl Approved {
     }
 
     /// Fails the job, naming the upload at fault if there is one.
-    fn refuse(&self, cause: &backprop::Error) -> Setback {
+    fn refuse(&self, cause: &backprop::Error) -> AttemptError {
         let outline = cause.upload().and_then(|position| self.case.outlines().nth(position));
         let culprit = outline.and_then(|outline| {
             Some(format!("upload {} of {}: ", outline.id, self.directory.get(outline.owner).ok()?.organisation))
         });
-        Setback::Final(JobState::Failed, format!("{}{cause}", culprit.unwrap_or_default()))
+        AttemptError::Final(JobState::Failed, format!("{}{cause}", culprit.unwrap_or_default()))
     }
 }
 
-pub async fn run(cloud: &Arc<Cloud>, lease: &Arc<Lease>, thread_guard: mpsc::Sender<()>) -> Result<(), Setback> {
+pub async fn run(cloud: &Arc<Cloud>, lease: &Arc<Lease>, thread_guard: mpsc::Sender<()>) -> Result<(), AttemptError> {
     let job = lease.job;
     let release = cloud.ask(|trust_agent| trust_agent.introduce()).await??.release;
     if release != RELEASE {
         let reason = format!("the trust agent runs release {release} and the cloud {RELEASE}; both must run the same");
-        return Err(Setback::Passing(reason));
+        return Err(AttemptError::Passing(reason));
     }
     let approved = Approved::load(cloud, lease).await?;
     let program = Arc::new(prepare(lease, &approved).await?);
 
-    let dossier = Dossier { case: approved.case.clone(), join: program.join().clone() };
+    let dossier = AdmissionRequest { case: approved.case.clone(), join: program.join().clone() };
     let admission: Admission =
         cloud.ask(move |trust_agent| trust_agent.put(&format!("/v1/jobs/{job}"), &dossier)).await??;
     match admission.state {
@@ -65,10 +65,10 @@ pub async fn run(cloud: &Arc<Cloud>, lease: &Arc<Lease>, thread_guard: mpsc::Sen
             let stored = sql!("SELECT 1 FROM job_details WHERE job = $1 AND share IS NOT NULL", job);
             let lost = "the job finished once, but this database no longer has its result. Propose it again";
             let stored = stored.exists(&mut cloud.core.database.read()).await?;
-            return if stored { Ok(()) } else { Err(Setback::Final(JobState::Failed, lost.into())) };
+            return if stored { Ok(()) } else { Err(AttemptError::Final(JobState::Failed, lost.into())) };
         }
         state => {
-            return Err(Setback::Final(
+            return Err(AttemptError::Final(
                 state,
                 admission.reason.unwrap_or_else(|| "the trust agent has ended it".into()),
             ));
@@ -77,8 +77,8 @@ pub async fn run(cloud: &Arc<Cloud>, lease: &Arc<Lease>, thread_guard: mpsc::Sen
 
     let mut finished = train(cloud, lease, &approved, program.clone(), thread_guard).await?;
     let mut session = lease.write().await?;
-    server::kept::withhold(&cloud.core, &mut session, job, &program, &mut finished.share).await?;
-    let share = cloud.core.vault.wrap(jobs::SHARE, &[&job.0], &api::words::to_bytes(&finished.share));
+    service::kept::withhold(&cloud.core, &mut session, job, &program, &mut finished.share).await?;
+    let share = cloud.core.vault.wrap(jobs::SHARE, &[&job.0], &protocol::words::to_bytes(&finished.share));
     sql!("UPDATE job_details SET share = $2 WHERE job = $1", job, share).run(&mut session).await?;
     sql!("UPDATE jobs SET tally = $2 WHERE id = $1", job, Json(finished.tally)).run(&mut session).await?;
     session.commit().await?;
@@ -87,7 +87,7 @@ pub async fn run(cloud: &Arc<Cloud>, lease: &Arc<Lease>, thread_guard: mpsc::Sen
 }
 
 /// The only place where pseudonyms of different uploads meet, and it takes an approved job.
-async fn prepare(lease: &Lease, approved: &Arc<Approved>) -> Result<Program, Setback> {
+async fn prepare(lease: &Lease, approved: &Arc<Approved>) -> Result<Program, AttemptError> {
     let mut pseudonyms = Vec::new();
     for outline in approved.case.outlines() {
         pseudonyms.push(uploads::pseudonyms(&lease.core, outline).await?);
@@ -121,14 +121,15 @@ async fn train(
     approved: &Approved,
     program: Arc<Program>,
     thread_guard: mpsc::Sender<()>,
-) -> Result<Finished, Setback> {
+) -> Result<Finished, AttemptError> {
     let mut host = DatabaseHost::new(lease.clone(), &approved.case.manifests).await?;
     if let Some(queue) = &cloud.queue {
         let workers = Dispatcher::connect(queue.clone(), lease.clone()).await;
-        host.workers = Some(Box::new(workers.map_err(|cause| Setback::Passing(format!("{cause:#}")))?));
+        host.workers = Some(Box::new(workers.map_err(|cause| AttemptError::Passing(format!("{cause:#}")))?));
     }
-    let (outlet, frames) =
-        dial::connect(&cloud.trust_agent, &format!("/v1/jobs/{}/link", lease.job)).await.map_err(Setback::Passing)?;
+    let (outlet, frames) = dial::connect(&cloud.trust_agent, &format!("/v1/jobs/{}/link", lease.job))
+        .await
+        .map_err(AttemptError::Passing)?;
     lease.set_state(JobState::Running, None).await?;
     let (mut link, pump) = link::pair();
     let training = compute(move || {
@@ -145,10 +146,10 @@ async fn train(
     let (outcome, ()) = tokio::join!(training, pump.run(outlet, frames));
     outcome?.map_err(|error| match error {
         twoparty::Error::Program(cause) => approved.refuse(&cause),
-        twoparty::Error::Host(cause) => {
-            cause.downcast::<Refusal>().map_or_else(|cause| Setback::Passing(cause.to_string()), Setback::from)
-        }
-        error if error.is_transient() => Setback::Passing(error.to_string()),
-        error => Setback::Final(JobState::Failed, error.to_string()),
+        twoparty::Error::Host(cause) => cause
+            .downcast::<Refusal>()
+            .map_or_else(|cause| AttemptError::Passing(cause.to_string()), AttemptError::from),
+        error if error.is_transient() => AttemptError::Passing(error.to_string()),
+        error => AttemptError::Final(JobState::Failed, error.to_string()),
     })
 }

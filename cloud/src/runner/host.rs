@@ -2,14 +2,14 @@
 
 use std::{io, sync::Arc};
 
-use api::{
+use backprop::Progress;
+use protocol::{
     Kind, Signed,
     upload::{Manifest, key_digest},
 };
-use backprop::Progress;
-use server::{Refusal, Result, Session, sql};
+use service::{Refusal, Result, Session, sql};
 use tokio::{runtime::Handle, task::JoinHandle};
-use twoparty::{Host, Shelf, work::Workers};
+use twoparty::{Host, RecordKind, work::Workers};
 use zeroize::Zeroizing;
 
 use super::Lease;
@@ -20,7 +20,7 @@ const RECORD: &str = "record of the job";
 const BACKLOG_BYTES: usize = 32 << 20;
 
 struct Record {
-    shelf: Shelf,
+    shelf: RecordKind,
     name: String,
     wrapped: Vec<u8>,
 }
@@ -81,7 +81,7 @@ impl DatabaseHost {
         Ok(())
     }
 
-    fn record(&self, shelf: Shelf, name: &str, contents: &[u8]) -> Record {
+    fn record(&self, shelf: RecordKind, name: &str, contents: &[u8]) -> Record {
         Record {
             shelf,
             name: name.into(),
@@ -89,7 +89,7 @@ impl DatabaseHost {
         }
     }
 
-    fn place<'a>(&'a self, shelf: Shelf, name: &'a str) -> [&'a [u8]; 3] {
+    fn place<'a>(&'a self, shelf: RecordKind, name: &'a str) -> [&'a [u8]; 3] {
         [&self.lease.job.0, shelf.name().as_bytes(), name.as_bytes()]
     }
 
@@ -138,7 +138,7 @@ impl Host for DatabaseHost {
         opened.map(|chunk| chunk.ciphertext).map_err(|_| to_io(Kind::Damaged.because(damaged())))
     }
 
-    fn get(&mut self, shelf: Shelf, key: &str) -> io::Result<Option<Vec<u8>>> {
+    fn get(&mut self, shelf: RecordKind, key: &str) -> io::Result<Option<Vec<u8>>> {
         let core = &self.lease.core;
         let open = |wrapped: &[u8]| {
             let mut contents = core.vault.open(RECORD, &self.place(shelf, key), wrapped).map_err(to_io)?;
@@ -159,19 +159,19 @@ impl Host for DatabaseHost {
         wrapped.as_deref().map(open).transpose()
     }
 
-    fn put(&mut self, shelf: Shelf, key: &str, record: Vec<u8>) -> io::Result<()> {
+    fn put(&mut self, shelf: RecordKind, key: &str, record: Vec<u8>) -> io::Result<()> {
         self.queued.push(self.record(shelf, key, &Zeroizing::new(record)));
         self.write_behind(self.queued.iter().map(|record| record.wrapped.len()).sum::<usize>() > BACKLOG_BYTES)
     }
 
     fn checkpoint(&mut self, record: Vec<u8>) -> io::Result<()> {
         // The checkpoint would only delete them again.
-        self.queued.retain(|record| record.shelf != Shelf::Products);
+        self.queued.retain(|record| record.shelf != RecordKind::Products);
         self.flush()?;
-        let checkpoint = [self.record(Shelf::Checkpoint, Shelf::LATEST, &Zeroizing::new(record))];
+        let checkpoint = [self.record(RecordKind::Checkpoint, RecordKind::LATEST, &Zeroizing::new(record))];
         let written = self.runtime.block_on(async {
             let mut session = store(&self.lease, &checkpoint).await?;
-            sql!("DELETE FROM records WHERE job = $1 AND shelf = $2", self.lease.job, Shelf::Products.name())
+            sql!("DELETE FROM records WHERE job = $1 AND shelf = $2", self.lease.job, RecordKind::Products.name())
                 .run(&mut session)
                 .await?;
             session.commit().await

@@ -8,9 +8,9 @@ use std::{
     time::{Duration, Instant},
 };
 
-use api::{Digest, JobId, JobState, Kind, now};
 use backprop::Progress;
-use server::{Core, Result, Session, sql, sql::Json};
+use protocol::{Digest, JobId, JobState, Kind, now};
+use service::{Core, Result, Session, sql, sql::Json};
 
 use crate::{jobs, queue::Overseer};
 
@@ -40,7 +40,7 @@ impl Lease {
         }
         let mut session = core.database.write().await?;
         let Some(job) = free().optional(&mut session).await? else { return Ok(None) };
-        let token = Digest(api::random());
+        let token = Digest(protocol::random());
         sql!(
             "UPDATE jobs SET state = 'running', reason = NULL, lease = $2, lease_expires = $3 WHERE id = $1",
             job,

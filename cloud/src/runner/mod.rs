@@ -6,9 +6,9 @@ mod lease;
 
 use std::{sync::Arc, time::Duration};
 
-use api::{JobState, Kind};
 use lease::Lease;
-use server::Refusal;
+use protocol::{JobState, Kind};
+use service::Refusal;
 use tokio::{
     sync::mpsc,
     task::JoinSet,
@@ -23,14 +23,14 @@ const FIRST_PAUSE: Duration = Duration::from_millis(200);
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 
 /// Why an attempt at a job did not finish it.
-enum Setback {
+enum AttemptError {
     /// Something is away, and the job waits for it.
     Passing(String),
     /// The job ends in this state.
     Final(JobState, String),
 }
 
-impl Setback {
+impl AttemptError {
     fn of(kind: Option<Kind>, reason: String) -> Self {
         match kind {
             None | Some(Kind::Unavailable | Kind::Unauthenticated | Kind::NotReady | Kind::Other) => {
@@ -42,15 +42,15 @@ impl Setback {
     }
 }
 
-impl From<Refusal> for Setback {
+impl From<Refusal> for AttemptError {
     fn from(Refusal(problem): Refusal) -> Self {
         let at = if problem.status >= 500 { "at the cloud, " } else { "" };
         Self::of(Some(problem.kind), format!("{at}{problem}"))
     }
 }
 
-impl From<api::Error> for Setback {
-    fn from(error: api::Error) -> Self {
+impl From<protocol::Error> for AttemptError {
+    fn from(error: protocol::Error) -> Self {
         Self::of(error.kind(), error.to_string())
     }
 }
@@ -101,8 +101,8 @@ async fn persevere(cloud: &Arc<Cloud>, lease: &Arc<Lease>, thread_guard: mpsc::S
         let start = Instant::now();
         let ended = match attempt::run(cloud, lease, thread_guard.clone()).await {
             Ok(()) => lease.end(JobState::Finished, None).await.is_ok(),
-            Err(Setback::Final(state, reason)) => lease.end(state, Some(&reason)).await.is_ok(),
-            Err(Setback::Passing(reason)) => {
+            Err(AttemptError::Final(state, reason)) => lease.end(state, Some(&reason)).await.is_ok(),
+            Err(AttemptError::Passing(reason)) => {
                 tracing::warn!(%job, reason, "job interrupted");
                 lease.set_state(JobState::Queued, Some(&reason)).await.ok();
                 false

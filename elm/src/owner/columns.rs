@@ -3,7 +3,7 @@
 //! A row has one `f64` for each input column: a number, a date as days since 1970, a category's index, or NaN if empty.
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error as _};
-use table::{Binding, Column, FileError, Oddities, Row, Schema, Table, Task, Value, Wishes};
+use table::{Binding, Column, FileError, Oddities, Row, Schema, SchemaOptions, Table, Task, Value};
 
 use super::Decision;
 use crate::{Error, Matrix, Result, error::require, wire::MAX_ROWS};
@@ -40,9 +40,9 @@ pub struct Batch {
 
 impl Examples {
     /// Reads the labelled rows of `tables`, and works out the columns' types from them.
-    pub fn read(tables: &[Table], wishes: &Wishes) -> Result<Self> {
+    pub fn read(tables: &[Table], wishes: &SchemaOptions) -> Result<Self> {
         require!(wishes.task != Some(Task::Regress), "an agent can only classify; leave out --task regress");
-        let wishes = Wishes { task: Some(Task::Classify), ..wishes.clone() };
+        let wishes = SchemaOptions { task: Some(Task::Classify), ..wishes.clone() };
         let table::Proposal { schema, mut notes } = table::propose_up_to(Matrix::MAX_SIDE, tables, &wishes)?;
         let width = tables[0].names().len();
         let ends_in_label = tables[0].find(&schema.label().name)? == Some(width - 1);

@@ -12,7 +12,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use api::{Digest, secret_file};
+use protocol::{Digest, secret_file};
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
@@ -45,7 +45,7 @@ pub(crate) struct Pad {
 
 impl Pad {
     fn fresh() -> Self {
-        Self { seed: Zeroizing::new(api::random()), serial: None, product: Zeroizing::default() }
+        Self { seed: Zeroizing::new(protocol::random()), serial: None, product: Zeroizing::default() }
     }
 
     pub fn add_to(&self, row: &mut [u32]) {
@@ -126,7 +126,7 @@ impl<'a> PadBook<'a> {
         let own = (path, agent.hidden(), if collector.is_some() { RECEIVER_ID } else { AGENT_ID });
         let copies: Vec<_> = [own].into_iter().chain(collector.map(|path| (path, 0, AGENT_ID))).collect();
         copies.iter().try_for_each(|(path, ..)| refuse_other_file(path))?;
-        let id = Digest(api::random());
+        let id = Digest(protocol::random());
         cloud.open_book(id, count as u32)?;
 
         let start = |&(_, words, holder): &(_, usize, &str)| {

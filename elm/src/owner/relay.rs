@@ -5,7 +5,7 @@
 
 use std::path::Path;
 
-use api::{Digest, Fingerprint, envelope::EnvelopeKey};
+use protocol::{Digest, Fingerprint, envelope::EnvelopeKey};
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
@@ -55,7 +55,7 @@ pub struct Inbox<'a> {
 }
 
 fn note_key(sender: &Sender) -> Result<EnvelopeKey> {
-    Ok(EnvelopeKey::new(&*Zeroizing::new(sender.derive("ELM note key").0)).map_err(api::Error::from)?)
+    Ok(EnvelopeKey::new(&*Zeroizing::new(sender.derive("ELM note key").0)).map_err(protocol::Error::from)?)
 }
 
 impl Collector {
@@ -86,7 +86,7 @@ impl Collector {
         require!(ids.iter().all(|id| id.len() <= MAX_ID_BYTES), "a row's ID may have {MAX_ID_BYTES} bytes at most");
         let (query, ticket) = self.sender.conceal(&rows, pads, cloud)?;
         let (id, note) =
-            (Digest(api::random()), Zeroizing::new(wire::head(&Note { sent_at: api::now(), ids, ticket })));
+            (Digest(protocol::random()), Zeroizing::new(wire::head(&Note { sent_at: protocol::now(), ids, ticket })));
         let letter = Letter { id, note: &note_key(&self.sender)?.wrap(&id, &note), body: &query.to_bytes() };
         cloud.post(self.recipient, self.sender.derive(MAILBOX), &letter.to_bytes())
     }

@@ -1,6 +1,6 @@
 //! The half of an agent that turns rows into queries.
 
-use api::Digest;
+use protocol::Digest;
 use rand::RngExt;
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use api::secret_file;
+use protocol::secret_file;
 use serde::{Serialize, de::DeserializeOwned};
 use zeroize::Zeroizing;
 

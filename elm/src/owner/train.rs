@@ -50,7 +50,7 @@ impl Settings {
 /// Trains an agent on those rows of `examples` whose indices are `chosen`.
 pub fn train(examples: &Examples, chosen: &[usize], settings: &Settings) -> Result<Agent> {
     require!(chosen.len() >= MIN_ROWS, "training needs at least {MIN_ROWS} labelled rows, and has {}", chosen.len());
-    let mut random = settings.seed.map_or_else(|| StdRng::from_seed(api::random()), StdRng::seed_from_u64);
+    let mut random = settings.seed.map_or_else(|| StdRng::from_seed(protocol::random()), StdRng::seed_from_u64);
     let rows: Vec<&[f64]> = chosen.iter().map(|&index| &*examples.rows[index]).collect();
     let encoder = Encoder::fit(examples.columns.schema(), &rows, settings.hidden);
     let mut agent = draw_keys(examples, encoder, settings, &mut random)?;
@@ -116,7 +116,7 @@ fn draw_keys(examples: &Examples, encoder: Encoder, settings: &Settings, random:
     };
     let kept = Zeroizing::new((0..drops).map(|_| pick(hidden, units)).collect());
     let transpositions = Zeroizing::new((0..transpositions).map(|_| pick(inputs, inputs)).collect());
-    let (columns, secret) = (examples.columns.clone(), Zeroizing::new(api::random()));
+    let (columns, secret) = (examples.columns.clone(), Zeroizing::new(protocol::random()));
     let sender = Sender { columns, encoder, windows, transpositions, secret };
     Ok(Agent { sender, kept, weights: Zeroizing::default() })
 }

@@ -100,7 +100,7 @@ fn a_table_may_be_wider_than_a_study() {
     let line =
         |row: usize| (0..1100).map(|column| format!("{},", row % 2 * 5 + (row + column) % 3)).collect::<String>();
     let text: String = (0..20).map(|row| format!("{}{}\n", line(row), row % 2)).collect();
-    let examples = Examples::read(&[table(folder.path(), &text)], &Wishes::default()).unwrap();
+    let examples = Examples::read(&[table(folder.path(), &text)], &SchemaOptions::default()).unwrap();
     train(&examples, &Vec::from_iter(0..14), &Settings::new(20)).unwrap().save(&folder.path().join("wide")).unwrap();
     let agent = Agent::load(&folder.path().join("wide")).unwrap();
     assert_eq!(agent.sender().window().inputs, 1101);

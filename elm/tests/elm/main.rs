@@ -12,12 +12,12 @@ use std::{
     sync::Mutex,
 };
 
-use api::{Digest, Fingerprint};
 use blindprop_elm::{
     Agent, Cloud, Device, Examples, Matrix, Pads, Result, Settings, train,
     wire::{Claim, Letter, Query},
 };
-use table::{ReadOptions, Table, Wishes};
+use protocol::{Digest, Fingerprint};
+use table::{ReadOptions, SchemaOptions, Table};
 use tempfile::TempDir;
 
 #[derive(Default)]
@@ -96,7 +96,7 @@ impl World {
     /// Trains on the first 400 rings.
     fn with(settings: Settings) -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let examples = Examples::read(&[table(folder.path(), &rings())], &Wishes::default()).unwrap();
+        let examples = Examples::read(&[table(folder.path(), &rings())], &SchemaOptions::default()).unwrap();
         let agent = train(&examples, &Vec::from_iter(0..400), &Settings { seed: Some(1), ..settings }).unwrap();
         Self { folder, examples, agent, cloud: MemoryCloud::default() }
     }
@@ -115,7 +115,7 @@ impl World {
 }
 
 fn table(folder: &Path, text: &str) -> Table {
-    let path = folder.join(format!("{}.csv", Digest(api::random())));
+    let path = folder.join(format!("{}.csv", Digest(protocol::random())));
     std::fs::write(&path, text).unwrap();
     Table::open(&path, &ReadOptions::default(), None).unwrap()
 }

@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use api::model::ModelSummary;
-use api::service::Role;
-use api::{Address, Client, Endpoints, Fingerprint, JobState, Profile, Standing};
 use clap::Args;
+use protocol::model::ModelSummary;
+use protocol::service::Role;
+use protocol::{Address, Client, Endpoints, Fingerprint, JobState, Profile, Standing};
 use serde_json::json;
 
 use crate::home::Home;
@@ -107,11 +107,11 @@ impl Status {
                 study.name,
                 sizes.map(|(n, noun)| count(n as u64, noun)).join(", ")
             ));
-            let has_none = |member: &&api::Owner| study.uploads.iter().all(|upload| upload.owner != member.id());
+            let has_none = |member: &&protocol::Owner| study.uploads.iter().all(|upload| upload.owner != member.id());
             let idle: Vec<&str> = study.members.iter().filter(has_none).map(|member| &*member.organisation).collect();
             lines.extend((!idle.is_empty()).then(|| format!("  No upload yet from {}.", idle.join(", "))));
             for job in client.jobs(study.id)? {
-                let Some(status) = client.status(job.id).map(Some).or_else(api::Error::unless_not_found)? else {
+                let Some(status) = client.status(job.id).map(Some).or_else(protocol::Error::unless_not_found)? else {
                     lines.push(format!("  Job {:.8} is from before you joined.", job.id));
                     continue;
                 };

@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use api::audit::{Entry, Log};
-use api::{Fingerprint, secret_file};
 use clap::Args;
+use protocol::audit::{Entry, Log};
+use protocol::{Fingerprint, secret_file};
 
 use crate::home::Home;
 use crate::ui::Ui;

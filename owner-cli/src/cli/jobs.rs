@@ -4,9 +4,9 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use api::{Client, Job, JobId};
 use backprop::Settings;
 use clap::Args;
+use protocol::{Client, Job, JobId};
 use serde_json::json;
 
 use super::models::KeepArgs;
@@ -87,7 +87,8 @@ impl Review {
 
         // The cloud joins the rows when it takes the job up, which is a moment after the last approval.
         let is_unjoined = |job: &Job| {
-            job.overlaps.is_none() && matches!(job.status.state, api::JobState::Queued | api::JobState::Running)
+            job.overlaps.is_none()
+                && matches!(job.status.state, protocol::JobState::Queued | protocol::JobState::Running)
         };
         let (mut job, asked) = (self.which.find(client)?, Instant::now());
         while is_unjoined(&job) && asked.elapsed() < PATIENCE {
@@ -128,7 +129,7 @@ impl Approve {
         }
         let status = client.approve(&job)?;
         let state = review::state(&job.study, &status);
-        ensure!(status.state != api::JobState::Failed, "job {:.8} is {state}", job.id);
+        ensure!(status.state != protocol::JobState::Failed, "job {:.8} is {state}", job.id);
         ui.result(&json!({ "id": job.id, "status": status }), format_args!("Approved. Job {:.8} is {state}.", job.id))
     }
 }

@@ -1,8 +1,8 @@
 //! Showing and changing the owner's key.
 
 use anyhow::{Context, Result};
-use api::Kind;
 use clap::Args;
+use protocol::Kind;
 use serde_json::json;
 
 use crate::home::Home;

@@ -5,8 +5,8 @@ use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use api::StudySecret;
 use clap::Args;
+use protocol::StudySecret;
 use table::{Pseudonyms, Schema};
 
 use crate::home::Home;
@@ -107,7 +107,7 @@ impl Check {
     pub(super) fn run(self, home: &Home, ui: Ui) -> Result<()> {
         let schema = self.source.load(home)?.0.context("pass --schema or --study")?;
         let table = self.encode.read.open(&self.file, Some(&schema))?;
-        let pseudonyms = Pseudonyms::new(&api::random(), &api::random());
+        let pseudonyms = Pseudonyms::new(&protocol::random(), &protocol::random());
         let (_, found) =
             ui.while_busy("Checking", || table::encode(&table, &schema, &pseudonyms, self.encode.out_of_range))?;
         check::tell_all(table.name(), &found, ui);

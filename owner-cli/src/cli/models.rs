@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use api::model::ModelSummary;
-use api::{Client, Fingerprint, JobState, Kind, Model};
 use backprop::predict::{Answer, Keep};
 use clap::{Args, Subcommand, value_parser};
+use protocol::model::ModelSummary;
+use protocol::{Client, Fingerprint, JobState, Kind, Model};
 use serde_json::json;
 
 use super::jobs::Which;
@@ -110,7 +110,7 @@ fn find(client: &Client, wanted: &str) -> Result<Model> {
 
 enum Found {
     Published(Box<Model>),
-    Kept(Box<api::Job>),
+    Kept(Box<protocol::Job>),
 }
 
 /// Anyone can give an owner a grant, so a published model must not pass for a study's kept one.
@@ -118,8 +118,9 @@ fn find_either(client: &Client, wanted: &str) -> Result<Found> {
     let is_study = client.studies()?.iter().any(|study| study.name == wanted);
     let job = || Which { job: wanted.into() }.find(client);
     if let Some(model) = client.find_model(wanted)? {
-        let is_outage =
-            |error: &api::Error| !matches!(error, api::Error::Invalid(_)) && error.kind() != Some(Kind::NotFound);
+        let is_outage = |error: &protocol::Error| {
+            !matches!(error, protocol::Error::Invalid(_)) && error.kind() != Some(Kind::NotFound)
+        };
         let clash = match job() {
             Err(error) if error.downcast_ref().is_some_and(is_outage) => return Err(error),
             job => job.is_ok_and(|job| job.settings.keep.is_some()),
@@ -131,7 +132,7 @@ fn find_either(client: &Client, wanted: &str) -> Result<Found> {
         return Ok(Found::Published(model.into()));
     }
     match job() {
-        Err(error) if !is_study && matches!(error.downcast_ref(), Some(api::Error::Invalid(_))) => {
+        Err(error) if !is_study && matches!(error.downcast_ref(), Some(protocol::Error::Invalid(_))) => {
             Err(error.context(format!("`blindprop model list` has no model {wanted:?}")))
         }
         job => Ok(Found::Kept(job?.into())),

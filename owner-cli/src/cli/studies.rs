@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use api::{Client, Fingerprint, StudySecret};
 use clap::Subcommand;
+use protocol::{Client, Fingerprint, StudySecret};
 
 use super::local::read_schema;
 use crate::review;

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
-use api::{Client, Study, UploadId};
 use clap::Args;
+use protocol::{Client, Study, UploadId};
 use serde_json::json;
 use table::Pseudonyms;
 
@@ -106,7 +106,7 @@ fn own_upload(client: &Client, study: &Study, wanted: Option<&str>) -> Result<Up
 
 /// The one upload whose ID starts with `wanted`.
 pub(super) fn find_upload<'a>(
-    uploads: impl Iterator<Item = &'a api::Upload>,
+    uploads: impl Iterator<Item = &'a protocol::Upload>,
     wanted: &str,
     whose: &str,
 ) -> Result<UploadId> {

@@ -1,7 +1,7 @@
 //! The cloud's routes for split agents.
 
-use api::{Client, Digest, Fingerprint, Remote};
 use elm::{Result, wire::Claim};
+use protocol::{Client, Digest, Fingerprint, Remote};
 
 /// The real cloud, called as one owner.
 pub struct RemoteCloud<'a>(&'a Remote);

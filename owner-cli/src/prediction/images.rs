@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use api::model::Picture;
 use clap::Args;
 use image::imageops::{FilterType, resize};
 use image::{DynamicImage, ImageBuffer, ImageDecoder, ImageError, ImageReader, Luma};
+use protocol::model::Picture;
 
 const MAX_PIXELS: u64 = 1 << 26;
 /// Files that are meant as images, though only the first three kinds can be read.

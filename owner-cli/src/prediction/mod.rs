@@ -10,10 +10,10 @@ use std::io::{BufWriter, Seek, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use api::model::Picture;
 use backprop::predict::{Features, FloatNetwork, Reply};
 pub use images::ImageArgs;
-use model::{Imported, Model, ModelError, Prediction, Predictor};
+use network::{Imported, Model, ModelError, Prediction, Predictor};
+use protocol::model::Picture;
 pub use rows::RowArgs;
 use rows::{Columns, Rows};
 use sheet::Sheet;

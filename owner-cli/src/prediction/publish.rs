@@ -4,11 +4,11 @@ use std::fmt;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use api::model::{Interface, Picture};
-use api::{Client, Job, JobState, Kind};
 use backprop::predict::{Answer, Faithfulness, Published, Reading, fit, fit_to_queries};
 use clap::Args;
-use model::{Imported, Model};
+use network::{Imported, Model};
+use protocol::model::{Interface, Picture};
+use protocol::{Client, Job, JobState, Kind};
 
 use super::images::{self, ends};
 use super::rows::Rows;

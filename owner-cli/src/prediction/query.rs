@@ -4,12 +4,12 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
-use api::model::{Grant, Interface, Picture};
-use api::{Client, Job, KeptModel, Model};
 use backprop::Head;
 use backprop::predict::{Answer, Input, Reply};
 use clap::Args;
 use indicatif::DecimalBytes;
+use protocol::model::{Grant, Interface, Picture};
+use protocol::{Client, Job, KeptModel, Model};
 use serde_json::json;
 
 use super::rows::{Columns, Rows};

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
-use api::model::Picture;
 use clap::Args;
+use protocol::model::Picture;
 use table::{Binding, FileError, Oddities, Row, Schema, Table, Value, category_code};
 
 use super::images::{self, ImageArgs};

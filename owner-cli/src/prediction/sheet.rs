@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::io::Write;
 
-use model::Prediction;
+use network::Prediction;
 use serde_json::json;
 
 /// Rows of predictions, as CSV or as a JSON array.

@@ -23,5 +23,5 @@ pub use error::FileError;
 pub use id::Pseudonyms;
 pub use notation::{DateOrder, Decimal};
 pub use oddities::Oddities;
-pub use propose::{Proposal, Task, Wishes, propose, propose_up_to};
+pub use propose::{Proposal, SchemaOptions, Task, propose, propose_up_to};
 pub use table::{ReadOptions, Row, Table};

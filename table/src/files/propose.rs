@@ -22,7 +22,7 @@ pub enum Task {
 
 /// What the study's creator has decided already.
 #[derive(Clone, Debug, Default)]
-pub struct Wishes {
+pub struct SchemaOptions {
     /// The column to predict; by default the last.
     pub label: Option<String>,
     /// The column that joins rows; by default one that looks like an ID.
@@ -43,12 +43,12 @@ pub struct Proposal {
 }
 
 /// Reads every row of `tables` and drafts one schema for all of them.
-pub fn propose(tables: &[Table], wishes: &Wishes) -> Result<Proposal, FileError> {
+pub fn propose(tables: &[Table], wishes: &SchemaOptions) -> Result<Proposal, FileError> {
     propose_up_to(backprop::MAX_COLUMNS, tables, wishes)
 }
 
 /// As [`propose`], for a learner that takes `most` columns.
-pub fn propose_up_to(most: usize, tables: &[Table], wishes: &Wishes) -> Result<Proposal, FileError> {
+pub fn propose_up_to(most: usize, tables: &[Table], wishes: &SchemaOptions) -> Result<Proposal, FileError> {
     let mut notes = Vec::new();
     let mut profiles = profile(tables, &mut notes)?;
     let names: Vec<String> = profiles.iter().map(|profile| profile.name.clone()).collect();

@@ -7,7 +7,8 @@ mod variants;
 use std::io::Write;
 
 use blindprop_table::{
-    Check, FileError, OutOfRange, Proposal, Pseudonyms, ReadOptions, Rows, Schema, Table, Wishes, encode, propose,
+    Check, FileError, OutOfRange, Proposal, Pseudonyms, ReadOptions, Rows, Schema, SchemaOptions, Table, encode,
+    propose,
 };
 
 const SAMPLE: &str = include_str!("fixtures/sample.csv");
@@ -19,7 +20,7 @@ fn open(bytes: impl AsRef<[u8]>, options: &ReadOptions, schema: Option<&Schema>)
 }
 
 fn draft(bytes: impl AsRef<[u8]>) -> Result<Proposal, FileError> {
-    propose(&[open(bytes, &ReadOptions::default(), None)?], &Wishes::default())
+    propose(&[open(bytes, &ReadOptions::default(), None)?], &SchemaOptions::default())
 }
 
 fn cells_with(

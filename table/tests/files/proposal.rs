@@ -57,7 +57,7 @@ fn the_task_follows_the_label_unless_given() {
     let label = |values: usize, task| {
         let text = generated("x,y", 200, |i| format!("{},{}", i % 7, i % values));
         let table = open(text, &ReadOptions::default(), None).unwrap();
-        propose(&[table], &Wishes { task, ..Wishes::default() }).unwrap().schema.label().kind.clone()
+        propose(&[table], &SchemaOptions { task, ..SchemaOptions::default() }).unwrap().schema.label().kind.clone()
     };
     assert_eq!(label(3, None).categories(), ["0", "1", "2"]);
     assert!(matches!(label(20, None), Kind::Number { .. }));
@@ -72,7 +72,7 @@ fn files_with_different_columns_join_by_the_column_they_share() {
         generated("Patient,y", 30, |i| format!("p{i},{}", i % 2)),
     ];
     let tables = tables.map(|text| open(text, &ReadOptions::default(), None).unwrap());
-    let schema = propose(&tables, &Wishes::default()).unwrap().schema;
+    let schema = propose(&tables, &SchemaOptions::default()).unwrap().schema;
     assert_eq!((schema.id(), schema.column_names()), (Some("patient"), vec!["age", "y"]));
 }
 

@@ -4,13 +4,13 @@ use actix_web::{
     HttpRequest, HttpResponse, delete, get, put,
     web::{Data, Json, Path, Payload},
 };
-use api::{
+use protocol::{
     JobId, Signed, UploadId,
-    job::{Admission, Closing, Dossier, Release},
+    job::{Admission, AdmissionRequest, Closing, Release},
     limits,
     upload::{KeyRequest, UploadKey},
 };
-use server::{Core, Result, done, read_body};
+use service::{Core, Result, done, read_body};
 
 use crate::{
     Agent,
@@ -18,7 +18,7 @@ use crate::{
     jobs, training, upload_keys,
 };
 
-server::routes!(issue_key, destroy_key, admit, link, close, share);
+service::routes!(issue_key, destroy_key, admit, link, close, share);
 
 /// Makes the BGN key of an upload, or gives the same one again.
 #[utoipa::path(responses((status = 200, description = "The signed public key", body = String, content_type = "application/json")))]
@@ -45,10 +45,10 @@ async fn destroy_key(agent: Data<Agent>, caller: Participant, upload: Path<Uploa
 }
 
 /// For the cloud: has a job verified and admitted.
-#[utoipa::path(request_body = Dossier, responses((status = 200, description = "How the job stands", body = Admission)))]
+#[utoipa::path(request_body = AdmissionRequest, responses((status = 200, description = "How the job stands", body = Admission)))]
 #[put("/v1/jobs/{job}")]
 async fn admit(core: Data<Core>, _caller: Cloud, job: Path<JobId>, body: Payload) -> Result<Json<Admission>> {
-    jobs::admit(&core, *job, read_body(body, limits::DOSSIER_BYTES).await?).await.map(Json)
+    jobs::admit(&core, *job, read_body(body, limits::LARGE_MESSAGE_BYTES).await?).await.map(Json)
 }
 
 /// For the cloud: opens the WebSocket over which an admitted job is trained.

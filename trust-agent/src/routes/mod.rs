@@ -4,4 +4,4 @@ mod jobs;
 mod owners;
 mod queries;
 
-pub const APIS: &[server::Api] = &[owners::API, jobs::API, queries::API];
+pub const APIS: &[service::Api] = &[owners::API, jobs::API, queries::API];

@@ -4,13 +4,13 @@ use actix_web::{
     HttpRequest, HttpResponse, get, post, put,
     web::{Data, Json, Path},
 };
-use api::{
+use protocol::{
     Fingerprint, Profile, Signed, Standing,
     audit::Log,
-    owner::{Extract, KeyChain},
+    owner::{KeyChain, RegisterEntries},
     service::Introduction,
 };
-use server::{Core, Result, done};
+use service::{Core, Result, done};
 
 use crate::{
     Agent, audit,
@@ -18,7 +18,7 @@ use crate::{
     register,
 };
 
-server::routes!(introduce, apply, rotate, standing, extract, audit_log);
+service::routes!(introduce, apply, rotate, standing, extract, audit_log);
 
 /// Who this service is, and which cloud it trusts.
 #[utoipa::path(security(()), responses((status = 200, description = "A signed introduction", body = String, content_type = "application/json")))]
@@ -85,9 +85,9 @@ async fn extract(
     core: Data<Core>,
     _caller: Participant,
     owners: Json<Vec<Fingerprint>>,
-) -> Result<Json<Signed<Extract>>> {
+) -> Result<Json<Signed<RegisterEntries>>> {
     let owners = register::directory(&mut core.database.read(), &owners).await?.owners().cloned().collect();
-    Ok(Json(Signed::new(&core.identity, Extract { issued_at: api::now(), owners })))
+    Ok(Json(Signed::new(&core.identity, RegisterEntries { issued_at: protocol::now(), owners })))
 }
 
 /// The caller's copy of the audit log.

@@ -4,21 +4,21 @@ use actix_web::{
     HttpRequest, HttpResponse, delete, get,
     web::{Data, Path, Payload},
 };
-use api::JobId;
-use server::{Core, Result, done, link};
+use protocol::JobId;
+use service::{Core, Result, done, link};
 
 use crate::{
     caller::{ActiveOwner, Cloud},
     queries,
 };
 
-server::routes!(query_link, destroy_kept);
+service::routes!(query_link, destroy_kept);
 
 /// For the cloud: opens the WebSocket over which one query of a kept model is passed on and answered.
 #[utoipa::path(responses((status = 101, description = "The first message is the signed query")))]
 #[get("/v1/queries/link")]
 async fn query_link(core: Data<Core>, _caller: Cloud, request: HttpRequest, body: Payload) -> Result<HttpResponse> {
-    let ((response, outlet, frames), (link, pump)) = (server::socket::accept(&request, body)?, link::pair());
+    let ((response, outlet, frames), (link, pump)) = (service::socket::accept(&request, body)?, link::pair());
     actix_web::rt::spawn(queries::answer(core.clone().into_inner(), link));
     actix_web::rt::spawn(async move {
         tokio::select! {

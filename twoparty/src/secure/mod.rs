@@ -16,13 +16,13 @@ use zeroize::Zeroizing;
 use crate::link::Link;
 use crate::oprf::{Programmer, Querier};
 use crate::ot::party::{Party, Role};
-use crate::work::Crew;
+use crate::work::Executor;
 use crate::{AgentKeys, Error, Host, Result, Tally};
 
 /// What only the cloud has.
 struct Cloud<'a> {
     host: &'a mut dyn Host,
-    crew: Crew,
+    crew: Executor,
     left_key: PublicKey<G1>,
     right_key: PublicKey<G2>,
     /// The key of the upload that is being opened, with its position.
@@ -59,8 +59,15 @@ impl<'a> Secure<'a> {
         let left_key = PublicKey::from_bytes(party.link.read_blob()?)?;
         let right_key = PublicKey::from_bytes(party.link.read_blob()?)?;
         let oprf = Programmer::connect(&mut party.link)?;
-        let cloud =
-            Cloud { crew: Crew(host.workers()), host, left_key, right_key, upload_key: None, oprf, replaying: true };
+        let cloud = Cloud {
+            crew: Executor(host.workers()),
+            host,
+            left_key,
+            right_key,
+            upload_key: None,
+            oprf,
+            replaying: true,
+        };
         Ok(Self { party, side: Side::Cloud(Box::new(cloud)), tally: Tally::default() })
     }
 

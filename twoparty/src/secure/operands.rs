@@ -12,7 +12,7 @@ use super::{Cloud, Secure, Side};
 use crate::link::Link;
 use crate::ot::party::Party;
 use crate::ot::transfers::Width;
-use crate::{Error, Result, Shelf};
+use crate::{Error, RecordKind, Result};
 
 /// Cuts `length` slots into the fewest tiles of at most `most`, of nearly equal size.
 pub fn tiles(length: usize, most: usize) -> impl Iterator<Item = Range<usize>> + Clone {
@@ -71,7 +71,7 @@ impl Cloud<'_> {
     /// The tiles of a left operand that was stored earlier.
     pub(super) fn stored_operand(&mut self, name: &str, rows: usize) -> Result<Vec<Ciphertext<G1>>> {
         let load = |rows| {
-            let stored = self.host.get(Shelf::Batches, &tile_key(name, &rows)).map_err(Error::Host)?;
+            let stored = self.host.get(RecordKind::Batches, &tile_key(name, &rows)).map_err(Error::Host)?;
             Ok(Ciphertext::from_trusted_bytes(&stored.ok_or(Error::Malformed("store: a batch is missing"))?)?)
         };
         tiles(rows, TILE.0).map(load).collect()
@@ -88,7 +88,10 @@ impl Secure<'_> {
                     for (rows, tile) in
                         tiles(matrix.rows(), TILE.0).zip(lifted.receive::<G1>(&mut self.party.link, TILE.0)?)
                     {
-                        cloud.host.put(Shelf::Batches, &tile_key(name, &rows), tile.to_bytes()).map_err(Error::Host)?;
+                        cloud
+                            .host
+                            .put(RecordKind::Batches, &tile_key(name, &rows), tile.to_bytes())
+                            .map_err(Error::Host)?;
                     }
                 }
             }

@@ -15,7 +15,7 @@ use crate::link::Link;
 use crate::opening::Opening;
 use crate::ot::party::Role;
 use crate::work::Multiply;
-use crate::{Error, Result, Shelf, Tally};
+use crate::{Error, RecordKind, Result, Tally};
 
 /// A product with this party's integer shares of the operands that are not stored.
 struct Job<'p> {
@@ -105,7 +105,7 @@ impl Cloud<'_> {
                 }
                 link.send_blob(&tile.border().to_bytes())?;
                 if index >= reused {
-                    self.host.put(Shelf::Products, &keys[index], tile.to_bytes()).map_err(Error::Host)?;
+                    self.host.put(RecordKind::Products, &keys[index], tile.to_bytes()).map_err(Error::Host)?;
                     tally.pairings += ((rows.len() + 1) * (columns.len() + 1) * (product.right.rows() + 2)) as u64;
                 }
                 computed.push((opening(product)?, tile));
@@ -117,7 +117,7 @@ impl Cloud<'_> {
 
     /// Training is deterministic, so a product stored before a crash has the value that is wanted now.
     fn stored_product(&mut self, key: &str) -> Result<Option<Blinded>> {
-        let stored = if self.replaying { self.host.get(Shelf::Products, key).map_err(Error::Host)? } else { None };
+        let stored = if self.replaying { self.host.get(RecordKind::Products, key).map_err(Error::Host)? } else { None };
         self.replaying = stored.is_some();
         Ok(stored.map(|bytes| Blinded::from_trusted_bytes(&bytes)).transpose()?)
     }

@@ -8,7 +8,7 @@ use backprop::arithmetic::Name;
 use zeroize::Zeroizing;
 
 use super::{Secure, Side};
-use crate::{Error, Result, Seed, Shelf};
+use crate::{Error, RecordKind, Result, Seed};
 
 const DAMAGED: Error = Error::Malformed("stored record of the job");
 const NONCE_BYTES: usize = 12;
@@ -18,11 +18,11 @@ pub fn sealing_key(job: &Seed) -> Aes256Gcm {
     Aes256Gcm::new((&*key).into())
 }
 
-fn place(name: Name<'_>) -> (Shelf, &str) {
+fn place(name: Name<'_>) -> (RecordKind, &str) {
     match name {
-        Name::Cells(key) => (Shelf::Cells, key),
-        Name::Labels(key) => (Shelf::Batches, key),
-        Name::Checkpoint => (Shelf::Checkpoint, Shelf::LATEST),
+        Name::Cells(key) => (RecordKind::Cells, key),
+        Name::Labels(key) => (RecordKind::Batches, key),
+        Name::Checkpoint => (RecordKind::Checkpoint, RecordKind::LATEST),
     }
 }
 
@@ -46,7 +46,7 @@ impl Secure<'_> {
                 let record =
                     [&PROGRAM_VERSION.to_le_bytes(), &(sealed.len() as u32).to_le_bytes(), sealed, own].concat();
                 match place(name) {
-                    (Shelf::Checkpoint, _) => cloud.host.checkpoint(record),
+                    (RecordKind::Checkpoint, _) => cloud.host.checkpoint(record),
                     (shelf, key) => cloud.host.put(shelf, key, record),
                 }
                 .map_err(Error::Host)

@@ -6,7 +6,7 @@ use backprop::{Activation, Column, Join, Layout, Optimizer, Outcome, Program, Pr
 use bgn::{G1, PublicKey};
 
 use super::both;
-use crate::{AgentKeys, Error, Finished, Host, MemoryHost, Result, Seed, Shelf, train_as_agent, train_as_cloud};
+use crate::{AgentKeys, Error, Finished, Host, MemoryHost, RecordKind, Result, Seed, train_as_agent, train_as_cloud};
 
 const ROWS: usize = 60;
 
@@ -132,11 +132,11 @@ impl Host for Faulty {
         }
     }
 
-    fn get(&mut self, shelf: Shelf, key: &str) -> io::Result<Option<Vec<u8>>> {
+    fn get(&mut self, shelf: RecordKind, key: &str) -> io::Result<Option<Vec<u8>>> {
         self.inner.get(shelf, key)
     }
 
-    fn put(&mut self, shelf: Shelf, key: &str, record: Vec<u8>) -> io::Result<()> {
+    fn put(&mut self, shelf: RecordKind, key: &str, record: Vec<u8>) -> io::Result<()> {
         self.write()?.put(shelf, key, record)
     }
 

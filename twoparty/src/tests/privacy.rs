@@ -12,7 +12,7 @@ use crate::opening::Opening;
 use crate::oprf::{Programmer, Querier, Table};
 use crate::ot::party::{Party, Role};
 use crate::ot::transfers::Tables;
-use crate::work::Crew;
+use crate::work::Executor;
 use crate::{Channel, MemoryChannel};
 
 /// Keeps what arrives, less each message's trailer.
@@ -102,7 +102,8 @@ fn the_trust_agents_shares_of_a_constant_are_uniform() {
     let cloud = |mut channel| {
         let mut link = Link::new(&mut channel);
         let mut oprf = Programmer::connect(&mut link).unwrap();
-        let shares = Opening::answer_all(&mut link, &mut oprf, &mut Crew::default(), &[(opening, &points)]).unwrap();
+        let shares =
+            Opening::answer_all(&mut link, &mut oprf, &mut Executor::default(), &[(opening, &points)]).unwrap();
         link.flush().unwrap();
         shares[0].iter().map(|share| share.wrapping_neg()).collect::<Vec<_>>()
     };

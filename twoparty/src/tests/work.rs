@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use bgn::{G1, G2, Gt, SecretKey, Seed};
 
 use crate::Error;
-use crate::work::{Capacity, Crew, MIN_TASK_BYTES, Multiply, Pair, Wave, Worker, Workers};
+use crate::work::{Capacity, Executor, MIN_TASK_BYTES, Multiply, Pair, Wave, Worker, Workers};
 
 /// One worker that passes for several, and counts its tasks.
 struct Loopback {
@@ -35,10 +35,10 @@ impl Workers for Loopback {
     }
 }
 
-fn crew(workers: usize) -> (Crew, impl Fn() -> usize) {
+fn crew(workers: usize) -> (Executor, impl Fn() -> usize) {
     let tasks = Arc::new(AtomicUsize::new(0));
     let loopback = Loopback { workers, worker: Worker::default(), queue: VecDeque::new(), tasks: tasks.clone() };
-    (Crew(Some(Box::new(loopback))), move || tasks.load(Ordering::Relaxed))
+    (Executor(Some(Box::new(loopback))), move || tasks.load(Ordering::Relaxed))
 }
 
 fn values(count: usize) -> Vec<i128> {
@@ -78,8 +78,8 @@ fn cells_and_walks_come_back_in_order() {
 
     let (first, second) = paired.entries().split_at(250);
     let waves = [Wave { bound: 500, entries: first }, Wave { bound: 11, entries: second }];
-    let walk = |crew: &mut Crew| crew.run(&waves).collect::<Result<Vec<_>, _>>().unwrap();
-    assert_eq!(walk(&mut crew), walk(&mut Crew::default()));
+    let walk = |crew: &mut Executor| crew.run(&waves).collect::<Result<Vec<_>, _>>().unwrap();
+    assert_eq!(walk(&mut crew), walk(&mut Executor::default()));
     assert_eq!(tasks(), 4 + 3 + 1);
 }
 

@@ -43,9 +43,9 @@ pub trait Workers: Send {
 
 /// Who does the tasks: by default this process.
 #[derive(Default)]
-pub(crate) struct Crew(pub Option<Box<dyn Workers>>);
+pub(crate) struct Executor(pub Option<Box<dyn Workers>>);
 
-impl Crew {
+impl Executor {
     /// The tasks' results, in order and as they are asked for. Take them all, or do not use this crew again.
     pub fn run<'a, T: Task>(&'a mut self, tasks: &'a [T]) -> impl Iterator<Item = Result<T::Output>> {
         let mut handout = self.0.as_deref_mut().map(|workers| Handout::new(workers, tasks));

@@ -1,0 +1,52 @@
+//! A whole consortium on one machine: the real services on loopback, and the real owner code over HTTP.
+
+mod agent;
+mod consortium;
+mod deal;
+mod predict;
+mod train;
+
+use blindprop::ui::Ui;
+use clap::{Parser, Subcommand};
+
+const EXAMPLES: &str = "\
+Examples:
+  blindprop-demo                                  Iris, its cells dealt among three owners
+  blindprop-demo train --data breast-cancer --owners 5 --partition rows --epochs 4
+  blindprop-demo train clinic.csv lab.xlsx --id patient --label relapse --out result
+  blindprop-demo train patients.csv --clear --hidden 16,8 --json";
+
+/// Run a whole Blindprop consortium on this machine
+#[derive(Parser)]
+#[command(name = "blindprop-demo", version, after_help = EXAMPLES)]
+pub struct Cli {
+    /// Print the result as JSON
+    #[arg(long, global = true, help_heading = "General")]
+    json: bool,
+    /// Show no progress or notes
+    #[arg(long, short, global = true, help_heading = "General")]
+    quiet: bool,
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    #[command(after_help = EXAMPLES)]
+    Train(Box<train::Train>),
+    Predict(Box<predict::Predict>),
+    Elm(Box<agent::Elm>),
+}
+
+impl Cli {
+    /// Runs the command.
+    pub fn run(self) -> anyhow::Result<()> {
+        let ui = Ui { json: self.json, quiet: self.quiet };
+        match self.command {
+            Some(Command::Train(train)) => train.run(ui),
+            Some(Command::Predict(predict)) => predict.run(ui),
+            Some(Command::Elm(elm)) => elm.run(ui),
+            None => train::Train::parse_from(["train"]).run(ui),
+        }
+    }
+}

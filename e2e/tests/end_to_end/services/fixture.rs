@@ -1,0 +1,159 @@
+//! The smallest study that exercises the whole protocol: two owners with different columns of the same rows.
+
+use std::time::Instant;
+
+use backprop::{Join, Outcome, Program, Pseudonym, Settings};
+use protocol::{
+    Client, Job, JobId, JobStatus, Rows, Signed, Study, StudySecret, Upload,
+    job::{Approval, JobView, SignedJob},
+    study::StudyView,
+};
+use table::Schema;
+
+use super::harness::Consortium;
+
+pub const ROWS: usize = 30;
+
+pub fn schema() -> Schema {
+    let text = r#"
+        version = 1
+        id = "patient"
+        label = "relapse"
+        columns = [
+            { name = "age", type = "number", range = [0, 100] },
+            { name = "dose", type = "number", range = [0, 10000] },
+            { name = "relapse", type = "boolean" },
+        ]"#;
+    Schema::from_toml(text).unwrap()
+}
+
+pub fn settings() -> Settings {
+    Settings { hidden: vec![2], epochs: Some(2), batch: 12, ..Settings::default() }
+}
+
+#[derive(Clone)]
+pub struct Table {
+    pub columns: Vec<usize>,
+    pub pseudonyms: Vec<Pseudonym>,
+    pub codes: Vec<u16>,
+}
+
+impl Table {
+    /// These columns of these rows of one imagined table.
+    pub fn of(columns: &[usize], rows: std::ops::Range<usize>) -> Self {
+        let cell = |row: usize, column| {
+            let (age, dose) = (1 + row * 7919 % 60_000, 1 + row * row * 613 % 50_000);
+            [age, dose, 1 + usize::from(age > dose)][column] as u16
+        };
+        Self {
+            columns: columns.into(),
+            pseudonyms: rows.clone().map(|row| (row as u128).to_be_bytes()).collect(),
+            codes: rows.flat_map(|row| columns.iter().map(move |&column| cell(row, column))).collect(),
+        }
+    }
+
+    pub fn rows(&self) -> Rows<'_> {
+        Rows { columns: &self.columns, pseudonyms: &self.pseudonyms, codes: &self.codes }
+    }
+
+    pub fn send(&self, owner: &Client, study: &Study) -> Upload {
+        owner.upload(study, self.rows(), None, &mut |_| ()).unwrap()
+    }
+}
+
+pub fn program(tables: &[Table], settings: &Settings) -> Program {
+    let uploads: Vec<_> = tables.iter().map(|table| (&table.columns[..], &table.pseudonyms[..])).collect();
+    let layout = schema().layout();
+    Program::new(layout.clone(), settings.clone(), Join::new(&layout, settings.rows, &uploads).unwrap()).unwrap()
+}
+
+/// What the clear arithmetic makes of the same tables.
+pub fn expected(tables: &[Table], settings: &Settings) -> Outcome {
+    let codes: Vec<_> = tables.iter().map(|table| table.codes.clone()).collect();
+    backprop::train_clear(&program(tables, settings), &codes, &mut |_| ()).unwrap()
+}
+
+/// Waits for a job to end. The deadline only turns a hang into a failure.
+pub fn wait(owner: &Client, job: &Job) -> Result<JobStatus, protocol::Error> {
+    let start = Instant::now();
+    owner.wait(job.id, &mut |status| assert!(start.elapsed().as_secs() < 600, "the job is stuck: {status:?}"))
+}
+
+pub struct Pair {
+    pub north: Client,
+    pub south: Client,
+    pub study: Study,
+    pub tables: [Table; 2],
+    pub settings: Settings,
+}
+
+impl Pair {
+    pub fn new(services: &Consortium) -> Self {
+        let (north, south) = (services.owner("North Clinic"), services.owner("South Laboratory"));
+        let study =
+            north.create_study("relapse-trial", &schema(), &StudySecret::random(), &[south.fingerprint()]).unwrap();
+        Self {
+            north,
+            south,
+            study,
+            tables: [Table::of(&[0, 2], 0..ROWS), Table::of(&[1], 0..ROWS)],
+            settings: settings(),
+        }
+    }
+
+    /// Makes the job long enough for a checkpoint about two thirds of the way.
+    pub fn with_checkpoint(self) -> Self {
+        Self { settings: Settings { epochs: Some(4), ..self.settings }, ..self }
+    }
+
+    /// Uploads both tables, unless they are there, and proposes a job on them.
+    pub fn propose(&self) -> Job {
+        let uploads =
+            [self.tables[0].send(&self.north, &self.study).id, self.tables[1].send(&self.south, &self.study).id];
+        self.north.propose(&self.study, &self.settings, &uploads).unwrap()
+    }
+
+    pub fn approve(&self, job: &Job) {
+        for owner in [&self.north, &self.south] {
+            owner.approve(job).unwrap();
+        }
+    }
+
+    /// Waits for the job, and compares each owner's model with the clear one.
+    pub fn finish(&self, job: &Job) -> twoparty::Tally {
+        let status = wait(&self.north, job).unwrap();
+        for owner in [&self.north, &self.south] {
+            assert_eq!(owner.outcome(job).unwrap(), expected(&self.tables, &self.settings));
+        }
+        status.tally.unwrap()
+    }
+
+    /// Why the job ended without a model.
+    pub fn failure(&self, job: &Job) -> String {
+        wait(&self.north, job).unwrap_err().to_string()
+    }
+
+    /// About what the job sends between the servers.
+    pub fn link_bytes(&self) -> u64 {
+        let shapes = program(&self.tables, &self.settings).join().shapes();
+        backprop::estimate(&schema().layout(), &self.settings, &shapes, ROWS).unwrap().bytes
+    }
+
+    /// The job's statements with both approvals, which no server has been given.
+    pub fn case(&self, job: JobId) -> SignedJob {
+        let cloud = self.north.cloud().unwrap();
+        let view: StudyView = cloud.get(&format!("/v1/studies/{}", self.study.id)).unwrap();
+        let JobView { terms, .. } = cloud.get(&format!("/v1/jobs/{job}")).unwrap();
+        let approve = |owner: &Client| {
+            Signed::new(owner.identity(), Approval { terms: terms.digest(), owner: owner.fingerprint() })
+        };
+        let approvals = vec![approve(&self.north), approve(&self.south)];
+        SignedJob { membership: view.membership, terms, manifests: view.uploads, approvals }
+    }
+}
+
+/// The statement of `wanted` under the signature of `other`.
+pub fn forged<T: protocol::Statement>(wanted: &Signed<T>, other: &Signed<T>) -> Signed<T> {
+    let (wanted, other) = (wanted.to_string(), other.to_string());
+    format!("{}.{}", wanted.rsplit_once('.').unwrap().0, other.rsplit_once('.').unwrap().1).parse().unwrap()
+}

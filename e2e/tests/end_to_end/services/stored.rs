@@ -1,0 +1,155 @@
+//! State that earlier releases wrote, which every later release must open.
+//!
+//! Each folder in `e2e/tests/stored/` holds both services' keys and databases and an owner's key, as
+//! `write_a_fixture` left them: two uploads, a finished job, and a job that was killed after a checkpoint. From
+//! v0.2 on there is also a second study with a kept model, a published model and the audit log. The keys protect
+//! nothing else. Never rewrite a fixture. A new format gets a migration, and a new fixture beside these.
+
+use std::{fs, path::Path, process::Command};
+
+use backprop::{
+    Settings,
+    predict::{Answer, Keep, Reply},
+};
+use protocol::{Client, Endpoints, Identity, JobState, StudySecret, secret_file};
+use service::{Storage, sql};
+
+use super::{
+    fixture::{Pair, ROWS, Table, expected, schema, settings, wait},
+    harness::{Consortium, eventually},
+    queries::small_model,
+};
+use crate::database_url;
+
+const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/stored");
+/// Each service's folder, and its SQLite file.
+const SERVICES: [(&str, &str); 2] = [("agent", "trust_agent.sqlite"), ("cloud", "cloud.sqlite")];
+
+#[track_caller]
+fn run(command: &mut Command) {
+    assert!(command.status().unwrap().success(), "{command:?}");
+}
+
+#[test]
+fn the_first_releases_state_opens_and_its_job_resumes() {
+    opens_and_resumes("v0.1", |stored, sqlite, storage| {
+        secret_file::create(&storage.state_dir.join(sqlite), &fs::read(stored.join(sqlite)).unwrap()).unwrap();
+    });
+}
+
+/// This is also the backup and restore of docs/deploy.md.
+#[test]
+fn a_restored_postgres_opens_and_its_job_resumes() {
+    let Some(url) = database_url() else { return eprintln!("skipped: it needs Postgres") };
+    opens_and_resumes("v0.2-postgres", |stored, _, storage| {
+        let schema = fs::read_to_string(stored.join("schema")).unwrap();
+        run(Command::new("psql").args([
+            &url,
+            "--quiet",
+            "--command",
+            &format!("DROP SCHEMA IF EXISTS {schema} CASCADE"),
+        ]));
+        run(Command::new("pg_restore").args(["--no-owner", "--dbname", &url]).arg(stored.join("postgres.dump")));
+        (storage.database_url, storage.database_schema) = (Some(url.clone()), Some(schema));
+    });
+}
+
+fn opens_and_resumes(name: &str, restore_database: impl Fn(&Path, &str, &mut Storage)) {
+    let (fixture, folder) = (Path::new(FIXTURES).join(name), tempfile::tempdir().unwrap());
+    let [at_agent, at_cloud] = SERVICES.map(|(service, sqlite)| {
+        let (stored, mut storage) = (fixture.join(service), Storage::local(&folder.path().join(service), None));
+        let key = fs::read(stored.join("service.key")).unwrap();
+        secret_file::create(&storage.state_dir.join("service.key"), &key).unwrap();
+        restore_database(&stored, sqlite, &mut storage);
+        storage
+    });
+    let config = trust_agent::Config::local(folder.path(), None);
+    let agent = trust_agent::start(trust_agent::Config { storage: at_agent, ..config }).unwrap();
+    let config = cloud::Config::local(folder.path(), None, agent.address(), agent.fingerprint());
+    let cloud = cloud::start(cloud::Config { storage: at_cloud, ..config }).unwrap();
+    let endpoints =
+        Endpoints { trust_agent_key: agent.fingerprint(), trust_agent: agent.address(), cloud: cloud.address() };
+    let owner = Client::new(Identity::load(&fixture.join("north.key")).unwrap(), endpoints).unwrap();
+
+    let study = owner.find_study("relapse-trial").unwrap();
+    let jobs: Vec<_> = owner.jobs(study.id).unwrap().iter().map(|job| owner.job(job.id).unwrap()).collect();
+    let [finished, interrupted] = &jobs[..] else { panic!("{jobs:?}") };
+    let known: Vec<Vec<f32>> = serde_json::from_slice(&fs::read(fixture.join("weights.json")).unwrap()).unwrap();
+    assert_eq!(weights(&owner, finished), known);
+
+    let resumed = wait(&owner, interrupted).unwrap().tally.unwrap();
+    let tables = [Table::of(&[0, 2], 0..study.uploads[0].rows), Table::of(&[1], 0..study.uploads[1].rows)];
+    assert_eq!(owner.outcome(interrupted).unwrap(), expected(&tables, &interrupted.settings));
+    // A release that computes differently may start the job over. This one must not.
+    if backprop::PROGRAM_VERSION == 1 {
+        assert_eq!(weights(&owner, interrupted), known);
+        assert!(resumed.openings < finished.status.tally.unwrap().openings);
+    }
+    let log = owner.audit_log().unwrap();
+    if name == "v0.1" {
+        return;
+    }
+
+    log.continues(&serde_json::from_slice(&fs::read(fixture.join("audit.json")).unwrap()).unwrap()).unwrap();
+    let published = owner.query(&owner.find_model("risk").unwrap().unwrap(), &[3, -7]).unwrap().0;
+    assert_eq!(published, small_model().0.predict_clear(&[3, -7]).unwrap());
+    let kept = owner.jobs(owner.find_study("kept").unwrap().id).unwrap()[0].id;
+    assert_eq!(ask_kept(&owner, &owner.job(kept).unwrap()), fs::read_to_string(fixture.join("kept.txt")).unwrap());
+}
+
+fn ask_kept(owner: &Client, job: &protocol::Job) -> String {
+    let replies = owner.query_kept(&owner.kept_model(job).unwrap(), &[50_000, 9_000]).unwrap();
+    let [Reply::Class { probabilities, .. }] = &replies[..] else { panic!("{replies:?}") };
+    format!("{probabilities:.4?}")
+}
+
+fn write_models(pair: &Pair, fixture: &Path) {
+    let (owner, (model, interface)) = (&pair.north, small_model());
+    owner.publish("risk", &model, interface, None, 10).unwrap();
+    let study = owner.create_study("kept", &schema(), &StudySecret::random(), &[]).unwrap();
+    let settings = Settings { keep: Some(Keep { answer: Answer::Probabilities, quota: 10 }), ..settings() };
+    let job = owner.propose(&study, &settings, &[Table::of(&[0, 1, 2], 0..ROWS).send(owner, &study).id]).unwrap();
+    owner.approve(&job).unwrap();
+    wait(owner, &job).unwrap();
+    secret_file::create(&fixture.join("kept.txt"), ask_kept(owner, &job).as_bytes()).unwrap();
+    fs::write(fixture.join("audit.json"), serde_json::to_vec(&owner.audit_log().unwrap()).unwrap()).unwrap();
+}
+
+fn weights(owner: &Client, job: &protocol::Job) -> Vec<Vec<f32>> {
+    owner.outcome(job).unwrap().network.layers.into_iter().map(|layer| layer.weights).collect()
+}
+
+#[test]
+#[ignore = "writes into the source tree"]
+fn write_a_fixture() {
+    let release = protocol::service::RELEASE.rsplit_once('.').unwrap().0;
+    let name = format!("v{release}{}", if database_url().is_some() { "-postgres" } else { "" });
+    let (fixture, services) = (Path::new(FIXTURES).join(name), Consortium::start());
+    assert!(!fixture.exists());
+    let pair = Pair::new(&services).with_checkpoint();
+    write_models(&pair, &fixture);
+    let (finished, interrupted) = (pair.propose(), pair.propose());
+    pair.approve(&finished);
+    let (whole, known) = (pair.finish(&finished).bytes, weights(&pair.north, &finished));
+    services.agent.relay.stall_after(whole * 3 / 4);
+    pair.approve(&interrupted);
+    eventually("the link stalls", || services.agent.relay.stalled().then_some(()));
+    let shelves = || services.cloud.count(sql!("SELECT COUNT(DISTINCT shelf) FROM records"));
+    eventually("every kind of record is stored", || (shelves() == 4).then_some(()));
+    assert_eq!(pair.north.status(interrupted.id).unwrap().state, JobState::Running);
+
+    pair.north.identity().save_new(&fixture.join("north.key")).unwrap();
+    fs::write(fixture.join("weights.json"), serde_json::to_vec(&known).unwrap()).unwrap();
+    for (service, (name, sqlite)) in [&services.agent, &services.cloud].into_iter().zip(SERVICES) {
+        let folder = fixture.join(name);
+        service.kill();
+        secret_file::create(&folder.join("service.key"), &fs::read(service.file("service.key")).unwrap()).unwrap();
+        if let (Some(url), Some(schema)) = (database_url(), &service.storage.database_schema) {
+            fs::write(folder.join("schema"), schema).unwrap();
+            let dump = ["--format=custom", "--schema", schema, &url, "--file"];
+            run(Command::new("pg_dump").args(dump).arg(folder.join("postgres.dump")));
+        } else {
+            service.read::<i64>(sql!("VACUUM INTO $1", folder.join(sqlite).to_str().unwrap()));
+        }
+    }
+}

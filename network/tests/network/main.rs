@@ -1,0 +1,118 @@
+//! Models made by hand, whose predictions can be worked out on paper.
+
+mod import;
+
+use std::io::Write;
+
+use backprop::{Activation, Epoch, Head, Layer, Network, Scaling, Score, Settings};
+use blindprop_network::{Contribution, Model, ModelError, Prediction, Predictor, Report};
+use table::{ReadOptions, Schema, Table};
+
+/// The code of `x`, and of a numeric label, is its value plus one.
+fn schema(label: &str) -> Schema {
+    let columns = format!(
+        r#"{{ name = "x", type = "number", range = [0, 65534] }},
+           {{ name = "ward", type = "category", values = ["a", "b"], other = true }},
+           {{ name = "y", {label} }}"#
+    );
+    Schema::from_toml(&format!("version = 1\nlabel = 'y'\ncolumns = [{columns}]")).unwrap()
+}
+
+/// One ReLU of `(x - 100) / 10 + 1 * a + 2 * b + 3 * other`, passed on as it is.
+fn network(head: Head) -> Network {
+    let plain = || Scaling { scale: 1.0, offset: 0.0 };
+    Network {
+        scaling: vec![Scaling { scale: 0.1, offset: 10.1 }, plain(), plain(), plain()],
+        layers: vec![
+            Layer { inputs: 4, outputs: 1, weights: vec![1.0, 1.0, 2.0, 3.0], bias: vec![0.0] },
+            Layer { inputs: 1, outputs: 1, weights: vec![1.0], bias: vec![0.0] },
+        ],
+        activation: Activation::Relu,
+        head,
+    }
+}
+
+fn regression() -> Model {
+    let head = Head::Linear(Scaling { scale: 0.01, offset: 10.01 });
+    Model::new(&schema("type = 'number', range = [0, 65534]"), &network(head)).unwrap()
+}
+
+fn predict(model: &Model, text: &str) -> (Vec<Prediction>, Vec<String>) {
+    let model = Model::from_onnx(&model.to_onnx()).unwrap();
+    let mut file = tempfile::NamedTempFile::new().unwrap();
+    file.write_all(text.as_bytes()).unwrap();
+    let table = Table::open(file.path(), &ReadOptions::default(), Some(model.schema())).unwrap();
+    let (mut predictor, mut predictions) = (Predictor::new(&model, &table).unwrap(), Vec::new());
+    table.each_row(|row| predictor.predict(row).map(|prediction| predictions.push(prediction))).unwrap();
+    (predictions, predictor.warnings())
+}
+
+#[test]
+fn scaling_clamps_categories_and_empty_cells_are_in_the_model() {
+    let (predictions, warnings) =
+        predict(&regression(), "Ward,x\nA,110\nb,\n,120\nzzz,100\na,70000\na,0\n,\n\na,100\n,\n");
+    let expected = [1200.0, 1200.0, 1200.0, 1300.0, 1500.0, 1000.0, 1000.0, 1100.0];
+    assert_eq!(predictions.len(), expected.len());
+    for (prediction, expected) in predictions.iter().zip(expected) {
+        assert!(matches!(prediction, Prediction::Number(value) if (value - expected).abs() < 0.01), "{prediction:?}");
+    }
+    assert!(matches!(&warnings[..], [only] if only.contains("line 6") && only.contains("outside the range")));
+}
+
+#[test]
+fn one_output_is_the_probability_of_the_second_class() {
+    let model = Model::new(&schema("type = 'boolean'"), &network(Head::Sigmoid)).unwrap();
+    let (predictions, _) = predict(&model, "x,ward\n100,a\n");
+    let [Prediction::Class { index: 1, probabilities }] = &predictions[..] else { panic!("{predictions:?}") };
+    assert!((probabilities[0] - 0.268_941).abs() < 1e-5 && (probabilities[1] - 0.731_059).abs() < 1e-5);
+}
+
+#[test]
+fn damaged_files_are_refused_or_read_but_never_panic() {
+    let bytes = regression().to_onnx();
+    assert_eq!(Model::from_onnx(&bytes).unwrap(), regression());
+    for at in 0..bytes.len() {
+        assert!(Model::from_onnx(&bytes[..at]).is_err());
+        let mut changed = bytes.clone();
+        changed[at] ^= 1;
+        let _ = Model::from_onnx(&changed);
+    }
+    let at = bytes.windows(12).position(|window| window == b"{\"version\":1").unwrap();
+    let mut later = bytes;
+    later[at + 11] = b'2';
+    assert!(matches!(Model::from_onnx(&later), Err(ModelError::Version(2))));
+    let three_classes = schema("type = 'category', values = ['p', 'q', 'r']");
+    assert!(matches!(Model::new(&three_classes, &network(Head::Softmax)), Err(ModelError::Damaged)));
+}
+
+#[test]
+fn the_report_has_its_figures_and_keeps_names_as_text() {
+    let score = |confusion| Score { rows: 20, loss: 0.4, accuracy: Some(0.85), rmse: None, confusion };
+    let epoch = Epoch { training: score(vec![]), holdout: Some(score(vec![vec![14, 1], vec![2, 3]])) };
+    let report = Report {
+        title: "<script>title",
+        job: Some("abc"),
+        schema: &schema("type = 'category', values = ['<script>class', 'q']"),
+        settings: &Settings::default(),
+        epochs: &[epoch],
+        contributions: &[Contribution { owner: "<script>owner".into(), rows: 9, columns: vec![0], approved: true }],
+        model_sha256: "00",
+    };
+    let page = report.to_html();
+    assert!(!page.contains("<script") && !page.contains("NaN") && !page.contains("http:"));
+    // Accuracy with its Wilson interval, the commonest class's share, and the second class's recall and precision.
+    for text in ["85.0%", "64 to 95%", "75.0%", "<td>60.0%</td><td>75.0%</td>", "owner", "signed"] {
+        assert!(page.contains(text), "{text}");
+    }
+}
+
+/// These files were written by release 0.1, and every later release must read them.
+#[test]
+fn a_pinned_model_and_schema_open() {
+    let model = Model::from_onnx(include_bytes!("pinned/model.onnx")).unwrap();
+    assert_eq!(*model.schema(), Schema::from_toml(include_str!("pinned/schema.toml")).unwrap());
+    let (predictions, _) = predict(&model, "age,stage,smoker,crp,haemoglobin\n63,II,no,6.0,\n");
+    let [Prediction::Class { probabilities, .. }] = &predictions[..] else { panic!("{predictions:?}") };
+    // As onnxruntime computes it.
+    assert!((probabilities[1] - 0.93948).abs() < 1e-4, "{probabilities:?}");
+}

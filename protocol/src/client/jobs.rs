@@ -1,0 +1,215 @@
+//! Proposing, approving and watching jobs, and fetching their results.
+
+use std::{thread, time::Duration};
+
+use backprop::{Cost, Outcome, RowChoice, Settings, UploadShape};
+use serde::Serialize;
+
+use super::{Client, Study, Upload, only, starts_with};
+use crate::{
+    Digest, Error, Fingerprint, JobId, JobState, JobStatus, JobSummary, Kind, Overlaps, Remote, Signed, StudyId,
+    UploadId,
+    job::{Approval, JobView, Release, SignedJob, Terms},
+    problem::printable,
+    random,
+};
+
+const POLL: Duration = Duration::from_millis(250);
+
+/// A job whose terms, uploads and approvals have been verified.
+#[derive(Clone, Debug)]
+pub struct Job {
+    /// Its ID.
+    pub id: JobId,
+    /// Its study.
+    pub study: Study,
+    /// The network and how it is trained.
+    pub settings: Settings,
+    /// Who proposed it.
+    pub proposer: Fingerprint,
+    /// Its uploads. Of several holders of a cell, the first wins.
+    pub uploads: Vec<Upload>,
+    /// Who gets the model.
+    pub recipients: Vec<Fingerprint>,
+    /// Who has approved.
+    pub approved_by: Vec<Fingerprint>,
+    /// Earlier jobs on any of the same uploads. Two models of nearly the same rows say more than one.
+    pub earlier: Vec<JobSummary>,
+    /// Where it stood when it was fetched.
+    pub status: JobStatus,
+    /// Present once all have approved.
+    pub overlaps: Option<Overlaps>,
+    terms: Digest,
+}
+
+/// The cost of a job, from public facts alone: how many rows the uploads share stays hidden until all approve.
+#[derive(Clone, Debug, Serialize)]
+pub struct Estimate {
+    /// With the fewest rows that the job can have, unless that could be too few to train.
+    pub least: Option<Cost>,
+    /// With the most rows.
+    pub most: Cost,
+}
+
+impl Estimate {
+    fn new(study: &Study, settings: &Settings, uploads: &[Upload]) -> Result<Self, Error> {
+        let layout = study.schema.layout();
+        let shape = |upload: &Upload| UploadShape { columns: upload.columns.clone(), rows: upload.rows };
+        let shapes: Vec<_> = uploads.iter().map(shape).collect();
+        let holders =
+            |column| shapes.iter().filter(move |shape| shape.columns.contains(&column)).map(|shape| shape.rows);
+        let label = layout.inputs.len();
+        let fewest = holders(label).max().ok_or_else(|| Error::invalid("none of the job's uploads has the label"))?;
+        let cost = |rows| backprop::estimate(&layout, settings, &shapes, rows).map_err(Error::invalid);
+        Ok(match settings.rows {
+            RowChoice::Labelled => Self { least: cost(fewest).ok(), most: cost(holders(label).sum())? },
+            RowChoice::Complete => {
+                let held = (0..=label).map(|column| holders(column).sum()).filter(|&rows: &usize| rows > 0);
+                Self { least: None, most: cost(held.min().unwrap_or_default())? }
+            }
+        })
+    }
+}
+
+impl Job {
+    /// What the job will cost.
+    pub fn estimate(&self) -> Result<Estimate, Error> {
+        Estimate::new(&self.study, &self.settings, &self.uploads)
+    }
+}
+
+impl Client {
+    /// Proposes a job on `uploads`, in that order, whose model goes to the study's present members.
+    /// Proposing is not approving.
+    pub fn propose(&self, study: &Study, settings: &Settings, uploads: &[UploadId]) -> Result<Job, Error> {
+        // The caller's copy may be older than its uploads. The members stay those it has seen.
+        let recipients = study.members.iter().map(|member| member.id()).collect();
+        let study = self.study(study.id)?;
+        let manifest = |id: &UploadId| {
+            let manifest = study.view.uploads.iter().find(|manifest| manifest.claimed().outline.id == *id);
+            manifest.ok_or_else(|| Error::Invalid(format!("the study has no upload {id}. It may have been withdrawn")))
+        };
+        let manifests = uploads.iter().map(manifest).collect::<Result<Vec<_>, _>>()?;
+        settings.check(&study.schema.layout()).map_err(Error::invalid)?;
+        let used: Vec<_> = manifests.iter().map(|manifest| Upload::from(&manifest.claimed().outline)).collect();
+        Estimate::new(&study, settings, &used)?;
+        let terms = Terms {
+            nonce: Digest(random()),
+            charter: study.view.membership.charter.digest(),
+            proposer: self.fingerprint(),
+            settings: settings.clone(),
+            uploads: uploads.iter().copied().zip(manifests.iter().map(|manifest| manifest.digest())).collect(),
+            recipients,
+        };
+        let terms = Signed::new(&self.identity, terms);
+        self.cloud()?.put::<()>(&format!("/v1/jobs/{}", terms.id()), &terms)?;
+        self.job(terms.id())
+    }
+
+    /// A study's jobs, oldest first.
+    pub fn jobs(&self, study: StudyId) -> Result<Vec<JobSummary>, Error> {
+        self.cloud()?.get(&format!("/v1/studies/{study}/jobs"))
+    }
+
+    /// The job whose ID starts like this.
+    pub fn find_job(&self, wanted: &str) -> Result<Job, Error> {
+        if let Ok(id) = wanted.parse() {
+            return self.job(id);
+        }
+        let mut matches = Vec::new();
+        for study in self.studies()? {
+            matches.extend(self.jobs(study.id)?.iter().map(|job| job.id).filter(|id| starts_with(id, wanted)));
+        }
+        self.job(only("job", wanted, matches)?)
+    }
+
+    /// Fetches a job with all that an owner should see before approving it.
+    pub fn job(&self, id: JobId) -> Result<Job, Error> {
+        let JobView { terms, approvals, status, overlaps } = self.cloud()?.get(&format!("/v1/jobs/{id}"))?;
+        Kind::BadSignature.unless(terms.id() == id, "the terms are those of another job")?;
+        let study = self.study(terms.claimed().study())?;
+        let Terms { settings, proposer, recipients, uploads, .. } = terms.claimed().clone();
+        let manifest = |(id, _): &(UploadId, Digest)| {
+            study.view.uploads.iter().chain(&study.view.withdrawn).find(|signed| signed.claimed().outline.id == *id)
+        };
+        let manifests = uploads.iter().filter_map(manifest).cloned().collect();
+        let case = SignedJob { membership: study.view.membership.clone(), terms, manifests, approvals };
+        case.check(&study.directory)?;
+        let fits = |overlaps: &Overlaps| {
+            overlaps.coverage.len() == study.schema.layout().inputs.len() + 1
+                && overlaps.shared.len() == uploads.len()
+                && overlaps.shared.iter().all(|row| row.len() == uploads.len())
+        };
+        Kind::Malformed.unless(overlaps.as_ref().is_none_or(fits), "the overlaps are not those of this job")?;
+
+        let related = |job: &JobSummary| job.id != id && uploads.iter().any(|(upload, _)| job.uploads.contains(upload));
+        // One proposed later but already approved says as much as an earlier one.
+        let jobs = self.jobs(study.id)?;
+        let own_place = jobs.iter().position(|job| job.id == id).unwrap_or(jobs.len());
+        let earlier = (jobs.into_iter().enumerate())
+            .filter(|(place, job)| related(job) && (*place < own_place || job.state != JobState::Proposed));
+        Ok(Job {
+            earlier: earlier.map(|(_, job)| job).collect(),
+            uploads: case.outlines().map(Upload::from).collect(),
+            approved_by: case.approvals.iter().map(|approval| approval.claimed().owner).collect(),
+            terms: case.terms.digest(),
+            status: tidy(status),
+            id,
+            study,
+            settings,
+            proposer,
+            recipients,
+            overlaps,
+        })
+    }
+
+    /// Consents to exactly this job. It starts when the last contributor has done so.
+    pub fn approve(&self, job: &Job) -> Result<JobStatus, Error> {
+        let approval = Signed::new(&self.identity, Approval { terms: job.terms, owner: self.fingerprint() });
+        self.cloud()?.put(&format!("/v1/jobs/{}/approval", job.id), &approval).map(tidy)
+    }
+
+    /// Stops a job for good. Its proposer and its contributors may.
+    pub fn cancel(&self, job: JobId) -> Result<(), Error> {
+        self.cloud()?.delete(&format!("/v1/jobs/{job}"))
+    }
+
+    /// Where a job stands.
+    pub fn status(&self, job: JobId) -> Result<JobStatus, Error> {
+        self.cloud()?.get(&format!("/v1/jobs/{job}/status")).map(tidy)
+    }
+
+    /// Follows a job until it has finished, through any outage that begins meanwhile.
+    pub fn wait(&self, job: JobId, report: &mut dyn FnMut(&JobStatus)) -> Result<JobStatus, Error> {
+        let mut status = self.status(job)?;
+        loop {
+            report(&status);
+            match status.state {
+                JobState::Finished => return Ok(status),
+                state if state.has_ended() => {
+                    return Err(Error::JobEnded { state, reason: status.reason.unwrap_or_default() });
+                }
+                _ => thread::sleep(POLL),
+            }
+            match self.status(job) {
+                Err(error) if error.is_transient() => status.reason = Some(error.to_string()),
+                next => status = next?,
+            }
+        }
+    }
+
+    /// Fetches each server's share of a finished job and adds the two.
+    pub fn outcome(&self, job: &Job) -> Result<Outcome, Error> {
+        let share = |server: &Remote| -> Result<_, Error> {
+            let release: Signed<Release> = server.get(&format!("/v1/jobs/{}/share", job.id))?;
+            Ok(release.by(server.key())?.open(job.id, &self.identity)?)
+        };
+        let (cloud, trust_agent) = (share(self.cloud()?)?, share(&self.trust_agent)?);
+        Outcome::from_shares(&job.study.schema.layout(), &job.settings, &cloud, &trust_agent)
+            .map_err(|cause| Kind::Damaged.because(cause.to_string()).into())
+    }
+}
+
+fn tidy(status: JobStatus) -> JobStatus {
+    JobStatus { reason: status.reason.as_deref().map(printable), ..status }
+}

@@ -1,0 +1,30 @@
+//! Limits that both services and the client enforce. Those on rows, columns and networks are `backprop`'s.
+
+/// Bytes in a JSON request from an owner.
+pub const JSON_BYTES: usize = 4 << 20;
+/// Bytes in a response, and in the dossier with which the cloud opens a job.
+pub const LARGE_MESSAGE_BYTES: usize = 256 << 20;
+/// Characters in a name or a contact.
+pub const TEXT_CHARS: usize = 200;
+/// Members of a study.
+pub const MEMBERS: usize = 1000;
+/// Studies that one owner may create.
+pub const STUDIES: usize = 1000;
+/// Finished uploads of one owner in one study.
+pub const UPLOADS: usize = 200;
+/// Jobs of one proposer in one study that have not ended.
+pub const OPEN_JOBS: usize = 32;
+/// Times an owner may change its keys.
+pub const ROTATIONS: usize = 100;
+/// Seconds for which a service accepts a token.
+pub const TOKEN_SECONDS: i64 = 300;
+/// Unfinished uploads of one owner in one study. Beginning another discards the oldest.
+pub const DRAFTS: usize = 8;
+/// Seconds after which an unfinished upload is discarded.
+pub const DRAFT_SECONDS: i64 = 7 * 24 * 3600;
+/// Upload keys that the trust agent keeps for one owner.
+pub const UPLOAD_KEYS: usize = 10_000;
+/// Registrations that wait for the administrator.
+pub const PENDING_OWNERS: usize = 2000;
+/// Models that one owner may have on offer.
+pub const MODELS: usize = 100;

@@ -1,0 +1,44 @@
+//! The routes for those who run a service.
+
+use actix_web::{HttpRequest, HttpResponse, get, web::Data};
+use protocol::Kind;
+
+use crate::{Core, Result, done, request::bearer_text, sql};
+
+crate::routes!(health, readiness, metrics, describe);
+
+/// Whether the process is alive.
+#[utoipa::path(security(()), responses((status = 204, description = "Alive")))]
+#[get("/healthz")]
+async fn health() -> Result<HttpResponse> {
+    done()
+}
+
+/// Whether the service can take requests: its database answers and it is not shutting down.
+#[utoipa::path(security(()), responses((status = 204, description = "Ready")))]
+#[get("/readyz")]
+async fn readiness(core: Data<Core>) -> Result<HttpResponse> {
+    Kind::Unavailable.unless(!*core.stopping.borrow(), "it is shutting down")?;
+    sql!("SELECT 1 FROM settings").exists(&mut core.database.read()).await?;
+    done()
+}
+
+/// Metrics for Prometheus.
+#[utoipa::path(
+    security(("administrator" = [])),
+    responses((status = 200, description = "The metrics", body = String, content_type = "application/openmetrics-text")),
+)]
+#[get("/metrics")]
+async fn metrics(core: Data<Core>, request: HttpRequest) -> Result<HttpResponse> {
+    let allowed = bearer_text(&request).is_some_and(|token| core.is_admin_token(token));
+    Kind::Unauthenticated.unless(allowed, "metrics need the administrator's token as bearer token")?;
+    let text = core.metrics.render(&core.database).await?;
+    Ok(HttpResponse::Ok().content_type("application/openmetrics-text; version=1.0.0; charset=utf-8").body(text))
+}
+
+/// This document.
+#[utoipa::path(security(()), responses((status = 200, description = "The OpenAPI document", body = Object)))]
+#[get("/openapi.json")]
+async fn describe(document: Data<utoipa::openapi::OpenApi>) -> HttpResponse {
+    HttpResponse::Ok().json(&**document)
+}

@@ -1,0 +1,51 @@
+//! Failures as problem+json responses.
+
+use actix_web::{HttpResponse, ResponseError, http::StatusCode};
+use protocol::{Kind, Problem};
+
+/// A problem that a handler answers with.
+#[derive(Debug, thiserror::Error)]
+#[error(transparent)]
+pub struct Refusal(#[from] pub Problem);
+
+/// The result of anything a handler does.
+pub type Result<T> = std::result::Result<T, Refusal>;
+
+/// Runs arithmetic, or a blocking call, away from the threads that answer requests.
+pub async fn compute<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
+    tokio::task::spawn_blocking(work).await.map_err(|cause| {
+        if cause.is_cancelled() {
+            return Kind::Unavailable.because("it is shutting down").into();
+        }
+        tracing::error!(%cause, "a computation did not finish");
+        Kind::Internal.because("a computation did not finish. The service's log has the cause").into()
+    })
+}
+
+impl From<sqlx::Error> for Refusal {
+    fn from(cause: sqlx::Error) -> Self {
+        tracing::error!(%cause, "database failure");
+        Self(match cause {
+            sqlx::Error::ColumnDecode { .. } | sqlx::Error::Decode(_) | sqlx::Error::RowNotFound => {
+                Kind::Damaged.because("a row of the database is damaged or missing. Its operator must restore it")
+            }
+            _ => Kind::Unavailable.because("its database is failing. Try again later"),
+        })
+    }
+}
+
+impl ResponseError for Refusal {
+    fn status_code(&self) -> StatusCode {
+        StatusCode::from_u16(self.0.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR)
+    }
+
+    fn error_response(&self) -> HttpResponse {
+        let mut response = HttpResponse::build(self.status_code());
+        match self.0.kind {
+            Kind::Unauthenticated => response.insert_header(("www-authenticate", "Bearer")),
+            Kind::TooFast => response.insert_header(("retry-after", "60")),
+            _ => &mut response,
+        };
+        response.content_type("application/problem+json").json(&self.0)
+    }
+}
