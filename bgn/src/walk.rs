@@ -18,6 +18,9 @@
 //! **J.** The walker that is furthest behind moves next. With k left, the others are all within its reach, so it lands
 //! on one with probability (k - 1)/J. Merging therefore takes J (1 + 1/2 + ... + 1/(J - 1)) steps, about 6 J, on each
 //! side, and crossing the bound takes 4Z/J. With J = sqrt(Z)/2, an opening takes about 15 sqrt(Z) steps in all.
+//! Walking a fixed distance instead, long enough for two trails to meet with probability 1 - 2^-60, takes 26 sqrt(Z).
+//! Stopping at a few walkers and offering an anchor for each saves a tenth at four, but each anchor needs a window and
+//! a table of its own.
 //!
 //! **W** is J, and at least 128. About 2 in W of the evaluator's steps bring a new candidate, so there are at most
 //! about 35 until J reaches its limit, at Z = 2^26.

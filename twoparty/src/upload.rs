@@ -2,7 +2,8 @@
 //!
 //! A chunk is a version byte and one level-1 ciphertext in G1. Each column's cells are cut into vectors of equal
 //! length, the last filled up with zeros, and the columns follow each other. A cell's plaintext is its code, so one
-//! slot hides both its value and whether it is there.
+//! slot hides both its value and whether it is there. A plaintext holds only one cell, because two 16-bit codes in one
+//! would need a walk 256 times as long.
 
 pub use backprop::CHUNK_ROWS;
 use backprop::MAX_COLUMNS;

@@ -6,6 +6,12 @@
 //!
 //! Lanes run across entries, in any arrangement, so every shape fills them. Where there are too few entries, the
 //! inner sum is cut into parts that take a lane each.
+//!
+//! Strassen's method does not pay on tiles. Its seven half-size products prepare 7/4 as many points of G2 and need
+//! padding for odd sizes, so even without its additions they take about as long as the whole product.
+//!
+//! The lines of a point are not cached between products. They take 35 kB, and training never multiplies one
+//! ciphertext in G2 twice: the backward product needs the weights packed the other way.
 
 use std::iter::once;
 use std::ops::Range;
@@ -78,7 +84,8 @@ fn schedule(width: usize) -> Vec<Vec<Step>> {
     bits.rchunks(width).rev().map(|bits| bits.iter().flat_map(steps).collect()).collect()
 }
 
-/// How many doublings to merge. Longer functions cost more to make, which only enough rows repay.
+/// How many doublings to merge. Longer functions cost more to make, which only enough rows repay. Five are slower
+/// than four even at 33 rows.
 fn merge_width(rows: usize) -> usize {
     match rows {
         0..=2 => 2,
