@@ -1,6 +1,6 @@
 """Drives the registration page and both consoles in headless Chromium, by keyboard, and saves screenshots.
 
-Usage: browser_check.py PATH_TO_BLINDPROP_DEMO SCREENSHOT_FOLDER
+Usage: browser_check.py PATH_TO_BLINDPROP_E2E SCREENSHOT_FOLDER
 Needs the package playwright, and chromium on the PATH.
 """
 
@@ -15,7 +15,7 @@ from pathlib import Path
 from playwright.sync_api import expect, sync_playwright
 
 PROGRAMS, SHOTS = Path(sys.argv[1]).resolve(), Path(sys.argv[2])
-IRIS = Path(__file__).resolve().parent.parent / "data/iris.csv"
+IRIS = Path(__file__).resolve().parents[2] / "demo/data/iris.csv"
 OWNERS = {"north": "North Clinic", "south": "South <b>Laboratory</b> & Sons", "east": "East University Hospital"}
 
 
