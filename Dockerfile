@@ -12,13 +12,14 @@ RUN mkdir /skeleton \
     done
 
 FROM ${RUST_IMAGE} AS build
+ENV PACKAGES="--package blindprop --package blindprop-cloud --package blindprop-trust-agent"
 WORKDIR /source
 COPY --from=skeleton /skeleton .
-RUN cargo build --release --locked
+RUN cargo build --release --locked $PACKAGES
 COPY . .
 # Copied files keep their dates, which cargo would take for unchanged.
 RUN touch */src/*.rs \
- && cargo build --release --locked \
+ && cargo build --release --locked $PACKAGES \
  && cd target/release \
  && install --strip -D --target-directory /programs blindprop blindprop-cloud blindprop-trust-agent
 

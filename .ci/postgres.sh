@@ -1,4 +1,7 @@
-# A throwaway Postgres cluster on loopback, for .ci/run to source.
+# shellcheck shell=bash
+# A throwaway Postgres cluster on loopback. Source it after .ci/common.sh.
+
+need_postgres() { compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null || apt_install postgresql; }
 
 # Postgres refuses to run as root.
 as_database_user() {
@@ -22,4 +25,5 @@ stop_postgres() {
     [ -z "${postgres_data:-}" ] ||
         as_database_user "$postgres_bin/pg_ctl" stop --silent --mode=immediate --pgdata="$postgres_data" || true
     postgres_data=
+    unset BLINDPROP_TEST_DATABASE_URL
 }

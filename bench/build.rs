@@ -1,10 +1,16 @@
 //! Compiles mcl's BGN library, `she`, which the `mcl_rust` package ships as source but does not build.
 
-use std::path::Path;
-use std::process::Command;
-
 fn main() {
-    println!("cargo:rerun-if-changed=Cargo.lock");
+    println!("cargo:rerun-if-changed=Cargo.toml");
+    #[cfg(feature = "peers")]
+    compile_she();
+}
+
+#[cfg(feature = "peers")]
+fn compile_she() {
+    use std::path::Path;
+    use std::process::Command;
+
     let metadata = Command::new(env!("CARGO")).args(["metadata", "--format-version=1"]).output().expect("cargo runs");
     let metadata: serde_json::Value = serde_json::from_slice(&metadata.stdout).expect("cargo prints JSON");
     let manifest = (metadata["packages"].as_array().into_iter().flatten())

@@ -1,7 +1,9 @@
 //! Prints Blindprop beside its peers, as Markdown. Every figure is CPU time, summed over threads.
 
+#[cfg(feature = "peers")]
 mod kernels;
 mod measure;
+#[cfg(feature = "peers")]
 mod rivals;
 mod step;
 mod training;
@@ -19,6 +21,7 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Table {
     /// The kernels on both back ends, beside mcl and blst.
+    #[cfg(feature = "peers")]
     Kernels,
     /// Where the BGN time of a training step and of an upload goes.
     Step,
@@ -30,19 +33,23 @@ enum Table {
     #[command(hide = true)]
     Agent,
     /// Our time for one row of the kernels' table, on the back end that the environment chooses.
+    #[cfg(feature = "peers")]
     #[command(hide = true)]
     KernelRow { row: usize },
 }
 
 fn main() {
     match Arguments::parse().table {
+        #[cfg(feature = "peers")]
         Some(Table::Kernels) => kernels::print(),
         Some(Table::Step) => step::print(),
+        #[cfg(feature = "peers")]
         Some(Table::KernelRow { row }) => kernels::print_ours(row),
         Some(Table::Training) => training::print(),
         Some(Table::Jobs) => training::print_whole_jobs(),
         Some(Table::Agent) => training::serve_as_agent(),
         None => {
+            #[cfg(feature = "peers")]
             kernels::print();
             step::print();
             training::print();
