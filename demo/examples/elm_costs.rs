@@ -11,7 +11,8 @@ use blindprop::elm::RemoteCloud;
 use cpu_time::ProcessTime;
 use elm::{Agent, Cloud, Device, Examples, PadBook, Pads, Settings, wire::Claim};
 use nalgebra::{DMatrix, DVector};
-use protocol::{Client, Digest, Endpoints, Fingerprint, Identity, Profile, Standing};
+use owner::{Client, Endpoints};
+use protocol::{Digest, Fingerprint, Identity, Profile, Standing};
 use serde::{Deserialize, Serialize};
 use table::Table;
 

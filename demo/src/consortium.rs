@@ -5,10 +5,11 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use backprop::Settings;
 use blindprop::dry_run::{Holding, study_secret};
-use blindprop::owner;
+use blindprop::steps;
 use blindprop::trained::Trained;
 use blindprop::ui::{Meter, Ui, count};
-use protocol::{Client, Endpoints, Job, JobState, Profile, Standing, Study, StudySecret, UploadId};
+use owner::{Client, Endpoints, Job, Study};
+use protocol::{JobState, Profile, Standing, StudySecret, UploadId};
 use table::Schema;
 use twoparty::Tally;
 
@@ -43,7 +44,7 @@ pub fn start_services(
     ));
 
     let register = |number: usize| {
-        let client = Client::new(owner::identity(&folder.join(format!("owner-{number}.key")))?, endpoints.clone())?;
+        let client = Client::new(steps::identity(&folder.join(format!("owner-{number}.key")))?, endpoints.clone())?;
         client.register(&Profile { organisation: format!("Owner {number}"), contact: "this machine".into() })?;
         agent.admin().set_standing(client.fingerprint(), Standing::Active)?;
         Ok(client)
@@ -79,11 +80,11 @@ impl<'a> Consortium<'a> {
         } else {
             self.ui.note(format_args!("Resuming job {:.8}.", job.id));
         }
-        let status = owner::watch(&self.owners[0], &job, self.ui)?;
+        let status = steps::watch(&self.owners[0], &job, self.ui)?;
 
         // The job's signatures are checked once for all. Each owner signs and fetches for itself.
         let job = self.owners[0].job(job.id)?;
-        let mut models = self.owners.iter().map(|client| owner::fetch(client, &job));
+        let mut models = self.owners.iter().map(|client| steps::fetch(client, &job));
         let trained = models.next().context("there is no owner")??;
         for model in models {
             ensure!(model?.onnx() == trained.onnx(), "two owners got different models; please report this");
@@ -110,7 +111,7 @@ impl<'a> Consortium<'a> {
         let (mut meter, mut done, mut uploads) = (Meter::new(self.ui), 0, Vec::new());
         for (client, holding) in self.owners.iter().zip(self.holdings) {
             let mut progress = |rows| meter.set("Uploading", done + size(holding, rows), total);
-            let upload = owner::upload(client, study, &holding.cells, None, &mut progress);
+            let upload = steps::upload(client, study, &holding.cells, None, &mut progress);
             uploads.push(upload.with_context(|| holding.name.clone())?.id);
             done += size(holding, holding.cells.rows());
         }

@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
-use protocol::{Client, Endpoints, Identity, secret_file};
+use owner::{Client, Endpoints};
+use protocol::{Identity, secret_file};
 use serde::{Deserialize, Serialize};
 
 const VERSION: u32 = 1;

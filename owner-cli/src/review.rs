@@ -5,7 +5,8 @@ use std::time::Duration;
 use anyhow::Result;
 use backprop::{Cost, RowChoice};
 use indicatif::{DecimalBytes, HumanDuration};
-use protocol::{Estimate, Fingerprint, Job, JobState, JobStatus, JobSummary, Overlaps, Study, Upload};
+use owner::{Estimate, Job, Study, Upload};
+use protocol::{Fingerprint, JobState, JobStatus, JobSummary, Overlaps};
 use serde_json::{Value, json};
 
 use crate::ui::{count, grid, stage};

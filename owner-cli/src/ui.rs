@@ -143,7 +143,8 @@ pub fn exit(result: Result<()>) -> ExitCode {
             let causes = error.chain().skip(1).map(|cause| cause.to_string());
             let add =
                 |text: String, cause: String| if text.contains(&cause) { text } else { format!("{text}: {cause}") };
-            let _ = writeln!(io::stderr(), "error: {}", printable(causes.fold(error.to_string(), add)));
+            let message = causes.fold(error.to_string(), add) + &crate::remedy::for_chain(&error).unwrap_or_default();
+            let _ = writeln!(io::stderr(), "error: {}", printable(message));
             ExitCode::FAILURE
         }
     }

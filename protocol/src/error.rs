@@ -14,8 +14,7 @@ pub enum Error {
     Unreachable { service: Role, url: String, cause: String },
     #[error(
         "no secure connection to the {service} at {url}: {cause}. Check that it serves TLS under this name. \
-         If no public authority signed its certificate, or that has changed, give it with {}",
-        if *service == Role::Cloud { "`blindprop register --cloud-ca`" } else { "--trust-agent-ca" }
+         If no public authority signed its certificate, or that has changed, give it"
     )]
     Tls { service: Role, url: String, cause: String },
     #[error("{url} does not answer like a Blindprop {service}: {cause}. Check the address")]
@@ -51,7 +50,8 @@ impl Error {
         if self.kind() == Some(Kind::NotFound) { Ok(None) } else { Err(self) }
     }
 
-    pub(crate) fn invalid(cause: impl ToString) -> Self {
+    /// A failure that `cause` explains in full.
+    pub fn invalid(cause: impl ToString) -> Self {
         Self::Invalid(cause.to_string())
     }
 }

@@ -1,13 +1,11 @@
 //! What owners and the two services say to each other, and the checks that make it trustworthy.
 //!
-//! Owners use [`Client`], which verifies everything a server hands back. The services use the same statements and
-//! run the same checks, each for itself.
+//! Owners and services use the same statements, and each runs the checks on them for itself.
 //!
 //! Names certify themselves: a [`Fingerprint`] is a hash of its owner's keys, a [`StudyId`] of the study's charter
 //! and a [`JobId`] of the job's terms. Whoever knows the name can tell the real thing from a substitute.
 
 pub mod audit;
-mod client;
 pub mod envelope;
 mod error;
 mod identity;
@@ -19,6 +17,7 @@ pub mod owner;
 mod problem;
 pub mod query;
 mod remote;
+mod role;
 pub mod secret_file;
 pub mod service;
 mod signed;
@@ -27,16 +26,15 @@ pub mod study;
 pub mod upload;
 pub mod words;
 
-pub use client::{Client, Endpoints, Estimate, Job, KeptModel, Model, ReadRows, Rows, Source, Study, Upload};
 pub use error::Error;
 pub use identity::{Identity, PublicKeys};
 pub use ids::{Blob, Digest, Fingerprint, JobId, ModelId, StudyId, UploadId, random};
 pub use job::{JobState, JobStatus, JobSummary, Overlaps};
 pub use owner::{Owner, Profile, Standing};
-pub use problem::{Kind, Problem};
-pub use remote::{Address, Remote, tls_provider};
+pub use problem::{Kind, Problem, printable};
+pub use remote::{Address, Remote, require_key, tls_provider};
 pub use signed::{Signed, Statement};
-pub use socket::Dialling;
+pub use socket::{Dialling, Socket};
 pub use study::{StudySecret, StudySummary};
 
 /// Seconds since 1970, the unit of every time on the wire.

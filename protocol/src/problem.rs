@@ -75,7 +75,7 @@ pub struct Problem {
     pub detail: String,
 }
 
-/// Keeps a server's words from steering a terminal.
-pub(crate) fn printable(text: &str) -> String {
+/// Blanks control characters, with which a server's text could control a terminal.
+pub fn printable(text: &str) -> String {
     text.replace(char::is_control, " ")
 }

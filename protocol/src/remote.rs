@@ -287,7 +287,8 @@ impl Remote {
     }
 }
 
-pub(crate) fn require_key(introduction: &Signed<Introduction>, expected: Fingerprint) -> Result<(), Error> {
+/// Fails unless a service introduced itself with the `expected` key.
+pub fn require_key(introduction: &Signed<Introduction>, expected: Fingerprint) -> Result<(), Error> {
     let (role, found) = (introduction.claimed().role, introduction.signer().fingerprint());
     let detail = format!("the {role} has the key {found}, where {expected} was expected");
     Ok(Kind::BadSignature.unless(found == expected, detail)?)

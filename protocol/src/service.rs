@@ -1,9 +1,8 @@
 //! How a service introduces itself, and how callers sign in.
 
-use std::fmt;
-
 use serde::{Deserialize, Serialize};
 
+pub use crate::role::Role;
 use crate::{Fingerprint, Identity, Kind, Owner, Problem, Signed, limits::TOKEN_SECONDS, now, signed::statements};
 
 statements!(Introduction = "introduction", Token = "token");
@@ -12,25 +11,6 @@ statements!(Introduction = "introduction", Token = "token");
 pub const PROTOCOL: u32 = 1;
 /// The release. The two services must run the same one, since they compute in lockstep.
 pub const RELEASE: &str = env!("CARGO_PKG_VERSION");
-
-/// One of the two services.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Role {
-    /// Stores ciphertexts and computes on them.
-    Cloud,
-    /// Keeps the register and the BGN keys.
-    TrustAgent,
-}
-
-impl fmt::Display for Role {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Cloud => "cloud",
-            Self::TrustAgent => "trust agent",
-        })
-    }
-}
 
 /// What a service says about itself. Later releases may add fields, so that a mismatch can always be explained.
 #[derive(Clone, Debug, Serialize, Deserialize)]

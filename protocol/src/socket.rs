@@ -35,7 +35,8 @@ pub struct Dialling {
     pub tls: Arc<ClientConfig>,
 }
 
-pub(crate) struct Socket {
+/// An open WebSocket to the cloud.
+pub struct Socket {
     socket: WebSocket<MaybeTlsStream<TcpStream>>,
     spoke: Instant,
 }
@@ -59,7 +60,8 @@ impl Remote {
 }
 
 impl Socket {
-    pub(crate) fn to_cloud(cloud: &Remote, path: &str) -> Result<Self, Error> {
+    /// Connects to `path` at the cloud.
+    pub fn to_cloud(cloud: &Remote, path: &str) -> Result<Self, Error> {
         let Dialling { request, config, tls } = cloud.dialling(path)?;
         let (service, url) = (Role::Cloud, cloud.address().url());
         let unreachable =

@@ -8,7 +8,8 @@ use std::process::Command;
 use blindprop::elm::RemoteCloud;
 use elm::wire::{Claim, Letter, Query};
 use elm::{Cloud, Window};
-use protocol::{Client, Digest, Identity, Kind};
+use owner::Client;
+use protocol::{Digest, Identity, Kind};
 use serde_json::Value;
 
 use crate::commands::{SCHEMA, Site};

@@ -4,14 +4,15 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use clap::Args;
+use owner::{Client, Endpoints};
 use protocol::model::ModelSummary;
 use protocol::service::Role;
-use protocol::{Address, Client, Endpoints, Fingerprint, JobState, Profile, Standing};
+use protocol::{Address, Fingerprint, JobState, Profile, Standing};
 use serde_json::json;
 
 use crate::home::Home;
 use crate::ui::{Ui, count};
-use crate::{owner, review};
+use crate::{review, steps};
 
 /// Make your key and apply to the trust agent's administrator
 #[derive(Args)]
@@ -53,7 +54,7 @@ impl Register {
         endpoints.cloud.introduce(Role::Cloud)?;
 
         let (key_path, trust_agent_key) = (home.key_path()?, endpoints.trust_agent_key);
-        let client = Client::new(owner::identity(&key_path)?, endpoints.clone())?;
+        let client = Client::new(steps::identity(&key_path)?, endpoints.clone())?;
         let standing = client.register(&profile)?;
         home.save_endpoints(endpoints)?;
         ui.note(format_args!("Your key is in {}. Back it up: nobody can restore it.", key_path.display()));

@@ -6,14 +6,15 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use backprop::Settings;
 use clap::Args;
-use protocol::{Client, Job, JobId};
+use owner::{Client, Job};
+use protocol::JobId;
 use serde_json::json;
 
 use super::models::KeepArgs;
 use super::uploads::find_upload;
 use crate::options::TrainingArgs;
 use crate::ui::{Ui, confirm_or};
-use crate::{owner, review};
+use crate::{review, steps};
 
 #[derive(Args)]
 pub(super) struct Which {
@@ -145,7 +146,7 @@ pub(super) struct Watch {
 impl Watch {
     pub(super) fn run(self, client: &Client, ui: Ui) -> Result<()> {
         let job = self.which.find(client)?;
-        let status = owner::watch(client, &job, ui)?;
+        let status = steps::watch(client, &job, ui)?;
         ui.result(&json!({ "id": job.id, "status": status }), format_args!("Job {:.8} is finished.", job.id))
     }
 }
@@ -182,7 +183,7 @@ pub(super) struct Fetch {
 impl Fetch {
     pub(super) fn run(self, client: &Client, ui: Ui) -> Result<()> {
         let job = self.which.find(client)?;
-        let trained = owner::fetch(client, &job)?;
+        let trained = steps::fetch(client, &job)?;
         trained.save(&self.out.unwrap_or_else(|| format!("job-{:.8}", job.id).into()), ui)?;
         ui.result(&trained.summary(), trained.summary())
     }

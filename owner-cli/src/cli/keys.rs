@@ -6,7 +6,7 @@ use protocol::Kind;
 use serde_json::json;
 
 use crate::home::Home;
-use crate::owner;
+use crate::steps;
 use crate::ui::Ui;
 
 /// Print the public key that the trust agent's registration page asks for, after making a key if you have none
@@ -16,7 +16,7 @@ pub(super) struct PublicKey;
 
 impl PublicKey {
     pub(super) fn run(self, home: &Home, ui: Ui) -> Result<()> {
-        let identity = owner::identity(&home.key_path()?)?;
+        let identity = steps::identity(&home.key_path()?)?;
         let (fingerprint, public_key) = (identity.fingerprint(), identity.public_keys());
         ui.note(format_args!("Your fingerprint is {fingerprint}."));
         ui.result(&json!({ "fingerprint": fingerprint, "public_key": public_key }), public_key)

@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use backprop::predict::{Answer, Keep};
 use clap::{Args, Subcommand, value_parser};
+use owner::{Client, Model};
 use protocol::model::ModelSummary;
-use protocol::{Client, Fingerprint, JobState, Kind, Model};
+use protocol::{Fingerprint, JobState, Kind};
 use serde_json::json;
 
 use super::jobs::Which;
@@ -110,7 +111,7 @@ fn find(client: &Client, wanted: &str) -> Result<Model> {
 
 enum Found {
     Published(Box<Model>),
-    Kept(Box<protocol::Job>),
+    Kept(Box<owner::Job>),
 }
 
 /// Anyone can give an owner a grant, so a published model must not pass for a study's kept one.

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Subcommand;
-use protocol::{Client, Fingerprint, StudySecret};
+use owner::Client;
+use protocol::{Fingerprint, StudySecret};
 
 use super::local::read_schema;
 use crate::review;

@@ -4,13 +4,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 use clap::Args;
-use protocol::{Client, Study, UploadId};
+use owner::{Client, Study};
+use protocol::UploadId;
 use serde_json::json;
 use table::Pseudonyms;
 
 use crate::options::EncodeArgs;
 use crate::ui::{Meter, Ui, confirm, count};
-use crate::{check, owner, review};
+use crate::{check, review, steps};
 
 /// Check a file, then encrypt and send it. If it breaks off, run it again to resume
 #[derive(Args)]
@@ -60,7 +61,7 @@ impl Upload {
 
         let mut meter = Meter::new(ui);
         let mut progress = |rows| meter.set("Encrypting, sending", rows as u64, cells.rows() as u64);
-        let upload = owner::upload(client, &study, &cells, replaces, &mut progress)?;
+        let upload = steps::upload(client, &study, &cells, replaces, &mut progress)?;
         drop(meter);
         let mut json = review::upload_json(&study, &upload);
         json["check"] = serde_json::to_value(found)?;
@@ -106,7 +107,7 @@ fn own_upload(client: &Client, study: &Study, wanted: Option<&str>) -> Result<Up
 
 /// The one upload whose ID starts with `wanted`.
 pub(super) fn find_upload<'a>(
-    uploads: impl Iterator<Item = &'a protocol::Upload>,
+    uploads: impl Iterator<Item = &'a owner::Upload>,
     wanted: &str,
     whose: &str,
 ) -> Result<UploadId> {

@@ -1,7 +1,8 @@
 //! The cloud's routes for split agents.
 
 use elm::{Result, wire::Claim};
-use protocol::{Client, Digest, Fingerprint, Remote};
+use owner::Client;
+use protocol::{Digest, Fingerprint, Remote};
 
 /// The real cloud, called as one owner.
 pub struct RemoteCloud<'a>(&'a Remote);

@@ -7,8 +7,9 @@ use anyhow::{Result, ensure};
 use backprop::predict::{Answer, Faithfulness, Published, Reading, fit, fit_to_queries};
 use clap::Args;
 use network::{Imported, Model};
+use owner::{Client, Job};
 use protocol::model::{Interface, Picture};
-use protocol::{Client, Job, JobState, Kind};
+use protocol::{JobState, Kind};
 
 use super::images::{self, ends};
 use super::rows::Rows;

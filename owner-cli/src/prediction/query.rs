@@ -8,8 +8,8 @@ use backprop::Head;
 use backprop::predict::{Answer, Input, Reply};
 use clap::Args;
 use indicatif::DecimalBytes;
+use owner::{Client, Job, KeptModel, Model};
 use protocol::model::{Grant, Interface, Picture};
-use protocol::{Client, Job, KeptModel, Model};
 use serde_json::json;
 
 use super::rows::{Columns, Rows};

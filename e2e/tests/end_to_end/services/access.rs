@@ -1,7 +1,8 @@
 //! Who gets in, and for how long.
 
+use owner::{Client, Endpoints};
 use protocol::{
-    Client, Endpoints, Error, Fingerprint, Identity, Kind, Problem, Profile, Signed, Standing, StudySecret, UploadId,
+    Error, Fingerprint, Identity, Kind, Problem, Profile, Signed, Standing, StudySecret, UploadId,
     job::{AdmissionRequest, Closing},
     model::{Consent, ModelView},
     now,

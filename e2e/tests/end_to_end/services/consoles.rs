@@ -1,6 +1,7 @@
 //! The pages over plain HTTP. `e2e/tests/browser_check.py` drives them in a browser.
 
-use protocol::{Client, Identity, Standing, StudySecret};
+use owner::Client;
+use protocol::{Identity, Standing, StudySecret};
 
 use super::{
     fixture::schema,

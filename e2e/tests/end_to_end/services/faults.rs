@@ -2,7 +2,8 @@
 
 use std::thread;
 
-use protocol::{Digest, Job, JobState};
+use owner::Job;
+use protocol::{Digest, JobState};
 use service::sql;
 
 use super::{

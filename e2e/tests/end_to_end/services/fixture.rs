@@ -3,8 +3,9 @@
 use std::time::Instant;
 
 use backprop::{Join, Outcome, Program, Pseudonym, Settings};
+use owner::{Client, Job, Rows, Study, Upload};
 use protocol::{
-    Client, Job, JobId, JobStatus, Rows, Signed, Study, StudySecret, Upload,
+    JobId, JobStatus, Signed, StudySecret,
     job::{Approval, JobView, SignedJob},
     study::StudyView,
 };

@@ -10,9 +10,8 @@ use std::{
     time::{Duration, Instant},
 };
 
-use protocol::{
-    Address, Client, Digest, Endpoints, Fingerprint, Identity, Kind, Profile, Remote, Standing, service::Role,
-};
+use owner::{Client, Endpoints};
+use protocol::{Address, Digest, Fingerprint, Identity, Kind, Profile, Remote, Standing, service::Role};
 use service::{
     Station, Storage, sql,
     sql::{Query, Row},

@@ -2,7 +2,8 @@
 
 use std::{fs, process::Command};
 
-use protocol::{Client, Identity, Kind, Standing};
+use owner::Client;
+use protocol::{Identity, Kind, Standing};
 use service::sql;
 
 use super::{

@@ -5,7 +5,8 @@ use elm::{
     Cloud, Window,
     wire::{Claim, Letter, Query},
 };
-use protocol::{Client, Digest, Identity, Kind, Profile, Study, StudySecret, Upload, limits};
+use owner::{Client, Study, Upload};
+use protocol::{Digest, Identity, Kind, Profile, StudySecret, limits};
 use service::sql;
 
 use super::{
@@ -96,7 +97,7 @@ fn an_owners_cells_are_limited_across_studies_and_abandoned_drafts_expire() {
         0 => Ok((rows.pseudonyms[range.clone()].to_vec(), rows.codes[..2 * range.end].to_vec())),
         _ => Err(std::io::ErrorKind::Interrupted.into()),
     };
-    let source = protocol::Source { columns: &rows.columns, rows: 130, digest: [0; 32], read: &read };
+    let source = owner::Source { columns: &rows.columns, rows: 130, digest: [0; 32], read: &read };
     owner.upload_from(&second, source, None, &mut |_| ()).unwrap_err();
     let chunks = || cloud.count(sql!("SELECT COUNT(*) FROM chunks"));
     let keys = || services.agent.count(sql!("SELECT COUNT(seed) FROM upload_keys"));

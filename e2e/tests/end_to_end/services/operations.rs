@@ -10,8 +10,9 @@ use std::{
 };
 
 use backprop::Settings;
+use owner::Client;
 use protocol::{
-    Address, Client, Error, Identity, Kind, Profile, Signed, StudySecret, limits,
+    Address, Error, Identity, Kind, Profile, Signed, StudySecret, limits,
     service::{Introduction, PROTOCOL, Role},
 };
 

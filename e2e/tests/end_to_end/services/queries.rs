@@ -6,8 +6,9 @@ use backprop::{
     Activation, Settings,
     predict::{Answer, Features, FloatLayer, FloatNetwork, Keep, Published, Reading, Reply, fit},
 };
+use owner::{Client, Job, Model};
 use protocol::{
-    Client, Identity, Job, Kind, Model, Signed, Standing,
+    Identity, Kind, Signed, Standing,
     model::{Consent, Interface, Offer, Picture},
     query::{Answers, Query},
     service::Role,

@@ -2,7 +2,8 @@
 
 use std::fs;
 
-use protocol::{Blob, Client, Kind, Standing, audit::Event};
+use owner::Client;
+use protocol::{Blob, Kind, Standing, audit::Event};
 use service::sql;
 use table::{Pseudonyms, ReadOptions};
 
@@ -135,7 +136,7 @@ fn planted_cells_and_row_ids_reach_no_database_log_or_traffic() {
 }
 
 /// Shares the job above, since training one is what takes the time.
-fn only_recipients_get_a_share(services: &Consortium, pair: &Pair, job: &protocol::Job) {
+fn only_recipients_get_a_share(services: &Consortium, pair: &Pair, job: &owner::Job) {
     let (outsider, latecomer) = (services.owner("Outsider"), services.owner("Latecomer"));
     pair.north.invite(&pair.study, &[latecomer.fingerprint()]).unwrap();
     assert_eq!(latecomer.study(pair.study.id).unwrap().secret.expose(), pair.study.secret.expose());

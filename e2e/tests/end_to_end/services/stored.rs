@@ -11,7 +11,8 @@ use backprop::{
     Settings,
     predict::{Answer, Keep, Reply},
 };
-use protocol::{Client, Endpoints, Identity, JobState, StudySecret, secret_file};
+use owner::{Client, Endpoints};
+use protocol::{Identity, JobState, StudySecret, secret_file};
 use service::{Storage, sql};
 
 use super::{
@@ -97,7 +98,7 @@ fn opens_and_resumes(name: &str, restore_database: impl Fn(&Path, &str, &mut Sto
     assert_eq!(ask_kept(&owner, &owner.job(kept).unwrap()), fs::read_to_string(fixture.join("kept.txt")).unwrap());
 }
 
-fn ask_kept(owner: &Client, job: &protocol::Job) -> String {
+fn ask_kept(owner: &Client, job: &owner::Job) -> String {
     let replies = owner.query_kept(&owner.kept_model(job).unwrap(), &[50_000, 9_000]).unwrap();
     let [Reply::Class { probabilities, .. }] = &replies[..] else { panic!("{replies:?}") };
     format!("{probabilities:.4?}")
@@ -115,7 +116,7 @@ fn write_models(pair: &Pair, fixture: &Path) {
     fs::write(fixture.join("audit.json"), serde_json::to_vec(&owner.audit_log().unwrap()).unwrap()).unwrap();
 }
 
-fn weights(owner: &Client, job: &protocol::Job) -> Vec<Vec<f32>> {
+fn weights(owner: &Client, job: &owner::Job) -> Vec<Vec<f32>> {
     owner.outcome(job).unwrap().network.layers.into_iter().map(|layer| layer.weights).collect()
 }
 

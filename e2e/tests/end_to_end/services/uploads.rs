@@ -3,8 +3,9 @@
 use std::{cell::RefCell, io, ops::Range};
 
 use backprop::CHUNK_ROWS;
+use owner::{Client, Source, Study};
 use protocol::{
-    Client, Digest, Kind, Signed, Source, Study, UploadId,
+    Digest, Kind, Signed, UploadId,
     envelope::EnvelopeKey,
     study::StudyView,
     upload::{

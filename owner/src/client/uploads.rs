@@ -7,7 +7,7 @@ use serde::Serialize;
 use twoparty::upload::Encryptor;
 
 use super::{Client, Study};
-use crate::{
+use protocol::{
     Digest, Error, Fingerprint, Kind, Signed, UploadId,
     envelope::EnvelopeKey,
     random,

@@ -4,7 +4,8 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 use network::Contribution;
-use protocol::{Client, Identity, Job, JobState, JobStatus, Source, Study, Upload, UploadId};
+use owner::{Client, Job, Source, Study, Upload};
+use protocol::{Identity, JobState, JobStatus, UploadId};
 use table::Cells;
 
 use crate::review::waiting_for;

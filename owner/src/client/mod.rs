@@ -16,9 +16,8 @@ use serde::{Deserialize, Serialize};
 pub use studies::Study;
 pub use uploads::{ReadRows, Rows, Source, Upload};
 
-use crate::{
-    Address, Error, Fingerprint, Identity, Profile, Remote, Signed, Standing, audit::Log, remote::require_key,
-    service::Role,
+use protocol::{
+    Address, Error, Fingerprint, Identity, Profile, Remote, Signed, Standing, audit::Log, require_key, service::Role,
 };
 
 /// How long a request waits for a service that has gone away, which is enough for a restart.

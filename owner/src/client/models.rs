@@ -4,13 +4,12 @@ use backprop::predict::{Published, Reply, Shape};
 use twoparty::Tally;
 
 use super::{Client, Job, is_meant, only};
-use crate::{
-    Digest, Error, Fingerprint, JobId, Kind, ModelId, PublicKeys, Remote, Signed,
+use protocol::{
+    Digest, Error, Fingerprint, JobId, Kind, ModelId, PublicKeys, Remote, Signed, Socket,
     model::{Consent, Grant, Interface, ModelSummary, ModelView, Offer},
     query::{Answers, Query},
-    remote::require_key,
+    require_key,
     service::Role,
-    socket::Socket,
 };
 
 /// A model whose offer has been verified.

@@ -6,12 +6,11 @@ use backprop::{Cost, Outcome, RowChoice, Settings, UploadShape};
 use serde::Serialize;
 
 use super::{Client, Study, Upload, only, starts_with};
-use crate::{
+use protocol::{
     Digest, Error, Fingerprint, JobId, JobState, JobStatus, JobSummary, Kind, Overlaps, Remote, Signed, StudyId,
     UploadId,
     job::{Approval, JobView, Release, SignedJob, Terms},
-    problem::printable,
-    random,
+    printable, random,
 };
 
 const POLL: Duration = Duration::from_millis(250);

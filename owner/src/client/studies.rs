@@ -3,7 +3,7 @@
 use table::Schema;
 
 use super::{Client, Upload, is_meant, only};
-use crate::{
+use protocol::{
     Error, Fingerprint, Kind, Owner, Signed, Standing, StudyId, StudySecret, StudySummary,
     owner::{Directory, check_text},
     study::{Charter, Membership, StudyView},
