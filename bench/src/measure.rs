@@ -19,6 +19,7 @@ pub fn median(mut samples: Vec<f64>) -> f64 {
 
 /// The median CPU seconds of `work` over half a second of runs, after one run that builds tables.
 /// If that run alone takes over a second, it is the measurement.
+#[cfg(feature = "peers")]
 pub fn seconds<T>(mut work: impl FnMut() -> T) -> f64 {
     let first = timed(&mut work).1;
     if first > 1.0 {

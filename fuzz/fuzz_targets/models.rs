@@ -1,9 +1,9 @@
 //! ONNX files, ours and other programs', through to a prediction in fixed point; and the offer of a published model.
 #![no_main]
 
-use protocol::model::Offer;
 use backprop::predict::{Answer, Features, FloatNetwork, Published, fit};
 use network::{Imported, Model};
+use protocol::model::Offer;
 
 fn predict(model: &Published) {
     _ = model.predict_clear(&vec![0; model.shape().input.width()]);

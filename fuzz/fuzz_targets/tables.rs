@@ -1,7 +1,7 @@
 //! Owners' files and schemas. A schema that is drafted from a file must read back, and that file must not break it.
 #![no_main]
 
-use table::{OutOfRange, Pseudonyms, ReadOptions, Schema, Table, SchemaOptions};
+use table::{OutOfRange, Pseudonyms, ReadOptions, Schema, SchemaOptions, Table};
 
 /// The readers of xlsx and Parquet panic on some files, which `table` catches. One that it lets through still aborts.
 fn abort_only_on_our_panics() {
