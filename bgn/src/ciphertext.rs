@@ -6,9 +6,9 @@ use ark_bls12_381::Fr;
 use ark_ff::AdditiveGroup;
 
 use crate::encoding::{Frame, encode, framed};
-use crate::group::add_generator_multiples;
+use crate::error::Error;
+use crate::group::{Group, add_generator_multiples};
 use crate::kernel::codec::Source;
-use crate::{Error, Group};
 
 /// One or more encrypted vectors of the same length, each under randomness of its own.
 #[derive(Clone, PartialEq, Eq)]

@@ -1,7 +1,7 @@
 //! The frame around every encoding: `BGN`, a version, a kind, and two sizes of four bytes each, big-endian.
 //! The group elements follow, as [`crate::kernel::codec`] describes.
 
-use crate::Error;
+use crate::error::Error;
 
 const MAGIC: &[u8; 3] = b"BGN";
 const VERSION: u8 = 1;
@@ -72,7 +72,7 @@ impl<'a> Frame<'a> {
         let (first, rest) = rest.split_first_chunk().ok_or_else(malformed)?;
         let (second, body) = rest.split_first_chunk().ok_or_else(malformed)?;
         let sizes = [first, second].map(|size| u32::from_be_bytes(*size) as usize);
-        // The limit keeps sums of sizes from overflowing, also on 32-bit machines.
+        // The limit stops sums of sizes from overflowing, also on 32-bit machines.
         if sizes.iter().any(|size| !(1..1 << 30).contains(size)) {
             return Err(malformed());
         }

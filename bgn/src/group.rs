@@ -6,14 +6,14 @@ use std::sync::OnceLock;
 use ark_bls12_381::Fr;
 use rayon::prelude::*;
 
-use crate::Error;
 use crate::encoding::Kind;
+use crate::error::Error;
 use crate::kernel::codec::{self, FP_BYTES, Source};
 use crate::kernel::combine::combine;
-use crate::kernel::constants::CONSTANTS;
 use crate::kernel::curve::{self, Affine};
 use crate::kernel::dispatch;
 use crate::kernel::fixed_base::Table;
+use crate::kernel::generators::GENERATORS;
 use crate::kernel::miller::{self, Operands};
 use crate::kernel::tower::Fp12;
 
@@ -77,12 +77,12 @@ macro_rules! curve {
             #[inline(never)]
             fn generator_table() -> &'static Self::Table {
                 static TABLE: OnceLock<Table<$degree>> = OnceLock::new();
-                build_once(&TABLE, || dispatch!(L => Table::new::<L>(&[CONSTANTS.$generator], GENERATOR_DIGIT_BITS)))
+                build_once(&TABLE, || dispatch!(L => Table::new::<L>(&[GENERATORS.$generator], GENERATOR_DIGIT_BITS)))
             }
 
             #[inline(never)]
             fn key_table(points: &[Self::Point]) -> Self::Table {
-                let bases = [&[CONSTANTS.$generator], points].concat();
+                let bases = [&[GENERATORS.$generator], points].concat();
                 dispatch!(L => Table::new::<L>(&bases, KEY_DIGIT_BITS))
             }
 
@@ -125,9 +125,9 @@ macro_rules! curve {
 }
 
 curve!(G1, 1, g1, KeyInG1, CiphertextInG1,
-    points => Operands { left: points, rows: points.len(), right: &[CONSTANTS.g2], columns: 1 });
+    points => Operands { left: points, rows: points.len(), right: &[GENERATORS.g2], columns: 1 });
 curve!(G2, 2, g2, KeyInG2, CiphertextInG2,
-    points => Operands { left: &[CONSTANTS.g1], rows: 1, right: points, columns: points.len() });
+    points => Operands { left: &[GENERATORS.g1], rows: 1, right: points, columns: points.len() });
 
 pub(crate) fn pairings(operands: Operands) -> Vec<Fp12<u64>> {
     dispatch!(L => miller::pairings::<L>(operands))

@@ -3,8 +3,9 @@
 use std::fmt;
 use std::ops::{Add, Neg, Sub};
 
+use crate::kernel::generators::generator;
 use crate::kernel::tower::Fp12;
-use crate::kernel::{dispatch, generator, target};
+use crate::kernel::{dispatch, target};
 
 /// An element of the pairing's target group, written additively. Every value of this type has order r or 1, unless it
 /// was read from bytes that were wrongly trusted.

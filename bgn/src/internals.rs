@@ -1,6 +1,6 @@
 //! Single kernels, for the benchmarks. These may change in any release.
 
-use crate::Gt;
+use crate::gt::Gt;
 use crate::kernel::{dispatch, target};
 
 /// Raises each value to the pairing's final exponent. The time does not depend on the values.

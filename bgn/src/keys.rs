@@ -7,14 +7,15 @@ use std::sync::{Arc, OnceLock};
 use ark_bls12_381::Fr;
 use zeroize::Zeroizing;
 
-use crate::ciphertext::place;
+use crate::ciphertext::{Ciphertext, place};
 use crate::encoding::{Frame, encode};
-use crate::group::{build_once, generator_multiples};
+use crate::error::Error;
+use crate::group::{Group, build_once, generator_multiples};
 use crate::kernel::codec::Source;
+use crate::layout::Layout;
 use crate::logarithm::logarithms;
-use crate::product::{Layout, paired_pads};
-use crate::seed::random_scalars;
-use crate::{Ciphertext, Error, Group, Seed};
+use crate::pads::paired_pads;
+use crate::seed::{Seed, random_scalars};
 
 /// One secret a slot. It is wiped when dropped.
 pub struct SecretKey<G> {

@@ -24,7 +24,7 @@
 //!
 //! # Opening a product without decrypting it
 //!
-//! The evaluator keeps the entries of a [`Blinded`] product and sends the key holder its [`Border`], which is
+//! The evaluator holds the entries of a [`Blinded`] product and sends the key holder its [`Border`], which is
 //! uniformly random. From it the key holder computes a pad for each entry. Entry and pad differ by the plaintext,
 //! and a [`Walk`] turns that difference into two integers, one known to each side. Matching the landmarks privately
 //! is the job of the protocol on top.
@@ -66,7 +66,9 @@ mod gt;
 pub mod internals;
 mod kernel;
 mod keys;
+mod layout;
 mod logarithm;
+mod pads;
 mod product;
 mod seed;
 pub mod walk;

@@ -4,9 +4,11 @@ use std::collections::HashMap;
 
 use rayon::prelude::*;
 
+use crate::error::Error;
+use crate::gt::Gt;
+use crate::kernel::generators::generator;
 use crate::kernel::tower::Fp12;
-use crate::kernel::{dispatch, generator, target};
-use crate::{Error, Gt};
+use crate::kernel::{dispatch, target};
 
 /// The largest bound that plain decryption searches. Its time grows with the bound's square root.
 pub const MAX_DECRYPTION_BOUND: u64 = 1 << 40;

@@ -10,71 +10,20 @@
 
 mod pieces;
 
-use ark_bls12_381::Fr;
-use pieces::sums;
-use rayon::prelude::*;
-use zeroize::Zeroizing;
-
+use crate::ciphertext::Ciphertext;
 use crate::encoding::{Frame, Kind, encode};
-use crate::group::{Curve, generator_multiples, pairings};
+use crate::error::Error;
+use crate::group::{Curve, G1, G2, Group, generator_multiples, pairings};
+use crate::gt::Gt;
 use crate::kernel::codec::{self, Source, TARGET_BYTES};
-use crate::kernel::dispatch;
 use crate::kernel::miller::Operands;
-use crate::kernel::target::{self, Exponent, Term};
 use crate::kernel::tower::Fp12;
+use crate::kernel::{dispatch, target};
+use crate::keys::{PublicKey, SecretKey};
+use crate::layout::Layout;
 use crate::logarithm::logarithms;
+use crate::pads::{paired_pads, product_pads};
 use crate::seed::random_scalars;
-use crate::{Ciphertext, Error, G1, G2, Group, Gt, PublicKey, SecretKey};
-
-/// How entries and border belong together.
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub(crate) enum Layout {
-    /// The border is row 0 with the corner first, and then the rest of column 0.
-    Product { rows: usize, columns: usize },
-    /// The border is each vector's randomness.
-    Paired { vectors: usize, slots: usize },
-}
-
-impl Layout {
-    /// The layout of a frame whose kind is a product's or `paired`.
-    fn of(frame: &Frame, paired: Kind) -> Self {
-        let [rows, columns] = frame.sizes;
-        if frame.kind == paired {
-            Self::Paired { vectors: rows, slots: columns }
-        } else {
-            Self::Product { rows, columns }
-        }
-    }
-
-    fn sizes(self) -> [usize; 2] {
-        match self {
-            Self::Product { rows, columns } | Self::Paired { vectors: rows, slots: columns } => [rows, columns],
-        }
-    }
-
-    /// The rows and columns of entries and border together.
-    fn whole(self) -> (usize, usize) {
-        match self {
-            Self::Product { rows, columns } => (rows + 1, columns + 1),
-            Self::Paired { vectors, slots } => (vectors, slots + 1),
-        }
-    }
-
-    fn border_len(self) -> usize {
-        match self {
-            Self::Product { rows, columns } => rows + columns + 1,
-            Self::Paired { vectors, .. } => vectors,
-        }
-    }
-
-    /// Parts the whole matrix, given row by row, into border and entries.
-    pub(crate) fn split(self, whole: Vec<Fp12<u64>>) -> (Vec<Fp12<u64>>, Vec<Fp12<u64>>) {
-        let ([rows, columns], width) = (self.sizes(), self.whole().1);
-        let (top, below) = whole.split_at(whole.len() - rows * width);
-        let border = top.iter().chain(below.iter().step_by(width)).copied().collect();
-        (border, target::gathered(rows * columns, |at| below[at / columns * width + 1 + at % columns]))
-    }
-}
 
 fn encode_targets(kind: Kind, layout: Layout, border: &[Gt], entries: &[Gt]) -> Vec<u8> {
     encode(kind, layout.sizes(), (border.len() + entries.len()) * TARGET_BYTES, |body| {
@@ -89,6 +38,12 @@ fn read_targets(body: &[u8], source: Source) -> Result<Vec<Fp12<u64>>, Error> {
     dispatch!(L => codec::read_targets::<L>(body, source))
 }
 
+fn sums(left: &[Gt], right: &[Gt]) -> Vec<Gt> {
+    let mut values = Gt::unwrap(left);
+    dispatch!(L => target::multiply::<L>(&mut values, &Gt::unwrap(right)));
+    Gt::wrap(values)
+}
+
 /// Reads a border followed by its entries.
 fn read_whole(frame: &Frame, layout: Layout, source: Source) -> Result<(Vec<Gt>, Vec<Gt>), Error> {
     let (rows, columns) = layout.whole();
@@ -98,7 +53,7 @@ fn read_whole(frame: &Frame, layout: Layout, source: Source) -> Result<(Vec<Gt>,
 }
 
 /// An encrypted matrix product that has not been blinded. Its border would tell the key holder about the operands,
-/// so it cannot be had: a `Product` is for whoever may see them anyway.
+/// so no method returns it. Use a `Product` only where the key holder may see the operands.
 #[derive(Clone, PartialEq, Eq, Debug)]
 pub struct Product {
     layout: Layout,
@@ -264,42 +219,6 @@ impl Border {
         let body = frame.body(1, layout.border_len(), TARGET_BYTES)?;
         Ok(Self { layout, values: Gt::wrap(read_targets(body, Source::Untrusted)?) })
     }
-}
-
-fn exponents(secrets: &[Fr]) -> Zeroizing<Vec<Exponent>> {
-    Zeroizing::new(secrets.iter().map(Exponent::new).collect())
-}
-
-fn power_products(bases: &[Fp12<u64>], terms: &[Term], arity: usize) -> Vec<Fp12<u64>> {
-    dispatch!(L => target::power_products::<L>(bases, terms, arity))
-}
-
-fn product_pads(border: &[Fp12<u64>], left: &[Fr], right: &[Fr]) -> Vec<Fp12<u64>> {
-    let (s, u) = (exponents(left), exponents(right));
-    let mut bases = border[1..].to_vec();
-    // The corner's term goes into the shorter side of the border.
-    let (top, side) = bases.split_at_mut(u.len());
-    let (shorter, exponents) = if u.len() <= s.len() { (top, &u) } else { (side, &s) };
-    let corner_terms: Vec<_> = exponents.iter().map(|exponent| (0, exponent)).collect();
-    let corners = power_products(&[border[0].conjugate()], &corner_terms, 1);
-    dispatch!(L => target::multiply::<L>(shorter, &corners));
-
-    let mut terms = Vec::with_capacity(2 * s.len() * u.len());
-    for (i, s_i) in s.iter().enumerate() {
-        terms.extend(u.iter().enumerate().flat_map(|(j, u_j)| [(j, s_i), (u.len() + i, u_j)]));
-    }
-    power_products(&bases, &terms, 2)
-}
-
-pub(crate) fn paired_pads(border: &[Fp12<u64>], secrets: &[Fr]) -> Vec<Fp12<u64>> {
-    let exponents = exponents(secrets);
-    // A few bases at a time, since each has a table of 48 kB.
-    let block = |bases: &[Fp12<u64>]| {
-        let terms: Vec<_> = (0..bases.len()).flat_map(|base| exponents.iter().map(move |s| (base, s))).collect();
-        power_products(bases, &terms, 1)
-    };
-    let (blocks, length): (Vec<_>, _) = (border.par_chunks(8).map(block).collect(), 8 * secrets.len());
-    target::gathered(border.len() * secrets.len(), |at| blocks[at / length][at % length])
 }
 
 #[cfg(test)]

@@ -50,10 +50,11 @@
 
 use std::fmt;
 
+use crate::error::Error;
+use crate::gt::Gt;
 use crate::kernel::dispatch;
 use crate::kernel::marks::{MARK_BITS, Marking};
 use crate::kernel::trail::{self, MAX_JUMPS, Route};
-use crate::{Error, Gt};
 
 /// Up to this bound every point is listed.
 const LISTED_BOUND: u64 = 32;
@@ -159,7 +160,7 @@ fn window_minima(marks: &[u16], window: usize) -> impl Iterator<Item = usize> {
         let least = run.iter().copied().min()?;
         Some(start + run.iter().position(|&mark| mark == least)?)
     };
-    // A minimum reigns until a smaller mark enters the window, or else until it leaves the window itself.
+    // A mark stays the minimum until a smaller mark enters the window, or else until it leaves the window itself.
     std::iter::successors(first_minimum(0), move |&at| {
         let smaller = marks[at..].iter().take(window).position(|&mark| mark < marks[at]);
         smaller.map(|ahead| at + ahead).or_else(|| first_minimum(at + 1))

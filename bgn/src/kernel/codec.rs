@@ -13,7 +13,7 @@ use super::limbs::{self, P};
 use super::target::{Target, in_target_group};
 use super::task_size;
 use super::tower::Fp12;
-use crate::Error;
+use crate::error::Error;
 
 /// Bytes in an element of Fp.
 pub const FP_BYTES: usize = 48;

@@ -2,15 +2,11 @@
 
 use std::sync::LazyLock;
 
-use ark_bls12_381::{Bls12_381, Fq, Fq2, Fq12, Fq12Config, G1Affine, G2Affine, g1};
-use ark_ec::AffineRepr;
-use ark_ec::pairing::Pairing;
+use ark_bls12_381::{Fq, Fq2, Fq12Config, g1};
 use ark_ff::{Fp12Config, PrimeField};
 
-use super::curve::Affine;
 use super::field::{Factor, Field, Fp, Fp2};
 use super::limbs;
-use super::tower::Fp12;
 
 /// The magnitude of the curve's parameter x, which is negative.
 pub const X: u64 = 0xd201_0000_0001_0000;
@@ -24,18 +20,7 @@ pub fn from_arkworks<const D: usize>(value: impl ark_ff::Field<BasePrimeField = 
     Field::from_integers(&Factor(integers))
 }
 
-/// An arkworks element of Fp12.
-pub fn fp12_from_arkworks(Fq12 { c0: even, c1: odd }: Fq12) -> Fp12<u64> {
-    Fp12([even.c0, odd.c0, even.c1, odd.c1, even.c2, odd.c2].map(from_arkworks))
-}
-
-pub fn pair_generators() -> Fp12<u64> {
-    fp12_from_arkworks(Bls12_381::pairing(G1Affine::generator(), G2Affine::generator()).0)
-}
-
 pub struct Constants {
-    pub g1: Affine<u64, 1>,
-    pub g2: Affine<u64, 2>,
     /// The cube root of unity by which x is multiplied to multiply a point of G1 by -x^2.
     pub beta: Fp<u64>,
     /// What the conjugated coordinates of a point of G2 are multiplied by to multiply it by x.
@@ -46,11 +31,8 @@ pub struct Constants {
 
 pub static CONSTANTS: LazyLock<Constants> = LazyLock::new(|| {
     use ark_ff::Field as _;
-    let (g1, g2) = (G1Affine::generator(), G2Affine::generator());
     let power = |n: usize, k: u64| -> Fq2 { Fq12Config::FROBENIUS_COEFF_FP12_C1[n].pow([k]) };
     Constants {
-        g1: Affine { x: from_arkworks(g1.x), y: from_arkworks(g1.y) },
-        g2: Affine { x: from_arkworks(g2.x), y: from_arkworks(g2.y) },
         beta: from_arkworks(g1::BETA),
         psi: [2, 3].map(|k| from_arkworks(Fq2::ONE / power(1, k))),
         frobenius: [1, 2].map(|n| [0, 1, 2, 3, 4, 5].map(|k| from_arkworks(power(n, k)))),

@@ -19,8 +19,9 @@ mod unreduced;
 use std::ops::{Deref, Neg};
 
 pub use self::unreduced::{Sum, Wide};
-use super::lanes::{Lanes, Mask, Packed, each_limb, outlined};
-use super::limbs::{self, P, R, R_SQUARED, carry, multiple_of_p, product};
+use super::lanes::{Lanes, Mask, Packed, outlined};
+use super::limbs::{P, R, R_SQUARED, each_limb, multiple_of_p};
+use super::vector_limbs::{self, carry, product};
 
 /// A value that can be multiplied.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -50,7 +51,7 @@ impl<L: Lanes, const D: usize> Neg for Field<L, D> {
     #[inline(always)]
     fn neg(mut self) -> Self {
         for part in &mut self.0.0 {
-            *part = carry(limbs::sub(&limbs::splat(&const { multiple_of_p(3) }), part));
+            *part = carry(vector_limbs::sub(&vector_limbs::splat(&const { multiple_of_p(3) }), part));
         }
         self
     }
@@ -62,7 +63,7 @@ impl<L: Lanes, const D: usize> Factor<L, D> {
     pub fn plus(&self, other: &Self) -> Self {
         let mut out = *self;
         for part in 0..D {
-            out.0[part] = carry(limbs::add(&self.0[part], &other.0[part]));
+            out.0[part] = carry(vector_limbs::add(&self.0[part], &other.0[part]));
         }
         out
     }
@@ -79,11 +80,11 @@ impl<L: Lanes, const D: usize> Factor<L, D> {
         let (a, b) = (&self.0, &other.0);
         let mut out = [product(&a[0], &b[0]); D];
         if D == 2 {
-            let sums = (carry(limbs::add(&a[0], &a[D - 1])), carry(limbs::add(&b[0], &b[D - 1])));
+            let sums = (carry(vector_limbs::add(&a[0], &a[D - 1])), carry(vector_limbs::add(&b[0], &b[D - 1])));
             let (reals, imaginaries) = (out[0], product(&a[D - 1], &b[D - 1]));
-            out[0] = limbs::sub(&reals, &imaginaries);
-            let both = limbs::add(&reals, &imaginaries);
-            out[D - 1] = limbs::sub(&product(&sums.0, &sums.1), &both);
+            out[0] = vector_limbs::sub(&reals, &imaginaries);
+            let both = vector_limbs::add(&reals, &imaginaries);
+            out[D - 1] = vector_limbs::sub(&product(&sums.0, &sums.1), &both);
         }
         Wide(out)
     }
@@ -96,10 +97,11 @@ impl<L: Lanes, const D: usize> Factor<L, D> {
         }
         outlined!(L, {
             let (real, imaginary) = (&self.0[0], &self.0[D - 1]);
-            let raised = limbs::add(real, &limbs::splat(&const { multiple_of_p(1 << 11) }));
-            let (sum, difference) = (carry(limbs::add(real, imaginary)), carry(limbs::sub(&raised, imaginary)));
+            let raised = vector_limbs::add(real, &vector_limbs::splat(&const { multiple_of_p(1 << 11) }));
+            let (sum, difference) =
+                (carry(vector_limbs::add(real, imaginary)), carry(vector_limbs::sub(&raised, imaginary)));
             let cross = product(real, imaginary);
-            let mut out = [limbs::add(&cross, &cross); D];
+            let mut out = [vector_limbs::add(&cross, &cross); D];
             out[0] = product(&sum, &difference);
             Wide(out)
         })
@@ -131,7 +133,7 @@ impl<L: Lanes, const D: usize> Factor<L, D> {
     pub fn splat(value: &Factor<u64, D>) -> Self {
         let mut out = [[L::splat(0); 8]; D];
         for (part, value) in out.iter_mut().zip(&value.0) {
-            *part = limbs::splat(value);
+            *part = vector_limbs::splat(value);
         }
         Self(out)
     }
@@ -146,7 +148,7 @@ impl<L: Lanes, const D: usize> Field<L, D> {
     #[inline(always)]
     pub fn one() -> Self {
         let mut one = Self::zero();
-        one.0.0[0] = limbs::splat(&R);
+        one.0.0[0] = vector_limbs::splat(&R);
         one
     }
 
@@ -173,7 +175,7 @@ impl<L: Lanes, const D: usize> Field<L, D> {
             let mut out = *self;
             for part in &mut out.0.0 {
                 for multiple in const { [multiple_of_p(2), P] } {
-                    let less = carry(limbs::sub(part, &limbs::splat(&multiple)));
+                    let less = carry(vector_limbs::sub(part, &vector_limbs::splat(&multiple)));
                     let too_far = less[7].negatives();
                     each_limb!(i => { part[i] = L::select(too_far, part[i], less[i]) });
                 }

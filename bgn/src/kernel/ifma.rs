@@ -7,7 +7,8 @@
 use std::arch::x86_64::*;
 use std::mem::transmute;
 
-use super::lanes::{LIMB_BITS, LIMB_MASK, Lanes, Mask, each_limb};
+use super::lanes::{Lanes, Mask};
+use super::limbs::{LIMB_BITS, LIMB_MASK, each_limb};
 
 /// Whether this CPU has every instruction that [`Ifma`] uses.
 pub fn available() -> bool {

@@ -1,8 +1,8 @@
 //! Inversion: Montgomery's trick along a slice, then across the lanes, down to one inversion of an integer.
 
 use super::field::{Field, Fp, Sum};
-use super::lanes::{LIMB_BITS, Lanes, MAX_LANES, Packed, outlined};
-use super::limbs::{Limbs, MINUS_P_INVERSE, P, R_SQUARED};
+use super::lanes::{Lanes, MAX_LANES, Packed, outlined};
+use super::limbs::{LIMB_BITS, Limbs, MINUS_P_INVERSE, P, R_SQUARED};
 
 /// Replaces each value by its inverse. A zero spoils the whole batch, without a panic.
 pub fn invert_all<L: Lanes, const D: usize>(values: &mut [Field<L, D>]) {

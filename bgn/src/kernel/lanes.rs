@@ -1,26 +1,13 @@
 //! The machine words that every algorithm is written over. A `u64` is the one-lane vector, and the form in which
 //! values are stored.
 
-use super::limbs::{MINUS_P_INVERSE, P};
+use super::limbs::{LIMB_BITS, LIMB_MASK, MINUS_P_INVERSE, P, each_limb};
 
 /// One bit a lane.
 pub type Mask = u8;
 
 /// The most lanes that any back end has.
 pub const MAX_LANES: usize = 8;
-
-/// Bits in a limb: the width of the IFMA multiplier.
-pub const LIMB_BITS: u32 = 52;
-
-/// The low [`LIMB_BITS`] bits.
-pub const LIMB_MASK: u64 = (1 << LIMB_BITS) - 1;
-
-/// Repeats a block with `$index` from 0 to 7, so that limbs stay in registers whatever the optimiser's thresholds.
-macro_rules! each_limb {
-    ($index:ident => $body:block) => { each_limb!(@ $index $body 0 1 2 3 4 5 6 7) };
-    (@ $index:ident $body:block $($value:literal)*) => { $({ let $index: usize = $value; $body })* };
-}
-pub(crate) use each_limb;
 
 /// Compiles a block as one function with the instruction set of the lanes `$lanes`.
 ///
@@ -87,7 +74,7 @@ pub trait Lanes: Copy + Send + Sync + 'static {
     }
 
     /// Adds to each integer the multiple of p that makes it a multiple of 2^416, and leaves the quotient in the upper
-    /// columns: 128 multiplications. Each round waits for the last, so the integers take turns.
+    /// columns: 128 multiplications. Each round waits for the last, so the integers are interleaved.
     #[inline(always)]
     fn clear_low_half<const D: usize>(integers: &mut [[Self; 16]; D]) {
         each_limb!(i => {
@@ -189,7 +176,7 @@ impl Lanes for u64 {
     #[inline(always)]
     fn clear_low_half<const D: usize>(integers: &mut [[Self; 16]; D]) {
         for t in integers {
-            // The carries of t, which are signed, are kept apart from those of m p.
+            // The carries of t, which are signed, are summed apart from those of m p.
             let (mut m, mut carry) = ([0; 8], 0);
             each_limb!(k => {
                 let low = t[k].add(column(k, &m, &P, &mut carry));

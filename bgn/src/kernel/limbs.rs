@@ -3,7 +3,18 @@
 use ark_bls12_381::Fq;
 use ark_ff::PrimeField;
 
-use super::lanes::{LIMB_BITS, LIMB_MASK, Lanes, each_limb};
+/// Bits in a limb: the width of the IFMA multiplier.
+pub const LIMB_BITS: u32 = 52;
+
+/// The low [`LIMB_BITS`] bits.
+pub const LIMB_MASK: u64 = (1 << LIMB_BITS) - 1;
+
+/// Repeats a block with `$index` from 0 to 7, so that limbs stay in registers whatever the optimiser's thresholds.
+macro_rules! each_limb {
+    ($index:ident => $body:block) => { each_limb!(@ $index $body 0 1 2 3 4 5 6 7) };
+    (@ $index:ident $body:block $($value:literal)*) => { $({ let $index: usize = $value; $body })* };
+}
+pub(crate) use each_limb;
 
 /// One integer below 2^416.
 pub type Limbs = [u64; 8];
@@ -84,52 +95,4 @@ const fn minus_p_inverse() -> Limbs {
         bit += 1;
     }
     inverse
-}
-
-/// The same integer in every lane.
-#[inline(always)]
-pub fn splat<L: Lanes>(limbs: &Limbs) -> [L; 8] {
-    let mut out = [L::splat(0); 8];
-    each_limb!(i => { out[i] = L::splat(limbs[i]) });
-    out
-}
-
-/// Adds limb by limb, without carries.
-#[inline(always)]
-pub fn add<L: Lanes, const N: usize>(a: &[L; N], b: &[L; N]) -> [L; N] {
-    let mut out = *a;
-    for i in 0..N {
-        out[i] = a[i].add(b[i]);
-    }
-    out
-}
-
-/// Subtracts limb by limb, without borrows.
-#[inline(always)]
-pub fn sub<L: Lanes, const N: usize>(a: &[L; N], b: &[L; N]) -> [L; N] {
-    let mut out = *a;
-    for i in 0..N {
-        out[i] = a[i].sub(b[i]);
-    }
-    out
-}
-
-/// Propagates signed carries. The top limb keeps the sign and whatever overflows.
-#[inline(always)]
-pub fn carry<L: Lanes>(mut limbs: [L; 8]) -> [L; 8] {
-    each_limb!(i => {
-        if i < 7 {
-            limbs[i + 1] = limbs[i + 1].add(limbs[i].high());
-            limbs[i] = limbs[i].low();
-        }
-    });
-    limbs
-}
-
-/// The schoolbook product, in columns below 2^56.
-#[inline(always)]
-pub fn product<L: Lanes>(a: &[L; 8], b: &[L; 8]) -> [L; 16] {
-    let mut columns = [L::splat(0); 16];
-    L::multiply_add(&mut columns, a, b);
-    columns
 }

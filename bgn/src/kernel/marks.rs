@@ -8,18 +8,19 @@
 //! What is left out only lowers the result, by less than 2^-30. When that could change the mark, which is once in
 //! about 2^16 steps, the point is computed in full. So a mark depends on the point alone, as the walks need.
 //!
-//! The inverse of g^d is its conjugate, and conjugation keeps the constant coordinate. So the row for d also serves
-//! for -d, with y conjugated, and the table is half the size. Reading rows from the third-level cache is what a step
-//! costs.
+//! The inverse of g^d is its conjugate, and conjugation fixes the constant coordinate. So the row for d also serves
+//! for -d, with y conjugated, and the table is half the size. Reading rows from the third-level cache is most of a
+//! step's cost.
 
 use std::sync::OnceLock;
 
 use super::field::{Factor, Field, Fp};
-use super::generator;
-use super::lanes::{LIMB_BITS, LIMB_MASK, Lanes, Packed, outlined};
-use super::limbs::{self, MINUS_P_INVERSE};
+use super::generators::generator;
+use super::lanes::{Lanes, Packed, outlined};
+use super::limbs::{LIMB_BITS, LIMB_MASK, MINUS_P_INVERSE};
 use super::target::{power, progression};
 use super::tower::Fp12;
+use super::vector_limbs;
 
 /// The table's largest distance. Each time a walker has covered twice that, its y is moved on by one multiplication.
 pub const REACH: usize = 1 << 13;
@@ -84,8 +85,8 @@ impl Marking {
 /// If c R = F p + m, then m is the Montgomery form of c, and F is -m / p modulo R.
 #[inline(always)]
 fn binary_fraction<L: Lanes>(value: &Fp<L>) -> Factor<L, 1> {
-    let columns = limbs::product(&value.canonical().0.0[0], &limbs::splat(&MINUS_P_INVERSE));
-    let mut low = limbs::carry(*columns.first_chunk().expect("a product has sixteen columns"));
+    let columns = vector_limbs::product(&value.canonical().0.0[0], &vector_limbs::splat(&MINUS_P_INVERSE));
+    let mut low = vector_limbs::carry(*columns.first_chunk().expect("a product has sixteen columns"));
     low[7] = low[7].low();
     low.reverse();
     Factor([low])

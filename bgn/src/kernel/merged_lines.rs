@@ -5,7 +5,7 @@
 //! product is the polynomial function with a zero of order 2^k at T, one at -T', one at Q for each time Q went into
 //! T', and no others (Costello, Boyd, González Nieto and Wong, 2010). It has about 2^k terms.
 //!
-//! A function is kept in the basis 1, x, y, x^2, xy, x^3, ..., whose members have poles of order 0, 2, 3, 4, 5, 6,
+//! A function is written in the basis 1, x, y, x^2, xy, x^3, ..., whose members have poles of order 0, 2, 3, 4, 5, 6,
 //! ... at infinity. Multiplying two members adds their orders, and if both hold a y, then y^2 = x^3 + b also leaves b
 //! times the member six below. Every function here is monic, so exact division runs from the top and inverts nothing.
 //! A function is a slice of the coefficients below the leading one, so its length is its order. Order 1 is unused.
@@ -14,7 +14,7 @@ use super::curve::{Affine, times_b};
 use super::field::{Factor, Field, Fp2, Sum, Wide};
 use super::invert::invert_all;
 use super::lanes::{Lanes, outlined};
-use super::limbs::{self, carry};
+use super::vector_limbs::{self, carry};
 
 /// One more than the highest order that merging four steps gives.
 pub const MAX_TERMS: usize = 21;
@@ -63,10 +63,14 @@ impl<'a, L: Lanes> Terms<'a, L> {
             }
             let mut crossed = [L::splat(0); 16];
             for [Factor(a), Factor(b)] in products() {
-                L::multiply_add(&mut crossed, &carry(limbs::add(&a[0], &a[1])), &carry(limbs::add(&b[0], &b[1])));
+                L::multiply_add(
+                    &mut crossed,
+                    &carry(vector_limbs::add(&a[0], &a[1])),
+                    &carry(vector_limbs::add(&b[0], &b[1])),
+                );
             }
-            let imaginary = limbs::sub(&limbs::sub(&crossed, &like[0]), &like[1]);
-            (Wide([limbs::sub(&like[0], &like[1]), imaginary]).montgomery() + self.singles).reduce()
+            let imaginary = vector_limbs::sub(&vector_limbs::sub(&crossed, &like[0]), &like[1]);
+            (Wide([vector_limbs::sub(&like[0], &like[1]), imaginary]).montgomery() + self.singles).reduce()
         })
     }
 }

@@ -18,9 +18,10 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::constants::{CONSTANTS, X};
+use super::constants::X;
 use super::curve::Affine;
 use super::field::{Factor, Field, Fp, Sum, Wide};
+use super::generators::GENERATORS;
 use super::lanes::{Lanes, MAX_LANES, Mask, Packed, each_lane, mask_of, outlined};
 use super::merged_lines::{Loops, MAX_TERMS, Step, order_of};
 use super::target::{final_exponentiation, gathered, multiply};
@@ -35,7 +36,7 @@ pub struct Operands<'a> {
     pub columns: usize,
 }
 
-/// The most rows and columns in one task, which keeps its running values in the second-level cache.
+/// The most rows and columns in one task, so that its running values stay in the second-level cache.
 const BLOCK: (usize, usize) = (256, 8);
 /// A task takes about this many points of G1 at a time, counting a point of G2 as two. Each needs 1.3 kB.
 const POINTS_IN_TASK: usize = 4096;
@@ -127,7 +128,7 @@ impl Task<'_> {
         let monomials = monomials::<L>(&left, schedule.iter().map(|steps| order_of(steps)).max().unwrap_or(0));
         // A point at infinity would spoil the shared inversions. The generator stands in, and its pairs are skipped.
         let bases: Vec<_> =
-            right.iter().map(|&point| if point.is_infinity() { CONSTANTS.g2 } else { *point }).collect();
+            right.iter().map(|&point| if point.is_infinity() { GENERATORS.g2 } else { *point }).collect();
         let mut loops = Loops::<L>::new(bases.chunks(L::COUNT).map(Affine::load).collect());
         let mut functions: Vec<Coefficients> = vec![[Field::zero().0; MAX_TERMS]; right.len()];
 
@@ -265,7 +266,7 @@ impl<L: Lanes> Scratch<L> {
                     let mut at = if power < 2 { power + 6 } else { power };
                     while at < order {
                         let coefficient = match shared {
-                            true => super::limbs::splat(&functions[0][at].0[part]),
+                            true => super::vector_limbs::splat(&functions[0][at].0[part]),
                             false => L::gather(|lane| &functions[lane][at].0[part]),
                         };
                         L::multiply_add(&mut columns, &self.monomials[at].0[0], &coefficient);

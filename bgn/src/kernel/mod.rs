@@ -7,6 +7,7 @@ pub mod constants;
 pub mod curve;
 mod field;
 pub mod fixed_base;
+pub mod generators;
 #[cfg(target_arch = "x86_64")]
 pub mod ifma;
 mod invert;
@@ -20,12 +21,12 @@ pub mod target;
 mod tests;
 pub mod tower;
 pub mod trail;
+mod vector_limbs;
 
 use std::fmt;
 use std::sync::LazyLock;
 
 use self::lanes::MAX_LANES;
-use self::tower::Fp12;
 
 /// The instructions that the arithmetic runs on. Both give the same results, bit for bit.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -85,13 +86,6 @@ macro_rules! dispatch {
     };
 }
 pub(crate) use dispatch;
-
-/// The generator of GT: the pairing of the generators of G1 and G2.
-pub fn generator() -> &'static Fp12<u64> {
-    // Arkworks computes it, on this thread alone, so that workers may wait here.
-    static GENERATOR: LazyLock<Fp12<u64>> = LazyLock::new(constants::pair_generators);
-    &GENERATOR
-}
 
 /// How many of `count` items a task takes: whole vectors, an equal share for each thread, within limits.
 fn task_size(count: usize, least: usize, most: usize) -> usize {

@@ -13,7 +13,7 @@ use super::lanes::{Lanes, MAX_LANES, Mask, Packed, each_lane, mask_of, outlined}
 use super::task_size;
 use super::tower::Fp12;
 
-/// An element of GT under any name, so that a kernel can read a long list where it lies.
+/// Any type that wraps an element of GT, so that a kernel can read a long list without copying it.
 pub trait Target: Sync {
     fn tower(&self) -> &Fp12<u64>;
 }

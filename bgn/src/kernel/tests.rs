@@ -8,10 +8,11 @@ use ark_ff::{AdditiveGroup, BigInt, Field as ArkField, PrimeField};
 use ark_serialize::CanonicalSerialize;
 
 use super::codec::{self, Source, TARGET_BYTES};
-use super::constants::{X, fp12_from_arkworks, from_arkworks};
+use super::constants::{X, from_arkworks};
 use super::curve::{self, Affine};
 use super::field::{Field, Sum};
 use super::fixed_base::Table;
+use super::generators::{fp12_from_arkworks, generator};
 use super::invert::invert_all;
 use super::lanes::{Lanes, Packed};
 use super::marks::Marking;
@@ -19,8 +20,8 @@ use super::miller::{self, Operands};
 use super::target::{self, Exponent};
 use super::tower::Fp12;
 use super::trail::{self, Route};
-use super::{Backend, dispatch, generator, has_ifma};
-use crate::Error;
+use super::{Backend, dispatch, has_ifma};
+use crate::error::Error;
 
 /// Makes a test that runs its body on each back end, with `L` as the lanes.
 macro_rules! on_each_backend {

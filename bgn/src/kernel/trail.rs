@@ -2,13 +2,14 @@
 
 use rayon::prelude::*;
 
+use super::generators::generator;
 use super::lanes::{Lanes, Packed, outlined};
 use super::marks::{Marking, REACH, Table, estimate, exact_mark};
 use super::target::{Target, power};
+use super::task_size;
 use super::tower::Fp12;
-use super::{generator, task_size};
 
-/// Walks that take turns, so that each one's next row arrives from memory while the others work.
+/// Walks that are interleaved, so that each one's next row arrives from memory while the others work.
 const TEAM: usize = 16;
 /// The distance that one y serves.
 const STRETCH: usize = 2 * REACH;
@@ -55,7 +56,7 @@ struct Walker {
     middle: [Fp12<u64>; 2],
     /// The next position to mark, on any trail.
     next: usize,
-    /// The next position on the trail from the start, whose marks are kept.
+    /// The next position on the trail from the start, whose marks are recorded.
     own: usize,
     marks: Vec<u16>,
     crowd: Crowd,

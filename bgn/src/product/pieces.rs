@@ -1,10 +1,12 @@
 //! Cutting work into pieces for other machines, and putting their results together.
 
-use super::{Blinded, Layout, read_targets};
+use super::{Blinded, read_targets, sums};
 use crate::encoding::{Frame, Kind, encode};
+use crate::error::Error;
+use crate::gt::Gt;
 use crate::kernel::codec::{self, Source, TARGET_BYTES};
-use crate::kernel::{dispatch, target};
-use crate::{Error, Gt};
+use crate::kernel::dispatch;
+use crate::layout::Layout;
 
 impl Blinded {
     /// Given the results for two consecutive [parts](crate::Ciphertext::part), the result for both together: the sum of two
@@ -24,12 +26,6 @@ impl Blinded {
         }
         Ok(self)
     }
-}
-
-pub(super) fn sums(left: &[Gt], right: &[Gt]) -> Vec<Gt> {
-    let mut values = Gt::unwrap(left);
-    dispatch!(L => target::multiply::<L>(&mut values, &Gt::unwrap(right)));
-    Gt::wrap(values)
 }
 
 impl Gt {

@@ -1,7 +1,9 @@
 //! What a border tells a key holder who made the operands' ciphertexts.
 
+use ark_bls12_381::Fr;
+
 use super::*;
-use crate::Seed;
+use crate::seed::Seed;
 
 /// The key holder encrypts shares of x and w under randomness 1, which it knows like any other. The evaluator adds
 /// its own shares, 70 and -40. Returns what the key holder finds of those in the border.

@@ -3,8 +3,9 @@
 use std::ops::{Add, Sub};
 
 use super::{Factor, Field};
-use crate::kernel::lanes::{Lanes, each_limb, outlined};
-use crate::kernel::limbs::{self, Limbs, MINUS_P, P, carry, multiple_of_p};
+use crate::kernel::lanes::{Lanes, outlined};
+use crate::kernel::limbs::{Limbs, MINUS_P, P, each_limb, multiple_of_p};
+use crate::kernel::vector_limbs::{self, carry};
 
 /// A small linear combination of reduced values.
 #[derive(Clone, Copy)]
@@ -34,7 +35,7 @@ macro_rules! linear {
             fn add(mut self, other: T) -> Self {
                 let other = other.into();
                 for part in 0..D {
-                    self.0[part] = limbs::add(&self.0[part], &other.0[part]);
+                    self.0[part] = vector_limbs::add(&self.0[part], &other.0[part]);
                 }
                 self
             }
@@ -47,7 +48,7 @@ macro_rules! linear {
             fn sub(mut self, other: T) -> Self {
                 let other = other.into();
                 for part in 0..D {
-                    self.0[part] = limbs::sub(&self.0[part], &other.0[part]);
+                    self.0[part] = vector_limbs::sub(&self.0[part], &other.0[part]);
                 }
                 self
             }
@@ -69,8 +70,8 @@ macro_rules! linear {
             pub fn twist(mut self) -> Self {
                 if D == 2 {
                     let (real, imaginary) = (self.0[0], self.0[D - 1]);
-                    self.0[0] = limbs::sub(&real, &imaginary);
-                    self.0[D - 1] = limbs::add(&real, &imaginary);
+                    self.0[0] = vector_limbs::sub(&real, &imaginary);
+                    self.0[D - 1] = vector_limbs::add(&real, &imaginary);
                 }
                 self
             }
@@ -108,7 +109,7 @@ impl<L: Lanes, const D: usize> Sum<L, D> {
     #[inline(always)]
     pub fn factor(mut self) -> Factor<L, D> {
         for part in &mut self.0 {
-            *part = carry(limbs::add(part, &limbs::splat(&SUM_OFFSET)));
+            *part = carry(vector_limbs::add(part, &vector_limbs::splat(&SUM_OFFSET)));
         }
         Factor(self.0)
     }
@@ -119,7 +120,7 @@ impl<L: Lanes, const D: usize> Sum<L, D> {
         for part in &mut self.0 {
             let top = part[7].add(L::splat(SUM_OFFSET[7]));
             let quotient = L::splat(0).mul_add_high(top, L::splat((1 << 52) / (P[7] + 1)));
-            *part = limbs::add(part, &limbs::splat(&const { multiple_of_p((1 << 9) + 1) }));
+            *part = vector_limbs::add(part, &vector_limbs::splat(&const { multiple_of_p((1 << 9) + 1) }));
             each_limb!(i => {
                 part[i] = part[i].mul_add_low(quotient, L::splat(MINUS_P[i]));
                 if i < 7 {
@@ -156,7 +157,7 @@ impl<L: Lanes, const D: usize> Wide<L, D> {
     pub fn reduce_inline(self) -> Field<L, D> {
         let mut out = self.montgomery().0;
         for part in &mut out {
-            *part = carry(limbs::add(part, &limbs::splat(&P)));
+            *part = carry(vector_limbs::add(part, &vector_limbs::splat(&P)));
         }
         Field(Factor(out))
     }
