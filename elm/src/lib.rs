@@ -1,7 +1,7 @@
 //! Extreme learning machines, split between a small device and the cloud.
 //!
 //! An extreme learning machine is a classifier whose one hidden layer is random and fixed. Here every agent's layer is
-//! a [`Window`] of one public [`Matrix`], which the cloud multiplies by. The device keeps the keys and the output
+//! a [`Window`] of one public [`Matrix`], which the cloud multiplies by. The device holds the keys and the output
 //! weights. The scheme is Hashimoto and Zhao's (2018), with a one-time pad in place of their transposition by default.
 //!
 //! This crate opens no connection: a device reaches the cloud through the trait [`Cloud`].

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
-use crate::{Result, error::require};
+use crate::error::{Result, require};
 
 /// Every agent's output weights depend on this, so it can never change.
 const PUBLIC_SEED: &[u8; 32] = b"blindprop shared ELM matrix, v1.";

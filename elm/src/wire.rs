@@ -7,7 +7,10 @@ use std::ops::Range;
 use protocol::{Digest, Fingerprint};
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Matrix, Result, Window, error::require, matrix::sigmoid};
+use crate::{
+    error::{Error, Result, require},
+    matrix::{Matrix, Window, sigmoid},
+};
 
 const VERSION: u8 = 1;
 

@@ -6,14 +6,14 @@ use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
 use super::{
-    Sender,
+    decision::Decision,
     features::INPUT_LIMIT,
-    pads::{Pad, fill_products},
-    sender::{Ticket, draw},
+    pad::Pad,
+    sender::{AnswerKey, Sender, draw},
     stored,
 };
 use crate::{
-    Error, Result,
+    error::{Error, Result},
     matrix::sigmoid,
     wire::{Answer, MAX_ROWS},
 };
@@ -24,26 +24,17 @@ const KIND: &str = "agent";
 #[derive(Serialize, Deserialize)]
 pub struct Agent {
     pub(crate) sender: Sender,
-    /// The drop keys, each as the window's units that it keeps.
-    pub(crate) kept: Zeroizing<Vec<Vec<u16>>>,
+    /// The drop keys, each as the window's units that it selects.
+    pub(crate) drop_keys: Zeroizing<Vec<Vec<u16>>>,
     /// Output weights by transposition key, position key and drop key. Each set has, class after class, a weight for
-    /// each kept unit and then a constant.
+    /// each selected unit and then a constant.
     pub(crate) weights: Zeroizing<Vec<Vec<f32>>>,
-}
-
-/// What an agent says of one row.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Decision {
-    /// The class with the highest score.
-    pub class: usize,
-    /// For each class, about 1 if the row is of it and about 0 if not. These are not probabilities.
-    pub scores: Vec<f32>,
 }
 
 impl Agent {
     /// Reads an agent file.
     pub fn load(path: &Path) -> Result<Self> {
-        stored::load(path, KIND, Self::is_sound)
+        stored::load(path, KIND, Self::is_consistent)
     }
 
     /// Writes a new agent file, which only its owner can read.
@@ -58,7 +49,7 @@ impl Agent {
 
     /// The number of hidden units that count.
     pub fn hidden(&self) -> usize {
-        self.kept[0].len()
+        self.drop_keys[0].len()
     }
 
     /// Classifies without the cloud, under the first key of each kind.
@@ -78,24 +69,38 @@ impl Agent {
 
     /// The product of `rows` with the units that the first keys select.
     pub(crate) fn multiply(&self, rows: &[u32]) -> Zeroizing<Vec<u32>> {
-        Zeroizing::new(self.sender.window().multiply(rows, self.kept[0].iter().map(|&unit| unit.into())))
+        Zeroizing::new(self.sender.window().multiply(rows, self.drop_keys[0].iter().map(|&unit| unit.into())))
+    }
+
+    /// Computes the products that `pads` lack, which is as much work as classifying as many rows locally.
+    pub(crate) fn fill_products(&self, pads: &mut [Pad]) {
+        let lacking: Vec<&mut Pad> = pads.iter_mut().filter(|pad| pad.product.len() != self.hidden()).collect();
+        if lacking.is_empty() {
+            return;
+        }
+        let inputs = self.sender.window().inputs;
+        let mut masks = Zeroizing::new(vec![0; lacking.len() * inputs]);
+        lacking.iter().zip(masks.chunks_exact_mut(inputs)).for_each(|(pad, mask)| pad.add_to(mask));
+        for (pad, product) in lacking.into_iter().zip(self.multiply(&masks).chunks_exact(self.hidden())) {
+            pad.product = product.to_vec().into();
+        }
     }
 
     /// Turns the cloud's answer into decisions.
-    pub(crate) fn conclude(&self, ticket: Ticket, answer: &[u8]) -> Result<Vec<Decision>> {
+    pub(crate) fn conclude(&self, answer_key: AnswerKey, answer: &[u8]) -> Result<Vec<Decision>> {
         let (Answer(words), units) = (Answer::from_bytes(answer)?, self.sender.window().units);
         let rows = |count: usize| {
             (words.len() == count * units)
                 .then(|| words.chunks_exact(units))
                 .ok_or(Error::Untrusted("its size is wrong"))
         };
-        match ticket {
-            Ticket::Padded(mut pads) => {
+        match answer_key {
+            AnswerKey::Padded(mut pads) => {
                 let rows = rows(pads.len())?;
-                fill_products(self, &mut pads);
+                self.fill_products(&mut pads);
                 pads.into_iter().zip(rows).map(|(pad, sums)| self.unpad(pad, sums)).collect()
             }
-            Ticket::Transposed { position, keys } => {
+            AnswerKey::Transposed { position, keys } => {
                 keys.iter().zip(rows(keys.len())?).map(|(&key, outputs)| self.select(key, position, outputs)).collect()
             }
         }
@@ -103,8 +108,10 @@ impl Agent {
 
     fn unpad(&self, pad: Pad, padded: &[u32]) -> Result<Decision> {
         let mut sums = pad.into_product();
-        sums.iter_mut().zip(&self.kept[0]).for_each(|(sum, &unit)| *sum = padded[usize::from(unit)].wrapping_sub(*sum));
-        // The answer to any other query unpads to uniform words, and some of those are out of reach of every row.
+        sums.iter_mut()
+            .zip(&self.drop_keys[0])
+            .for_each(|(sum, &unit)| *sum = padded[usize::from(unit)].wrapping_sub(*sum));
+        // The answer to any other query unpads to uniform words, some of which exceed every possible sum.
         let reach = self.sender.window().inputs as u32 * 128 * INPUT_LIMIT as u32;
         if sums.iter().map(|&sum| (sum as i32).unsigned_abs()).max() > Some(reach) {
             return Err(Error::Untrusted("it is not the product that was asked for"));
@@ -120,9 +127,9 @@ impl Agent {
         if !outputs.iter().all(|&bits| (0.0..=1.0).contains(&f32::from_bits(bits))) {
             return Err(Error::Untrusted("a sigmoid's output is not between 0 and 1"));
         }
-        let drop = draw(self.kept.len());
-        let hidden = self.kept[drop].iter().map(|&unit| f32::from_bits(outputs[usize::from(unit)]));
-        Ok(self.decide((transposition * positions + position) * self.kept.len() + drop, hidden))
+        let drop = draw(self.drop_keys.len());
+        let hidden = self.drop_keys[drop].iter().map(|&unit| f32::from_bits(outputs[usize::from(unit)]));
+        Ok(self.decide((transposition * positions + position) * self.drop_keys.len() + drop, hidden))
     }
 
     fn decide(&self, keys: usize, hidden: impl Iterator<Item = f32>) -> Decision {
@@ -132,18 +139,18 @@ impl Agent {
         Decision { class, scores }
     }
 
-    fn is_sound(&self) -> bool {
-        let Self { sender, kept, weights } = self;
+    fn is_consistent(&self) -> bool {
+        let Self { sender, drop_keys, weights } = self;
         let is_key = |key: &Vec<u16>| {
             key.len() == self.hidden() && key.iter().all(|&unit| usize::from(unit) < sender.window().units)
         };
         let is_layer = |set: &Vec<f32>| {
             set.len() == (self.hidden() + 1) * sender.columns.classes().len() && set.iter().all(|w| w.is_finite())
         };
-        sender.is_sound()
-            && kept.first().is_some_and(|key| !key.is_empty())
-            && kept.iter().all(is_key)
-            && (sender.windows.len().checked_mul(kept.len()))
+        sender.is_consistent()
+            && drop_keys.first().is_some_and(|key| !key.is_empty())
+            && drop_keys.iter().all(is_key)
+            && (sender.windows.len().checked_mul(drop_keys.len()))
                 .and_then(|pairs| pairs.checked_mul(sender.transpositions.len().max(1)))
                 == Some(weights.len())
             && weights.iter().all(is_layer)

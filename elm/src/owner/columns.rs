@@ -5,8 +5,12 @@
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error as _};
 use table::{Binding, Column, FileError, Oddities, Row, Schema, SchemaOptions, Table, Task, Value};
 
-use super::Decision;
-use crate::{Error, Matrix, Result, error::require, wire::MAX_ROWS};
+use super::decision::Decision;
+use crate::{
+    error::{Error, Result, require},
+    matrix::Matrix,
+    wire::MAX_ROWS,
+};
 
 /// The columns that an agent reads, and the classes that it tells apart.
 #[derive(Clone, Serialize, Deserialize)]
@@ -40,10 +44,10 @@ pub struct Batch {
 
 impl Examples {
     /// Reads the labelled rows of `tables`, and works out the columns' types from them.
-    pub fn read(tables: &[Table], wishes: &SchemaOptions) -> Result<Self> {
-        require!(wishes.task != Some(Task::Regress), "an agent can only classify; leave out --task regress");
-        let wishes = SchemaOptions { task: Some(Task::Classify), ..wishes.clone() };
-        let table::Proposal { schema, mut notes } = table::propose_up_to(Matrix::MAX_SIDE, tables, &wishes)?;
+    pub fn read(tables: &[Table], options: &SchemaOptions) -> Result<Self> {
+        require!(options.task != Some(Task::Regress), "an agent can only classify; leave out --task regress");
+        let options = SchemaOptions { task: Some(Task::Classify), ..options.clone() };
+        let table::Proposal { schema, mut notes } = table::propose_up_to(Matrix::MAX_SIDE, tables, &options)?;
         let width = tables[0].names().len();
         let ends_in_label = tables[0].find(&schema.label().name)? == Some(width - 1);
         let columns = Columns { schema, bare_widths: [width, width - usize::from(ends_in_label)] };

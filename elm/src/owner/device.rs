@@ -1,7 +1,10 @@
 //! The first arrangement: one device sends the row and gets the answer.
 
-use super::{Agent, Decision, Pads};
-use crate::{Cloud, Result, wire::MAX_ROWS};
+use super::{agent::Agent, decision::Decision, pads::Pads};
+use crate::{
+    error::Result,
+    wire::{Cloud, MAX_ROWS},
+};
 
 /// An agent at work.
 pub struct Device<'a> {
@@ -20,8 +23,8 @@ impl Device<'_> {
     pub fn classify(&mut self, rows: &[impl AsRef<[f64]>]) -> Result<Vec<Decision>> {
         let mut decisions = Vec::with_capacity(rows.len());
         for batch in rows.chunks(MAX_ROWS) {
-            let (query, ticket) = self.agent.sender.conceal(batch, &mut self.pads, self.cloud)?;
-            decisions.extend(self.agent.conclude(ticket, &self.cloud.multiply(&query.to_bytes())?)?);
+            let (query, answer_key) = self.agent.sender.conceal(batch, &mut self.pads, self.cloud)?;
+            decisions.extend(self.agent.conclude(answer_key, &self.cloud.multiply(&query.to_bytes())?)?);
         }
         Ok(decisions)
     }

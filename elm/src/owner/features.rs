@@ -11,7 +11,7 @@ pub(crate) const INPUT_LIMIT: i16 = 1024;
 const SHARPNESS: [f64; 2] = [1.0, 2.5];
 /// The standard deviation of a uniform signed byte.
 const WEIGHT_SPREAD: f64 = 73.9;
-/// A scale is at least this share of its column's range, so that a column that is nearly constant stays quiet.
+/// A scale is at least this share of its column's range, so that a nearly constant column is not amplified.
 const LEAST_SCALE: f64 = 1.0 / 16.0;
 
 /// Standardises rows, and appends the constant input that gives each hidden unit its bias.
@@ -26,32 +26,37 @@ pub(crate) struct Encoder {
 #[derive(Clone, Serialize, Deserialize)]
 struct Feature {
     column: usize,
-    reading: Reading,
+    transform: Transform,
     centre: f64,
     steps: f64,
 }
 
+/// How a column's value becomes a feature, before it is standardised.
 #[derive(Clone, Copy, Serialize, Deserialize)]
-enum Reading {
+enum Transform {
     Plain,
     Logarithmic { above: f64 },
     IsCategory(u16),
 }
 
+// These two are not inlined, so that the loop over a wide row of plain numbers stays in registers.
+#[inline(never)]
+fn logarithm(value: f64, above: f64) -> f64 {
+    (value / above).asinh()
+}
+
+#[inline(never)]
+fn is_category(value: f64, index: u16) -> f64 {
+    if value.is_nan() { value } else { f64::from(value == f64::from(index)) }
+}
+
 impl Feature {
     fn read(&self, row: &[f64]) -> f64 {
         let value = row[self.column];
-        if matches!(self.reading, Reading::Plain) { value } else { self.transform(value) }
-    }
-
-    /// Kept apart, so that the loop over a wide row of plain numbers stays in registers.
-    #[inline(never)]
-    fn transform(&self, value: f64) -> f64 {
-        match self.reading {
-            Reading::Plain => value,
-            Reading::Logarithmic { above } => (value / above).asinh(),
-            Reading::IsCategory(_) if value.is_nan() => value,
-            Reading::IsCategory(index) => f64::from(value == f64::from(index)),
+        match self.transform {
+            Transform::Plain => value,
+            Transform::Logarithmic { above } => logarithm(value, above),
+            Transform::IsCategory(index) => is_category(value, index),
         }
     }
 
@@ -60,8 +65,8 @@ impl Feature {
         (((self.read(row) - self.centre) * self.steps) as i16).clamp(-INPUT_LIMIT, INPUT_LIMIT)
     }
 
-    fn fit(column: usize, reading: Reading, rows: &[&[f64]]) -> Self {
-        let unfitted = Self { column, reading, centre: 0.0, steps: 0.0 };
+    fn fit(column: usize, transform: Transform, rows: &[&[f64]]) -> Self {
+        let unfitted = Self { column, transform, centre: 0.0, steps: 0.0 };
         let values: Vec<f64> = rows.iter().map(|row| unfitted.read(row)).filter(|value| value.is_finite()).collect();
         let range = values.iter().copied().fold(f64::MIN, f64::max) - values.iter().copied().fold(f64::MAX, f64::min);
         if range <= 0.0 {
@@ -85,14 +90,14 @@ impl Encoder {
     pub fn fit(schema: &Schema, rows: &[&[f64]], hidden: usize) -> Self {
         let mut features = Vec::new();
         for (column, input) in schema.inputs().iter().enumerate() {
-            let readings = match (&input.kind, input.kind.categories().len() as u16) {
+            let transforms = match (&input.kind, input.kind.categories().len() as u16) {
                 (&Kind::Number { log_above: Some(knee), .. }, _) => {
-                    vec![Reading::Logarithmic { above: start_of_tail(column, rows).max(knee) }]
+                    vec![Transform::Logarithmic { above: start_of_tail(column, rows).max(knee) }]
                 }
-                (_, 0 | 2) => vec![Reading::Plain],
-                (_, categories) => (0..categories).map(Reading::IsCategory).collect(),
+                (_, 0 | 2) => vec![Transform::Plain],
+                (_, categories) => (0..categories).map(Transform::IsCategory).collect(),
             };
-            features.extend(readings.into_iter().map(|reading| Feature::fit(column, reading, rows)));
+            features.extend(transforms.into_iter().map(|transform| Feature::fit(column, transform, rows)));
         }
         let squares = rows.iter().flat_map(|row| features.iter().map(|feature| f64::from(feature.encode(row)).powi(2)));
         let usual_length = (squares.sum::<f64>() / rows.len() as f64).sqrt().max(1.0);

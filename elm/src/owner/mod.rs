@@ -2,8 +2,11 @@
 
 mod agent;
 mod columns;
+mod conceal;
+mod decision;
 mod device;
 mod features;
+mod pad;
 mod pads;
 mod relay;
 mod ridge;
@@ -11,8 +14,9 @@ mod sender;
 mod stored;
 mod train;
 
-pub use agent::{Agent, Decision};
+pub use agent::Agent;
 pub use columns::{Batch, Columns, Examples};
+pub use decision::Decision;
 pub use device::Device;
 pub use pads::{PadBook, Pads};
 pub use relay::{Collector, Delivery, Inbox};

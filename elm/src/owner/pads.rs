@@ -1,7 +1,7 @@
-//! One-time pads, and the books that hold those made ahead of time.
+//! The books that hold pads made ahead of time.
 //!
 //! A book is a header and then records of one size: a pad's seed, its product with the agent's weights, and a hash.
-//! A record's place is its serial number, and pads are used from the end. Two guards keep a pad from being used twice,
+//! A record's place is its serial number, and pads are used from the end. Two guards stop a pad from being used twice,
 //! and either is enough. The cloud gives out each serial number once, which holds when the file is copied or restored.
 //! The file is cut before its pads are used, which holds when the cloud forgets or lies.
 //! That guard works within one file only, so the agent's copy of a collector's book never gives out a pad.
@@ -13,70 +13,26 @@ use std::{
 };
 
 use protocol::{Digest, secret_file};
-use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
-use super::{Agent, Sender, stored};
+use super::{
+    agent::Agent,
+    pad::{Pad, SEED_BYTES},
+    sender::Sender,
+    stored,
+};
 use crate::{
-    Cloud, Error, Result,
-    error::require,
-    wire::{Claim, MAX_ROWS, with_words, words},
+    error::{Error, Result, require},
+    wire::{Claim, Cloud, MAX_ROWS, with_words, words},
 };
 
 const MAX_BOOK_BYTES: usize = 1 << 30;
 const KIND: &str = "pads";
-const SEED_BYTES: usize = 32;
 /// After the title: the book's ID, the agent's, the words in a product, and a hash of those three.
 const HEADER_BYTES: usize = 32 + 32 + 2 + blake3::OUT_LEN;
 const AGENT_ID: &str = "ELM agent ID";
 /// Takes the place of [`AGENT_ID`] in the agent's copy of a collector's book.
 const RECEIVER_ID: &str = "ELM receiver ID";
-
-/// Hides one row. It cannot be cloned.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Pad {
-    seed: Zeroizing<[u8; SEED_BYTES]>,
-    /// Its place in a book, unless it was made on the spot.
-    serial: Option<u32>,
-    /// Empty until it is known.
-    #[serde(skip)]
-    product: Zeroizing<Vec<u32>>,
-}
-
-impl Pad {
-    fn fresh() -> Self {
-        Self { seed: Zeroizing::new(protocol::random()), serial: None, product: Zeroizing::default() }
-    }
-
-    pub fn add_to(&self, row: &mut [u32]) {
-        let mut stream = Zeroizing::new(blake3::Hasher::new_keyed(&self.seed).finalize_xof());
-        let mut buffer = Zeroizing::new([0; 2048]);
-        for values in row.chunks_mut(buffer.len() / 4) {
-            stream.fill(&mut *buffer);
-            for (value, mask) in values.iter_mut().zip(buffer.as_chunks().0) {
-                *value = value.wrapping_add(u32::from_le_bytes(*mask));
-            }
-        }
-    }
-
-    pub fn into_product(self) -> Zeroizing<Vec<u32>> {
-        self.product
-    }
-}
-
-/// Computes the products that `pads` lack, which is as much work as classifying as many rows locally.
-pub(crate) fn fill_products(agent: &Agent, pads: &mut [Pad]) {
-    let lacking: Vec<&mut Pad> = pads.iter_mut().filter(|pad| pad.product.len() != agent.hidden()).collect();
-    if lacking.is_empty() {
-        return;
-    }
-    let inputs = agent.sender.window().inputs;
-    let mut masks = Zeroizing::new(vec![0; lacking.len() * inputs]);
-    lacking.iter().zip(masks.chunks_exact_mut(inputs)).for_each(|(pad, mask)| pad.add_to(mask));
-    for (pad, product) in lacking.into_iter().zip(agent.multiply(&masks).chunks_exact(agent.hidden())) {
-        pad.product = product.to_vec().into();
-    }
-}
 
 /// A file of pads, locked against other users of it while it is open.
 pub struct PadBook<'a> {
@@ -138,7 +94,7 @@ impl<'a> PadBook<'a> {
         let mut books: Vec<_> = copies.iter().map(start).collect();
         for first in (0..count).step_by(MAX_ROWS) {
             let mut pads: Vec<Pad> = (first..count.min(first + MAX_ROWS)).map(|_| Pad::fresh()).collect();
-            fill_products(agent, &mut pads);
+            agent.fill_products(&mut pads);
             for (bytes, &(_, words, _)) in books.iter_mut().zip(&copies) {
                 for pad in &pads {
                     append(bytes, &[&*pad.seed, &Zeroizing::new(with_words(Vec::new(), &pad.product[..words]))]);
@@ -148,7 +104,7 @@ impl<'a> PadBook<'a> {
         Ok(copies.iter().zip(books).try_for_each(|((path, ..), bytes)| secret_file::replace(path, &bytes))?)
     }
 
-    /// Waits for its turn at the book, if there is one at `path`.
+    /// Opens the book at `path`, if there is one, and waits for its lock.
     pub fn open(path: &'a Path, sender: &Sender) -> Result<Option<Self>> {
         let failed = |cause| stored::fault(path, cause);
         let file = match File::options().read(true).write(true).open(path) {
@@ -186,7 +142,7 @@ impl<'a> PadBook<'a> {
         if serials.end > self.pads || serials.len() > count {
             return Err(Error::Untrusted("it offered pads that are used up or were not asked for"));
         }
-        // A cloud that does not know the book may be the wrong one, so the pads are kept for the right one.
+        // A cloud that does not know the book may be the wrong one, so the pads stay in the file.
         if serials.is_empty() {
             return Ok(Vec::new());
         }
@@ -231,7 +187,7 @@ impl<'a> PadBook<'a> {
     }
 }
 
-/// New pads replace old pads, and nothing else.
+/// Fails if `path` exists and is not a book of pads, so that no other file is overwritten.
 fn refuse_other_file(path: &Path) -> Result<()> {
     let (title, mut start) = (stored::title(KIND), Vec::new());
     let exists = File::open(path).and_then(|file| file.take(title.len() as u64).read_to_end(&mut start)).is_ok();

@@ -9,11 +9,17 @@ use protocol::{Digest, Fingerprint, envelope::EnvelopeKey};
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
-use super::{Agent, Batch, Decision, PadBook, Pads, Sender, sender::Ticket, stored};
+use super::{
+    agent::Agent,
+    columns::Batch,
+    decision::Decision,
+    pads::{PadBook, Pads},
+    sender::{AnswerKey, Sender},
+    stored,
+};
 use crate::{
-    Cloud, Error, Result,
-    error::require,
-    wire::{self, Letter},
+    error::{Error, Result, require},
+    wire::{self, Cloud, Letter},
 };
 
 const KIND: &str = "collector";
@@ -31,7 +37,7 @@ pub struct Collector {
 struct Note {
     sent_at: i64,
     ids: Vec<String>,
-    ticket: Ticket,
+    answer_key: AnswerKey,
 }
 
 /// The decisions on the rows of one letter.
@@ -50,7 +56,7 @@ pub struct Inbox<'a> {
     pub agent: &'a Agent,
     /// The book with the products of the collector's pads. Any that it lacks are computed on the spot.
     pub pads: &'a Path,
-    /// Who keeps the mailbox.
+    /// The cloud that stores the mailbox.
     pub cloud: &'a dyn Cloud,
 }
 
@@ -66,7 +72,7 @@ impl Collector {
 
     /// Reads a collector file.
     pub fn load(path: &Path) -> Result<Self> {
-        stored::load(path, KIND, |collector: &Self| collector.sender.is_sound())
+        stored::load(path, KIND, |collector: &Self| collector.sender.is_consistent())
     }
 
     /// Writes a new collector file, which only its owner can read.
@@ -84,9 +90,11 @@ impl Collector {
         let Batch { ids, rows } = batch;
         require!(ids.is_empty() || ids.len() == rows.len(), "either every row has an ID or none has");
         require!(ids.iter().all(|id| id.len() <= MAX_ID_BYTES), "a row's ID may have {MAX_ID_BYTES} bytes at most");
-        let (query, ticket) = self.sender.conceal(&rows, pads, cloud)?;
-        let (id, note) =
-            (Digest(protocol::random()), Zeroizing::new(wire::head(&Note { sent_at: protocol::now(), ids, ticket })));
+        let (query, answer_key) = self.sender.conceal(&rows, pads, cloud)?;
+        let (id, note) = (
+            Digest(protocol::random()),
+            Zeroizing::new(wire::head(&Note { sent_at: protocol::now(), ids, answer_key })),
+        );
         let letter = Letter { id, note: &note_key(&self.sender)?.wrap(&id, &note), body: &query.to_bytes() };
         cloud.post(self.recipient, self.sender.derive(MAILBOX), &letter.to_bytes())
     }
@@ -101,16 +109,16 @@ impl Inbox<'_> {
     ) -> std::result::Result<(), E> {
         let sender = &self.agent.sender;
         let (mailbox, mut lowest_used) = (sender.derive(MAILBOX), None::<u32>);
-        // The book stays open, so that the cut at the end cannot hit a newer one.
+        // The book stays open, so that the cut at the end cannot apply to a book that has replaced it.
         let mut book = PadBook::open(self.pads, sender)?;
         while let Some(bytes) = self.cloud.oldest_letter(mailbox)? {
             let letter = Letter::from_bytes(&bytes)?;
             let mut note = self.open(&letter);
-            if let (Ok(Note { ticket: Ticket::Padded(pads), .. }), Some(book)) = (&mut note, &mut book) {
+            if let (Ok(Note { answer_key: AnswerKey::Padded(pads), .. }), Some(book)) = (&mut note, &mut book) {
                 lowest_used = book.complete(pads)?.into_iter().chain(lowest_used).min();
             }
-            deliver(note.and_then(|Note { sent_at, ids, ticket }| {
-                Ok(Delivery { sent_at, ids, decisions: self.agent.conclude(ticket, letter.body)? })
+            deliver(note.and_then(|Note { sent_at, ids, answer_key }| {
+                Ok(Delivery { sent_at, ids, decisions: self.agent.conclude(answer_key, letter.body)? })
             }))?;
             self.cloud.discard(mailbox, letter.id)?;
         }

@@ -2,7 +2,7 @@
 
 use nalgebra::DMatrix;
 
-use crate::{Error, Result};
+use crate::error::{Error, Result};
 
 /// The penalties to try, for each row, from the strongest down.
 const PENALTIES: [f64; 7] = [1e-1, 3e-2, 1e-2, 3e-3, 1e-3, 1e-4, 1e-5];

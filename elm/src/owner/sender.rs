@@ -5,11 +5,10 @@ use rand::RngExt;
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
-use super::{Columns, Pads, features::Encoder, pads::Pad};
+use super::{columns::Columns, features::Encoder, pad::Pad};
 use crate::{
-    Cloud, Matrix, Result, Window,
-    error::require,
-    wire::{MAX_ROWS, Query},
+    error::{Result, require},
+    matrix::{Matrix, Window},
 };
 
 /// What is needed to send a row, and no more. Agents and collectors both hold one.
@@ -27,7 +26,7 @@ pub struct Sender {
 
 /// What is needed to read a query's answer. Reading consumes it.
 #[derive(Serialize, Deserialize)]
-pub(crate) enum Ticket {
+pub(crate) enum AnswerKey {
     /// Each row's pad.
     Padded(Vec<Pad>),
     /// The query's position key, and each row's transposition key.
@@ -63,33 +62,8 @@ impl Sender {
         Ok(())
     }
 
-    pub(crate) fn conceal(
-        &self,
-        rows: &[impl AsRef<[f64]>],
-        pads: &mut Pads,
-        cloud: &dyn Cloud,
-    ) -> Result<(Query, Ticket)> {
-        require!((1..=MAX_ROWS).contains(&rows.len()), "a query has 1 to {MAX_ROWS} rows, not {}", rows.len());
-        self.check_rows(rows)?;
-        let inputs = self.encoder.inputs();
-        let mut values = Vec::with_capacity(rows.len() * inputs);
-        if self.uses_pads() {
-            let pads = pads.take(self, rows.len(), cloud)?;
-            rows.iter().for_each(|row| self.encoder.encode(row.as_ref(), None, &mut values));
-            pads.iter().zip(values.chunks_exact_mut(inputs)).for_each(|(pad, row)| pad.add_to(row));
-            return Ok((Query { window: self.window(), gain: None, values }, Ticket::Padded(pads)));
-        }
-        let position = draw(self.windows.len());
-        let keys: Vec<usize> = rows.iter().map(|_| draw(self.transpositions.len())).collect();
-        for (row, &key) in rows.iter().zip(&keys) {
-            self.encoder.encode(row.as_ref(), Some(&self.transpositions[key]), &mut values);
-        }
-        let query = Query { window: self.windows[position], gain: Some(self.encoder.gain), values };
-        Ok((query, Ticket::Transposed { position, keys }))
-    }
-
     /// Whether the parts fit together, so that no file can cause an index out of bounds.
-    pub(crate) fn is_sound(&self) -> bool {
+    pub(crate) fn is_consistent(&self) -> bool {
         let inputs = self.encoder.inputs();
         let fits = |window: &Window| {
             Matrix::LARGEST.check(*window).is_ok() && (window.inputs, window.units) == (inputs, self.window().units)

@@ -6,7 +6,7 @@ use protocol::secret_file;
 use serde::{Serialize, de::DeserializeOwned};
 use zeroize::Zeroizing;
 
-use crate::{Error, Result};
+use crate::error::{Error, Result};
 
 const VERSION: u32 = 1;
 
@@ -40,9 +40,13 @@ pub(crate) fn save(path: &Path, kind: &str, value: &impl Serialize) -> Result<()
     Ok(secret_file::create(path, &bytes)?)
 }
 
-pub(crate) fn load<T: DeserializeOwned>(path: &Path, kind: &str, is_sound: fn(&T) -> bool) -> Result<T> {
+pub(crate) fn load<T: DeserializeOwned>(path: &Path, kind: &str, is_consistent: fn(&T) -> bool) -> Result<T> {
     let bytes = secret_file::read(path)?;
     let (fields, hash) = after_title(path, kind, &bytes)?.split_last_chunk().ok_or_else(|| damaged(path, kind))?;
     let is_intact = blake3::hash(&bytes[..bytes.len() - blake3::OUT_LEN]) == *hash;
-    is_intact.then(|| postcard::from_bytes(fields).ok()).flatten().filter(is_sound).ok_or_else(|| damaged(path, kind))
+    is_intact
+        .then(|| postcard::from_bytes(fields).ok())
+        .flatten()
+        .filter(is_consistent)
+        .ok_or_else(|| damaged(path, kind))
 }

@@ -3,8 +3,18 @@
 use rand::{RngExt, SeedableRng, rngs::StdRng, seq::SliceRandom};
 use zeroize::Zeroizing;
 
-use super::{Agent, Examples, Sender, agent::output_layer_inputs, features::Encoder, ridge::Moments};
-use crate::{Matrix, Result, Window, error::require, matrix::sigmoid, wire::MAX_ROWS};
+use super::{
+    agent::{Agent, output_layer_inputs},
+    columns::Examples,
+    features::Encoder,
+    ridge::Moments,
+    sender::Sender,
+};
+use crate::{
+    error::{Result, require},
+    matrix::{Matrix, Window, sigmoid},
+    wire::MAX_ROWS,
+};
 
 const MIN_ROWS: usize = 10;
 const MAX_KEYS: usize = 10;
@@ -56,13 +66,13 @@ pub fn train(examples: &Examples, chosen: &[usize], settings: &Settings) -> Resu
     let mut agent = draw_keys(examples, encoder, settings, &mut random)?;
 
     // One pass over the rows serves all the drop keys: each picks its part of the moments.
-    let mut units = agent.kept.concat();
+    let mut units = agent.drop_keys.concat();
     units.sort_unstable();
     units.dedup();
     let places = |key: &Vec<u16>| -> Vec<usize> {
         key.iter().map(|unit| units.partition_point(|other| other < unit)).chain([units.len()]).collect()
     };
-    let places: Vec<Vec<usize>> = agent.kept.iter().map(places).collect();
+    let places: Vec<Vec<usize>> = agent.drop_keys.iter().map(places).collect();
 
     let mut order = chosen.to_vec();
     order.shuffle(&mut random);
@@ -114,11 +124,11 @@ fn draw_keys(examples: &Examples, encoder: Encoder, settings: &Settings, random:
     let mut pick = |count: usize, of: usize| -> Vec<u16> {
         rand::seq::index::sample(random, of, count).into_iter().map(|index| index as u16).collect()
     };
-    let kept = Zeroizing::new((0..drops).map(|_| pick(hidden, units)).collect());
+    let drop_keys = Zeroizing::new((0..drops).map(|_| pick(hidden, units)).collect());
     let transpositions = Zeroizing::new((0..transpositions).map(|_| pick(inputs, inputs)).collect());
     let (columns, secret) = (examples.columns.clone(), Zeroizing::new(protocol::random()));
     let sender = Sender { columns, encoder, windows, transpositions, secret };
-    Ok(Agent { sender, kept, weights: Zeroizing::default() })
+    Ok(Agent { sender, drop_keys, weights: Zeroizing::default() })
 }
 
 struct HiddenLayer<'a> {

@@ -83,11 +83,11 @@ fn columns_match_by_name_and_odd_cells_count_as_empty() {
     let warnings = world.examples.columns.check(&table).unwrap();
     assert!(matches!(&warnings[..], [only] if only.contains("\"up\" is not one of")), "{warnings:?}");
     let mut batches = Vec::new();
-    let keep = |batch| {
+    let collect = |batch| {
         batches.push(batch);
         Ok::<_, Error>(())
     };
-    world.examples.columns.each_batch(&table, keep).unwrap();
+    world.examples.columns.each_batch(&table, collect).unwrap();
     assert_eq!(batches[0].ids, ["p", "q"]);
     assert_eq!(batches[0].rows[0][..2], [1e9, 1.5]);
     let decisions = world.agent.classify_locally(&batches[0].rows).unwrap();

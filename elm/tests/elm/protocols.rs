@@ -25,11 +25,11 @@ fn collect(world: &World, pads: &mut Pads, rows: &[impl AsRef<[f64]>]) {
 
 fn receive(world: &World) -> Vec<Result<Delivery>> {
     let (inbox, mut all) = (Inbox { agent: &world.agent, pads: &world.path("pads"), cloud: &world.cloud }, Vec::new());
-    let keep = |delivery| {
+    let collect = |delivery| {
         all.push(delivery);
         Ok::<_, Error>(())
     };
-    inbox.drain(keep).unwrap();
+    inbox.drain(collect).unwrap();
     all
 }
 
