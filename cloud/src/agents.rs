@@ -1,4 +1,4 @@
-//! The cloud's part in split agents: it multiplies, counts pads, and keeps answers for devices that are away.
+//! The cloud's part in split agents: it multiplies, counts pads, and stores answers for devices that are offline.
 
 use std::sync::Arc;
 
@@ -7,64 +7,65 @@ use elm::{
     wire::{Claim, Letter, Query},
 };
 use protocol::{Digest, Fingerprint, Kind, now};
-use service::{Core, Refusal, Result, compute, sql};
+use service::{HttpError, Result, ServiceContext, run_blocking, sql};
 use tokio::sync::Semaphore;
 
-use crate::turns::QueryLimiter;
+use crate::limiter::QueryLimiter;
 
-/// Books of one owner that have pads left. One more closes the oldest.
-const BOOKS: usize = 10_000;
-/// Letters of one sender that wait to be read, and their bytes.
-const WAITING: (usize, usize) = (10_000, 256 << 20);
+/// The most books with pads left that one owner has. Opening another closes the oldest.
+const MAX_BOOKS: usize = 10_000;
+/// The most unread letters that one sender has, and their most bytes.
+const MAX_UNREAD: (usize, usize) = (10_000, 256 << 20);
 const LETTER_SECONDS: i64 = 30 * 24 * 3600;
 const LETTER: &str = "letter";
 
-/// The shared matrix, and turns at multiplying by it.
+/// The shared matrix, and the limits on its use.
 pub struct Multiplier {
     matrix: Matrix,
-    /// Turns at holding a query, an answer or a letter in memory.
-    pub admitted: QueryLimiter,
-    turns: Arc<Semaphore>,
+    /// Limits how many queries, answers and letters are in memory at once.
+    pub limiter: QueryLimiter,
+    /// Limits how many multiplications run at once.
+    threads: Arc<Semaphore>,
 }
 
 impl Multiplier {
     pub fn new(side: usize) -> elm::Result<Self> {
-        let turns = Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from));
-        Ok(Self { matrix: Matrix::new(side)?, admitted: QueryLimiter::default(), turns: turns.into() })
+        let threads = Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from));
+        Ok(Self { matrix: Matrix::new(side)?, limiter: QueryLimiter::default(), threads: threads.into() })
     }
 
     pub async fn answer(&self, query: &[u8]) -> Result<Vec<u8>> {
         let (matrix, query) = (self.matrix, Query::from_bytes(query).map_err(malformed)?);
-        let turn = self.turns.clone().acquire_owned().await;
-        // The work goes on if the caller hangs up, so the turn goes with it.
-        let answer = compute(move || {
-            let _turn = turn;
+        let permit = self.threads.clone().acquire_owned().await;
+        // Move the permit into the task, which outlives a disconnected client.
+        let answer = run_blocking(move || {
+            let _permit = permit;
             query.answer(matrix).map(|answer| answer.to_bytes())
         });
         answer.await?.map_err(malformed)
     }
 }
 
-pub fn malformed(cause: elm::Error) -> Refusal {
+pub fn malformed(cause: elm::Error) -> HttpError {
     Kind::Malformed.because(cause.to_string()).into()
 }
 
-/// A repeat leaves the count as it is.
-pub async fn open_book(core: &Core, owner: Fingerprint, book: Digest, pads: u32) -> Result<()> {
-    let mut session = core.database.write().await?;
+/// Starts the count of a book of pads. Opening the same book again changes nothing.
+pub async fn open_book(context: &ServiceContext, owner: Fingerprint, book: Digest, pads: u32) -> Result<()> {
+    let mut session = context.database.write().await?;
     let place: usize =
         sql!("SELECT COALESCE(MAX(place), 0) + 1 FROM pad_books WHERE owner = $1", owner).one(&mut session).await?;
     let insert = "INSERT INTO pad_books (id, owner, place, free) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING";
     sql!(insert, book, owner, place, i64::from(pads)).run(&mut session).await?;
     let close = "DELETE FROM pad_books WHERE owner = $1 AND place <= \
                  (SELECT place FROM pad_books WHERE owner = $1 ORDER BY place DESC LIMIT 1 OFFSET $2)";
-    sql!(close, owner, BOOKS).run(&mut session).await?;
+    sql!(close, owner, MAX_BOOKS).run(&mut session).await?;
     session.commit().await
 }
 
 /// Any active owner who knows the book's random ID may claim, since a collector can be another owner.
-pub async fn claim(core: &Core, book: Digest, wanted: Claim) -> Result<Claim> {
-    let mut session = core.database.write().await?;
+pub async fn claim(context: &ServiceContext, book: Digest, wanted: Claim) -> Result<Claim> {
+    let mut session = context.database.write().await?;
     let free: Option<i64> = sql!("SELECT free FROM pad_books WHERE id = $1", book).optional(&mut session).await?;
     let granted = wanted.grant(free.and_then(|free| free.try_into().ok()).unwrap_or(0));
     match granted.serials().start {
@@ -76,15 +77,15 @@ pub async fn claim(core: &Core, book: Digest, wanted: Claim) -> Result<Claim> {
     session.commit().await.map(|()| granted)
 }
 
-/// Keeps an answered letter for its recipient.
-pub async fn keep(
-    core: &Core,
+/// Stores an answered letter for its recipient.
+pub async fn store_letter(
+    context: &ServiceContext,
     sender: Fingerprint,
     (recipient, mailbox): (Fingerprint, Digest),
     letter: Letter<'_>,
 ) -> Result<()> {
-    let envelope = core.vault.wrap(LETTER, &[&recipient.0, &mailbox.0, &letter.id.0], &letter.to_bytes());
-    let mut session = core.database.write().await?;
+    let envelope = context.cipher.wrap(LETTER, &[&recipient.0, &mailbox.0, &letter.id.0], &letter.to_bytes());
+    let mut session = context.database.write().await?;
     if sql!("SELECT 1 FROM letters WHERE id = $1", letter.id).exists(&mut session).await? {
         return Ok(());
     }
@@ -92,7 +93,7 @@ pub async fn keep(
     let waiting = "SELECT COUNT(*), CAST(COALESCE(SUM(bytes), 0) AS BIGINT) FROM letters WHERE sender = $1";
     let (letters, bytes): (usize, usize) = sql!(waiting, sender).one(&mut session).await?;
     Kind::OverLimit.unless(
-        letters < WAITING.0 && bytes + envelope.len() <= WAITING.1,
+        letters < MAX_UNREAD.0 && bytes + envelope.len() <= MAX_UNREAD.1,
         format!("{letters} letters of yours, of {bytes} bytes, are unread. Run `blindprop elm receive` on the device"),
     )?;
     let next = "SELECT COALESCE(MAX(place), 0) + 1 FROM letters WHERE recipient = $1 AND mailbox = $2";
@@ -106,21 +107,21 @@ pub async fn keep(
 }
 
 /// A damaged letter is reported once and dropped, or it would block the mailbox.
-pub async fn oldest(core: &Core, recipient: Fingerprint, mailbox: Digest) -> Result<Option<Vec<u8>>> {
+pub async fn oldest(context: &ServiceContext, recipient: Fingerprint, mailbox: Digest) -> Result<Option<Vec<u8>>> {
     let first = "SELECT id, envelope FROM letters WHERE recipient = $1 AND mailbox = $2 AND expires >= $3 \
                  ORDER BY place LIMIT 1";
     let found: Option<(Digest, Vec<u8>)> =
-        sql!(first, recipient, mailbox, now()).optional(&mut core.database.read()).await?;
+        sql!(first, recipient, mailbox, now()).optional(&mut context.database.read()).await?;
     let Some((id, envelope)) = found else { return Ok(None) };
-    let letter = core.vault.open(LETTER, &[&recipient.0, &mailbox.0, &id.0], &envelope);
+    let letter = context.cipher.open(LETTER, &[&recipient.0, &mailbox.0, &id.0], &envelope);
     if letter.is_err() {
-        discard(core, recipient, mailbox, id).await?;
+        discard(context, recipient, mailbox, id).await?;
     }
     Ok(Some(letter?.to_vec()))
 }
 
-pub async fn discard(core: &Core, recipient: Fingerprint, mailbox: Digest, letter: Digest) -> Result<()> {
-    let mut session = core.database.write().await?;
+pub async fn discard(context: &ServiceContext, recipient: Fingerprint, mailbox: Digest, letter: Digest) -> Result<()> {
+    let mut session = context.database.write().await?;
     let delete = "DELETE FROM letters WHERE recipient = $1 AND mailbox = $2 AND id = $3";
     sql!(delete, recipient, mailbox, letter).run(&mut session).await?;
     session.commit().await

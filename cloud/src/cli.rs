@@ -8,7 +8,7 @@ use std::{
 use clap::{Parser, Subcommand};
 use service::{Logging, Storage};
 
-use crate::{Config, Nats};
+use crate::{config::Config, queue::connection::Nats};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -43,8 +43,8 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> 
     let Cli { command, logging } = Cli::parse_from(arguments);
     logging.install();
     match command {
-        Command::Init(storage) => Ok(writeln!(io::stdout(), "{}", crate::open(&storage)?.core.fingerprint())?),
+        Command::Init(storage) => Ok(writeln!(io::stdout(), "{}", crate::open(&storage)?.context.fingerprint())?),
         Command::Serve(config) => crate::start(*config)?.serve_until_signal(),
-        Command::Worker(nats) => crate::queue::work(&nats),
+        Command::Worker(nats) => crate::queue::worker::work(&nats),
     }
 }

@@ -4,14 +4,14 @@ use std::time::Duration;
 
 use futures_util::{Sink, SinkExt, Stream, StreamExt};
 use protocol::{Dialling, Remote};
-use service::link::{Frame, Outlet};
+use service::link::{Frame, FrameSink};
 use tokio_tungstenite::{Connector, tungstenite::Message};
 
 const HANDSHAKE: Duration = Duration::from_secs(60);
 
 pub struct Socket<S>(S);
 
-impl<S: Sink<Message> + Unpin> Outlet for Socket<S> {
+impl<S: Sink<Message> + Unpin> FrameSink for Socket<S> {
     async fn send(&mut self, frame: Frame) -> bool {
         let message = match frame {
             Frame::Data(message) => Message::Binary(message.into()),
@@ -22,7 +22,7 @@ impl<S: Sink<Message> + Unpin> Outlet for Socket<S> {
     }
 }
 
-/// Opens the WebSocket, with Nagle's algorithm off: a step is some hundred small messages, each awaited.
+/// Opens the WebSocket, with Nagle's algorithm off: a step waits for each of hundreds of small messages.
 pub async fn connect(
     trust_agent: &Remote,
     path: &str,

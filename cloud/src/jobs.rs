@@ -6,18 +6,19 @@ use protocol::{
     job::{Approval, JobView, Release, SignedJob, Terms},
     limits, now,
 };
-use service::{Core, Result, Session, compute, sql, sql::Json};
+use service::{DbSession, Result, ServiceContext, run_blocking, sql, sql::Json};
 
 use crate::{
-    Cloud,
-    notices::{self, Notice},
-    owners, studies,
+    outbox::{self, KeyDeletion},
+    owners,
+    state::Cloud,
+    studies,
 };
 
 pub const SHARE: &str = "result share";
 
 /// Fails unless `owner` gets the job's model. Returns whether it contributes too.
-pub async fn require_recipient(session: &mut Session, job: JobId, owner: Fingerprint) -> Result<bool> {
+pub async fn require_recipient(session: &mut DbSession, job: JobId, owner: Fingerprint) -> Result<bool> {
     let row = sql!("SELECT contributes FROM recipients WHERE job = $1 AND owner = $2", job, owner)
         .optional::<i64>(session)
         .await?;
@@ -25,20 +26,20 @@ pub async fn require_recipient(session: &mut Session, job: JobId, owner: Fingerp
     Ok(row.ok_or_else(|| Kind::NotFound.because(detail()))? == 1)
 }
 
-pub async fn terms(session: &mut Session, job: JobId) -> Result<Signed<Terms>> {
+pub async fn terms(session: &mut DbSession, job: JobId) -> Result<Signed<Terms>> {
     let terms: Signed<Terms> = sql!("SELECT terms FROM job_details WHERE job = $1", job).one(session).await?;
     Kind::Damaged.unless(terms.id() == job, "the job's stored terms are damaged")?;
     Ok(terms)
 }
 
-async fn approvals(session: &mut Session, job: JobId) -> Result<Vec<Signed<Approval>>> {
+async fn approvals(session: &mut DbSession, job: JobId) -> Result<Vec<Signed<Approval>>> {
     sql!("SELECT approval FROM recipients WHERE job = $1 AND approval IS NOT NULL ORDER BY owner", job)
         .all(session)
         .await
 }
 
 /// Gathers the statements that `terms` rest on, as yet unchecked.
-pub async fn case(session: &mut Session, terms: Signed<Terms>) -> Result<SignedJob> {
+pub async fn load_signed(session: &mut DbSession, terms: Signed<Terms>) -> Result<SignedJob> {
     let view = studies::view(session, terms.claimed().study()).await?;
     let manifest = |(id, _): &(_, _)| {
         let manifest = view.uploads.iter().find(|manifest| manifest.claimed().outline.id == *id);
@@ -52,18 +53,18 @@ pub async fn case(session: &mut Session, terms: Signed<Terms>) -> Result<SignedJ
 
 /// Stores a proposal. Nothing here looks at pseudonyms, so a refusal says nothing about overlaps.
 pub async fn propose(cloud: &Cloud, job: JobId, proposer: &Owner, terms: Signed<Terms>) -> Result<()> {
-    let (study, mut session) = (terms.claimed().study(), cloud.core.database.read());
+    let (study, mut session) = (terms.claimed().study(), cloud.context.database.read());
     studies::require_member(&mut session, study, proposer.id()).await?;
     let own = terms.id() == job && proposer.signs(&terms)?.proposer == proposer.id();
     Kind::BadSignature.unless(own, "the terms are those of another job")?;
     let within = terms.claimed().uploads.len() <= MAX_UPLOADS && terms.claimed().recipients.len() <= limits::MEMBERS;
     Kind::OverLimit
         .unless(within, format!("a job has at most {MAX_UPLOADS} uploads and {} recipients", limits::MEMBERS))?;
-    let case = case(&mut session, terms).await?;
-    let directory = owners::look_up(cloud, case.parties()).await?;
-    let case = compute(move || case.check(&directory).map(|_| case)).await??;
+    let signed_job = load_signed(&mut session, terms).await?;
+    let directory = owners::look_up(cloud, signed_job.parties()).await?;
+    let signed_job = run_blocking(move || signed_job.check(&directory).map(|_| signed_job)).await??;
 
-    let mut session = cloud.core.database.write().await?;
+    let mut session = cloud.context.database.write().await?;
     if sql!("SELECT 1 FROM jobs WHERE id = $1", job).exists(&mut session).await? {
         return Ok(());
     }
@@ -84,8 +85,8 @@ pub async fn propose(cloud: &Cloud, job: JobId, proposer: &Owner, terms: Signed<
     )
     .run(&mut session)
     .await?;
-    sql!("INSERT INTO job_details (job, terms) VALUES ($1, $2)", job, case.terms).run(&mut session).await?;
-    for upload in case.outlines().map(|outline| outline.id) {
+    sql!("INSERT INTO job_details (job, terms) VALUES ($1, $2)", job, signed_job.terms).run(&mut session).await?;
+    for upload in signed_job.outlines().map(|outline| outline.id) {
         let live = sql!(
             "INSERT INTO job_uploads (upload, job) SELECT id, $2 FROM uploads WHERE id = $1 AND aes_key IS NOT NULL",
             upload,
@@ -93,8 +94,8 @@ pub async fn propose(cloud: &Cloud, job: JobId, proposer: &Owner, terms: Signed<
         );
         Kind::Gone.unless(live.run(&mut session).await? == 1, format!("upload {upload} was withdrawn"))?;
     }
-    let contributors = case.contributors();
-    for recipient in &case.terms.claimed().recipients {
+    let contributors = signed_job.contributors();
+    for recipient in &signed_job.terms.claimed().recipients {
         let contributes = i64::from(contributors.contains(recipient));
         sql!("INSERT INTO recipients (job, owner, contributes) VALUES ($1, $2, $3)", job, recipient, contributes)
             .run(&mut session)
@@ -106,13 +107,13 @@ pub async fn propose(cloud: &Cloud, job: JobId, proposer: &Owner, terms: Signed<
 
 /// Records an approval, and queues the job if it was the last. One from a member without an upload changes nothing.
 pub async fn approve(cloud: &Cloud, job: JobId, owner: &Owner, signed: &Signed<Approval>) -> Result<JobStatus> {
-    let mut session = cloud.core.database.read();
+    let mut session = cloud.context.database.read();
     require_recipient(&mut session, job, owner.id()).await?;
     let approval = owner.signs(signed)?;
     let fits = approval.owner == owner.id() && approval.terms == terms(&mut session, job).await?.digest();
     Kind::BadSignature.unless(fits, "the approval is for another job")?;
 
-    let mut session = cloud.core.database.write().await?;
+    let mut session = cloud.context.database.write().await?;
     let before = status(&mut session, job).await?;
     let cancelled = format!("the job was cancelled: {}", before.reason.as_deref().unwrap_or_default());
     Kind::Gone.unless(before.state != JobState::Cancelled, cancelled)?;
@@ -132,12 +133,12 @@ pub async fn approve(cloud: &Cloud, job: JobId, owner: &Owner, signed: &Signed<A
     }
     let after = status(&mut session, job).await?;
     session.commit().await?;
-    cloud.wake.notify_one();
+    cloud.wake_scheduler.notify_one();
     Ok(after)
 }
 
-pub async fn cancel(core: &Core, job: JobId, owner: &Owner) -> Result<()> {
-    let mut session = core.database.write().await?;
+pub async fn cancel(context: &ServiceContext, job: JobId, owner: &Owner) -> Result<()> {
+    let mut session = context.database.write().await?;
     let contributes = require_recipient(&mut session, job, owner.id()).await?;
     let (state, proposer): (JobState, Fingerprint) =
         sql!("SELECT state, proposer FROM jobs WHERE id = $1", job).one(&mut session).await?;
@@ -146,11 +147,11 @@ pub async fn cancel(core: &Core, job: JobId, owner: &Owner) -> Result<()> {
     Kind::Conflict.unless(state != JobState::Finished, "the job has already finished")?;
     end(&mut session, job, JobState::Cancelled, Some(&format!("{} asked for that", owner.organisation))).await?;
     session.commit().await?;
-    core.database.scrub().await
+    context.database.scrub().await
 }
 
-/// Ends a job that is still open: voids its lease, deletes its records, and has its key destroyed.
-pub async fn end(session: &mut Session, job: JobId, state: JobState, reason: Option<&str>) -> Result<()> {
+/// Ends a job that is still open: voids its lease, deletes its records, and asks the trust agent to destroy its key.
+pub async fn end(session: &mut DbSession, job: JobId, state: JobState, reason: Option<&str>) -> Result<()> {
     let open = sql!(
         "UPDATE jobs SET state = $2, reason = $3, lease = NULL WHERE id = $1 AND state IN ('proposed', 'queued', 'running')",
         job,
@@ -165,12 +166,12 @@ pub async fn end(session: &mut Session, job: JobId, state: JobState, reason: Opt
     if state != JobState::Finished {
         service::kept::destroy(session, job).await?;
         sql!("UPDATE job_details SET share = NULL WHERE job = $1", job).run(session).await?;
-        notices::post(session, Notice::Ended(job, state)).await?;
+        outbox::add(session, KeyDeletion::Ended(job, state)).await?;
     }
     Ok(())
 }
 
-pub async fn status(session: &mut Session, job: JobId) -> Result<JobStatus> {
+pub async fn status(session: &mut DbSession, job: JobId) -> Result<JobStatus> {
     let row = sql!("SELECT state, reason, progress, tally, lease_expires FROM jobs WHERE id = $1", job);
     let (mut state, mut reason, progress, tally, expires): (JobState, _, Option<Json<_>>, Option<Json<_>>, i64) =
         row.one(session).await?;
@@ -200,14 +201,14 @@ pub async fn status(session: &mut Session, job: JobId) -> Result<JobStatus> {
     Ok(JobStatus { state, awaiting, reason, progress: progress.map(|json| json.0), tally: tally.map(|json| json.0) })
 }
 
-pub async fn view(session: &mut Session, job: JobId) -> Result<JobView> {
+pub async fn view(session: &mut DbSession, job: JobId) -> Result<JobView> {
     let status = status(session, job).await?;
     let overlaps: Option<Json<_>> = sql!("SELECT joined FROM job_details WHERE job = $1", job).one(session).await?;
     let (terms, approvals) = (terms(session, job).await?, approvals(session, job).await?);
     Ok(JobView { terms, approvals, status, overlaps: overlaps.map(|json| json.0) })
 }
 
-pub async fn of_study(session: &mut Session, study: StudyId) -> Result<Vec<JobSummary>> {
+pub async fn of_study(session: &mut DbSession, study: StudyId) -> Result<Vec<JobSummary>> {
     let rows = sql!(
         "SELECT j.id, j.state, j.proposed_at, d.terms FROM jobs j JOIN job_details d ON d.job = j.id WHERE j.study = $1 ORDER BY j.place",
         study,
@@ -226,8 +227,8 @@ pub async fn of_study(session: &mut Session, study: StudyId) -> Result<Vec<JobSu
 }
 
 /// Seals this service's share to a recipient named in the terms that every contributor approved.
-pub async fn release(core: &Core, job: JobId, recipient: &Owner) -> Result<Release> {
-    let mut session = core.database.read();
+pub async fn release(context: &ServiceContext, job: JobId, recipient: &Owner) -> Result<Release> {
+    let mut session = context.database.read();
     require_recipient(&mut session, job, recipient.id()).await?;
     let named = terms(&mut session, job).await?.claimed().recipients.contains(&recipient.id());
     Kind::Damaged.unless(named, "the job's stored recipients are not those of its terms")?;
@@ -235,5 +236,5 @@ pub async fn release(core: &Core, job: JobId, recipient: &Owner) -> Result<Relea
     Kind::NotReady
         .unless(state == JobState::Finished, format!("there is no model, since the job's state is {state}"))?;
     let share: Vec<u8> = sql!("SELECT share FROM job_details WHERE job = $1", job).one(&mut session).await?;
-    Ok(Release::seal(job, recipient, &core.vault.open(SHARE, &[&job.0], &share)?)?)
+    Ok(Release::seal(job, recipient, &context.cipher.open(SHARE, &[&job.0], &share)?)?)
 }

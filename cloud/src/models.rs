@@ -6,16 +6,16 @@ use protocol::{
     limits::MODELS,
     model::{Consent, Grant, ModelSummary, ModelView, Offer},
 };
-use service::{Core, Result, Session, compute, sql};
+use service::{DbSession, Result, ServiceContext, run_blocking, sql};
 
-use crate::{Cloud, jobs, owners};
+use crate::{jobs, owners, state::Cloud};
 
 const WEIGHTS: &str = "weights of a published model";
 /// Lists show this many digits of an ID.
 const SHORT_ID: usize = 8;
 
 /// Where a model stands, if `caller` publishes it, contributed to it or has a grant.
-pub async fn summary(session: &mut Session, id: ModelId, caller: Fingerprint) -> Result<ModelSummary> {
+pub async fn summary(session: &mut DbSession, id: ModelId, caller: Fingerprint) -> Result<ModelSummary> {
     let unknown = || Kind::NotFound.because(format!("there is no model {id} for you. Ask its publisher for a grant"));
     let row = sql!(
         "SELECT name, publisher, CAST(CASE WHEN weights IS NULL THEN 0 ELSE 1 END AS BIGINT) FROM models WHERE id = $1",
@@ -36,11 +36,11 @@ pub async fn summary(session: &mut Session, id: ModelId, caller: Fingerprint) ->
     Ok(ModelSummary { id, name, publisher, live: live == 1, awaiting, grants })
 }
 
-async fn contributed(session: &mut Session, id: ModelId, owner: Fingerprint) -> Result<bool> {
+async fn contributed(session: &mut DbSession, id: ModelId, owner: Fingerprint) -> Result<bool> {
     sql!("SELECT 1 FROM model_contributors WHERE model = $1 AND owner = $2", id, owner).exists(session).await
 }
 
-pub async fn list(session: &mut Session, caller: Fingerprint) -> Result<Vec<ModelSummary>> {
+pub async fn list(session: &mut DbSession, caller: Fingerprint) -> Result<Vec<ModelSummary>> {
     let ids = sql!(
         "SELECT id FROM models WHERE publisher = $1
              OR id IN (SELECT model FROM model_contributors WHERE owner = $1)
@@ -58,7 +58,7 @@ pub async fn list(session: &mut Session, caller: Fingerprint) -> Result<Vec<Mode
     Ok(models)
 }
 
-pub async fn view(session: &mut Session, id: ModelId, caller: Fingerprint) -> Result<ModelView> {
+pub async fn view(session: &mut DbSession, id: ModelId, caller: Fingerprint) -> Result<ModelView> {
     let summary = summary(session, id, caller).await?;
     let offer: Signed<Offer> = sql!("SELECT offer FROM models WHERE id = $1", id).one(session).await?;
     Kind::Damaged.unless(offer.id() == id, "the model's stored offer is damaged")?;
@@ -69,13 +69,13 @@ pub async fn view(session: &mut Session, id: ModelId, caller: Fingerprint) -> Re
 }
 
 /// The view of a model, for its publisher alone.
-pub async fn own(session: &mut Session, id: ModelId, caller: Fingerprint) -> Result<ModelView> {
+pub async fn own(session: &mut DbSession, id: ModelId, caller: Fingerprint) -> Result<ModelView> {
     let view = view(session, id, caller).await?;
     Kind::Forbidden.unless(view.summary.publisher == caller, "only the model's publisher may do this")?;
     Ok(view)
 }
 
-pub async fn offer(core: &Core, id: ModelId, publisher: &Owner, signed: &Signed<Offer>) -> Result<()> {
+pub async fn offer(context: &ServiceContext, id: ModelId, publisher: &Owner, signed: &Signed<Offer>) -> Result<()> {
     Kind::Forbidden.unless(signed.claimed().publisher == publisher.id(), "the offer is another owner's")?;
     let (offer, publisher) = (publisher.signs(signed)?, publisher.id());
     Kind::BadSignature.unless(signed.id() == id, "the offer is that of another model")?;
@@ -83,7 +83,7 @@ pub async fn offer(core: &Core, id: ModelId, publisher: &Owner, signed: &Signed<
     // Refusing only the IDs of real jobs would tell strangers which exist.
     let is_like_id = offer.name.len() >= SHORT_ID && offer.name.bytes().all(|byte| byte.is_ascii_hexdigit());
     Kind::Malformed.unless(!is_like_id, "the model's name could pass for the ID of a job or model. Choose another")?;
-    let mut session = core.database.write().await?;
+    let mut session = context.database.write().await?;
     let own: Vec<(ModelId, String)> =
         sql!("SELECT id, name FROM models WHERE publisher = $1", publisher).all(&mut session).await?;
     if let Some((taken, _)) = own.iter().find(|(_, name)| *name == offer.name) {
@@ -120,8 +120,8 @@ pub async fn offer(core: &Core, id: ModelId, publisher: &Owner, signed: &Signed<
     session.commit().await
 }
 
-pub async fn consent(core: &Core, id: ModelId, owner: &Owner, signed: &Signed<Consent>) -> Result<()> {
-    let (consent, mut session) = (owner.signs(signed)?, core.database.write().await?);
+pub async fn consent(context: &ServiceContext, id: ModelId, owner: &Owner, signed: &Signed<Consent>) -> Result<()> {
+    let (consent, mut session) = (owner.signs(signed)?, context.database.write().await?);
     let fits = consent.owner == owner.id() && consent.offer == view(&mut session, id, owner.id()).await?.offer.digest();
     Kind::BadSignature.unless(fits, "the consent is for another model")?;
     let noted =
@@ -131,10 +131,10 @@ pub async fn consent(core: &Core, id: ModelId, owner: &Owner, signed: &Signed<Co
 }
 
 /// Takes the weights of a model to which every contributor has consented.
-pub async fn store(core: &Core, offer: Signed<Offer>, salted: actix_web::web::Bytes) -> Result<()> {
-    let (id, wrapped) = (offer.id(), core.vault.wrap(WEIGHTS, &[&offer.id().0], &salted));
-    compute(move || offer.claimed().model(&salted).map(drop)).await??;
-    let mut session = core.database.write().await?;
+pub async fn store(context: &ServiceContext, offer: Signed<Offer>, salted: actix_web::web::Bytes) -> Result<()> {
+    let (id, wrapped) = (offer.id(), context.cipher.wrap(WEIGHTS, &[&offer.id().0], &salted));
+    run_blocking(move || offer.claimed().model(&salted).map(drop)).await??;
+    let mut session = context.database.write().await?;
     let stored = sql!(
         "UPDATE models SET weights = $2
          WHERE id = $1 AND NOT EXISTS (SELECT 1 FROM model_contributors WHERE model = $1 AND consent IS NULL)",
@@ -146,21 +146,21 @@ pub async fn store(core: &Core, offer: Signed<Offer>, salted: actix_web::web::By
     session.commit().await
 }
 
-pub async fn load(core: &Core, offer: Signed<Offer>) -> Result<Published> {
+pub async fn load(context: &ServiceContext, offer: Signed<Offer>) -> Result<Published> {
     let row = sql!("SELECT weights FROM models WHERE id = $1 AND weights IS NOT NULL", offer.id());
     let waiting = || {
         Kind::NotReady.because("the model has no weights yet. Its publisher sends them once all contributors approve")
     };
-    let wrapped: Vec<u8> = row.optional(&mut core.database.read()).await?.ok_or_else(waiting)?;
-    let salted = core.vault.open(WEIGHTS, &[&offer.id().0], &wrapped)?;
-    Ok(compute(move || offer.claimed().model(&salted)).await??)
+    let wrapped: Vec<u8> = row.optional(&mut context.database.read()).await?.ok_or_else(waiting)?;
+    let salted = context.cipher.open(WEIGHTS, &[&offer.id().0], &wrapped)?;
+    Ok(run_blocking(move || offer.claimed().model(&salted)).await??)
 }
 
 pub async fn grant(cloud: &Cloud, id: ModelId, publisher: Fingerprint, owner: Fingerprint, quota: u32) -> Result<()> {
     if quota > 0 {
         owners::look_up(cloud, vec![owner]).await?.get(owner)?.require_active()?;
     }
-    let mut session = cloud.core.database.write().await?;
+    let mut session = cloud.context.database.write().await?;
     let Offer { job, quota: approved, .. } = *own(&mut session, id, publisher).await?.offer.claimed();
     let past = format!("the model's contributors approve at most {approved} rows for each owner");
     Kind::OverLimit.unless(job.is_none() || quota <= approved, past)?;
@@ -172,7 +172,7 @@ pub async fn grant(cloud: &Cloud, id: ModelId, publisher: Fingerprint, owner: Fi
     session.commit().await
 }
 
-async fn set_quota(session: &mut Session, id: ModelId, owner: Fingerprint, quota: u32) -> Result<()> {
+async fn set_quota(session: &mut DbSession, id: ModelId, owner: Fingerprint, quota: u32) -> Result<()> {
     sql!(
         "INSERT INTO grants (model, owner, quota, used) VALUES ($1, $2, $3, 0) ON CONFLICT (model, owner) DO UPDATE SET quota = $3",
         id,
@@ -192,8 +192,8 @@ pub fn require_quota(model: &ModelSummary, owner: Fingerprint, rows: usize) -> R
         .require(rows)?)
 }
 
-pub async fn charge(core: &Core, id: ModelId, owner: Fingerprint, rows: usize) -> Result<()> {
-    let mut session = core.database.write().await?;
+pub async fn charge(context: &ServiceContext, id: ModelId, owner: Fingerprint, rows: usize) -> Result<()> {
+    let mut session = context.database.write().await?;
     require_quota(&summary(&mut session, id, owner).await?, owner, rows)?;
     sql!("UPDATE grants SET used = used + $3 WHERE model = $1 AND owner = $2", id, owner, rows)
         .run(&mut session)
@@ -201,8 +201,8 @@ pub async fn charge(core: &Core, id: ModelId, owner: Fingerprint, rows: usize) -
     session.commit().await
 }
 
-pub async fn withdraw(core: &Core, id: ModelId, caller: Fingerprint) -> Result<()> {
-    let mut session = core.database.write().await?;
+pub async fn withdraw(context: &ServiceContext, id: ModelId, caller: Fingerprint) -> Result<()> {
+    let mut session = context.database.write().await?;
     let may =
         summary(&mut session, id, caller).await?.publisher == caller || contributed(&mut session, id, caller).await?;
     Kind::Forbidden.unless(may, "only its publisher or a contributor can withdraw a model")?;
@@ -211,5 +211,5 @@ pub async fn withdraw(core: &Core, id: ModelId, caller: Fingerprint) -> Result<(
     sql!("DELETE FROM models WHERE id = $1", id).run(&mut session).await?;
     tracing::info!(model = %id, by = %caller, "model withdrawn");
     session.commit().await?;
-    core.database.scrub().await
+    context.database.scrub().await
 }

@@ -7,9 +7,9 @@ use actix_web::{
 };
 use maud::{Markup, html};
 use protocol::{Fingerprint, JobState, JobSummary, StudyId, job::JobView, owner::Directory, study::StudyView};
-use service::{Core, Result, console::Operator, page, sql};
+use service::{Result, ServiceContext, operator::Operator, page, sql};
 
-use crate::{Cloud, jobs, owners, studies};
+use crate::{jobs, owners, state::Cloud, studies};
 
 /// A page shows this many of a study's jobs, newest first.
 const JOBS_SHOWN: usize = 20;
@@ -20,11 +20,11 @@ pub fn configure(config: &mut ServiceConfig) {
 
 #[get("/")]
 async fn home() -> HttpResponse {
-    page::redirect("/console")
+    service::redirect("/console")
 }
 
 #[get("/console")]
-async fn console(core: Data<Core>, operator: Operator) -> Result<HttpResponse> {
+async fn console(context: Data<ServiceContext>, operator: Operator) -> Result<HttpResponse> {
     let studies: Vec<(StudyId, String, usize, usize, Option<JobState>)> = sql!(
         "SELECT id, name,
              (SELECT COUNT(*) FROM members WHERE study = s.id),
@@ -32,7 +32,7 @@ async fn console(core: Data<Core>, operator: Operator) -> Result<HttpResponse> {
              (SELECT state FROM jobs WHERE study = s.id ORDER BY place DESC LIMIT 1)
          FROM studies s ORDER BY place DESC"
     )
-    .all(&mut core.database.read())
+    .all(&mut context.database.read())
     .await?;
     let content = html! {
         p.lead { "The cloud computes on ciphertexts. It has no cell, weight or metric to show." }
@@ -49,17 +49,17 @@ async fn console(core: Data<Core>, operator: Operator) -> Result<HttpResponse> {
             } }
         }
     };
-    Ok(page::render(&core, Some(&operator), StatusCode::OK, "Studies", content))
+    Ok(page::render(&context, Some(&operator), StatusCode::OK, "Studies", content))
 }
 
 #[get("/console/studies/{study}")]
 async fn study_page(cloud: Data<Cloud>, operator: Operator, study: Path<StudyId>) -> HttpResponse {
     let rendered = async {
-        let mut session = cloud.core.database.read();
+        let mut session = cloud.context.database.read();
         let view = studies::view(&mut session, *study).await?;
         let members: Vec<_> =
             view.membership.invitations.iter().map(|invitation| invitation.claimed().member).collect();
-        // Names are a convenience. The page matters most when the trust agent is away.
+        // Show fingerprints in place of names if the trust agent is unreachable, when the page is needed most.
         let names = Names(owners::look_up(&cloud, members.clone()).await.unwrap_or_default());
         let mut cards = Vec::new();
         for summary in jobs::of_study(&mut session, *study).await?.iter().rev().take(JOBS_SHOWN) {
@@ -73,9 +73,9 @@ async fn study_page(cloud: Data<Cloud>, operator: Operator, study: Path<StudyId>
             h2 { "Who holds which columns" }
             (holdings(&view, &members, &names))
         };
-        Ok(page::render(&cloud.core, Some(&operator), StatusCode::OK, &charter.name, content))
+        Ok(page::render(&cloud.context, Some(&operator), StatusCode::OK, &charter.name, content))
     };
-    rendered.await.unwrap_or_else(|refusal| page::refused(&cloud.core, &operator, &refusal))
+    rendered.await.unwrap_or_else(|error| page::refused(&cloud.context, &operator, &error))
 }
 
 struct Names(Directory);

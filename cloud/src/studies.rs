@@ -4,21 +4,21 @@ use protocol::{
     Fingerprint, Kind, Owner, Problem, Signed, StudyId, StudySummary, limits,
     study::{Charter, Membership, StudyView},
 };
-use service::{Result, Session, compute, sql};
+use service::{DbSession, Result, run_blocking, sql};
 
-use crate::{Cloud, owners};
+use crate::{owners, state::Cloud};
 
-/// The same whether the study is missing or somebody else's.
+/// The error is the same whether the study is missing or somebody else's.
 fn unknown(study: StudyId) -> Problem {
     Kind::NotFound.because(format!("you are not a member of a study {study}"))
 }
 
-pub async fn require_member(session: &mut Session, study: StudyId, owner: Fingerprint) -> Result<()> {
+pub async fn require_member(session: &mut DbSession, study: StudyId, owner: Fingerprint) -> Result<()> {
     let member = sql!("SELECT 1 FROM members WHERE study = $1 AND owner = $2", study, owner).exists(session).await?;
     if member { Ok(()) } else { Err(unknown(study).into()) }
 }
 
-pub async fn charter(session: &mut Session, study: StudyId) -> Result<Signed<Charter>> {
+pub async fn charter(session: &mut DbSession, study: StudyId) -> Result<Signed<Charter>> {
     let charter: Option<Signed<Charter>> =
         sql!("SELECT charter FROM studies WHERE id = $1", study).optional(session).await?;
     let charter = charter.ok_or_else(|| unknown(study))?;
@@ -26,14 +26,15 @@ pub async fn charter(session: &mut Session, study: StudyId) -> Result<Signed<Cha
     Ok(charter)
 }
 
-pub async fn membership(session: &mut Session, study: StudyId) -> Result<Membership> {
+pub async fn membership(session: &mut DbSession, study: StudyId) -> Result<Membership> {
     let invitations =
         sql!("SELECT invitation FROM members WHERE study = $1 ORDER BY place", study).all(session).await?;
     Ok(Membership { charter: charter(session, study).await?, invitations })
 }
 
-pub async fn view(session: &mut Session, study: StudyId) -> Result<StudyView> {
-    // One query, so that a replacement is seen whole. Uploads come before members, who are only ever added.
+pub async fn view(session: &mut DbSession, study: StudyId) -> Result<StudyView> {
+    // One query reads all uploads, so a replacement is never seen half done. Members are read afterwards and are never
+    // removed, so they include every upload's owner.
     let rows: Vec<(_, Option<Vec<u8>>)> =
         sql!("SELECT manifest, aes_key FROM uploads WHERE study = $1 AND manifest IS NOT NULL ORDER BY place", study)
             .all(session)
@@ -46,7 +47,7 @@ pub async fn view(session: &mut Session, study: StudyId) -> Result<StudyView> {
     Ok(view)
 }
 
-pub async fn of_member(session: &mut Session, owner: Fingerprint) -> Result<Vec<StudySummary>> {
+pub async fn of_member(session: &mut DbSession, owner: Fingerprint) -> Result<Vec<StudySummary>> {
     let rows = sql!(
         "SELECT s.id, s.name, s.creator FROM studies s JOIN members m ON m.study = s.id WHERE m.owner = $1 ORDER BY s.place",
         owner,
@@ -63,11 +64,11 @@ pub async fn admit(cloud: &Cloud, study: StudyId, creator: Owner, membership: Me
     Kind::OverLimit.unless(invitations.len() <= limits::MEMBERS, &too_many)?;
     charter.claimed().schema.layout().check().map_err(|cause| Kind::OverLimit.because(cause.to_string()))?;
     let checked = membership.clone();
-    let invited = compute(move || checked.charter.members(&creator, &checked.invitations)).await??;
+    let invited = run_blocking(move || checked.charter.members(&creator, &checked.invitations)).await??;
     let directory = owners::look_up(cloud, invited.clone()).await?;
     invited.iter().try_for_each(|&member| directory.get(member)?.require_active())?;
 
-    let mut session = cloud.core.database.write().await?;
+    let mut session = cloud.context.database.write().await?;
     if !sql!("SELECT 1 FROM studies WHERE id = $1", study).exists(&mut session).await? {
         Kind::Malformed.unless(invited.contains(&charter.claimed().creator), "the creator must be a member")?;
         create(&mut session, charter).await?;
@@ -88,7 +89,7 @@ pub async fn admit(cloud: &Cloud, study: StudyId, creator: Owner, membership: Me
     session.commit().await
 }
 
-async fn create(session: &mut Session, charter: &Signed<Charter>) -> Result<()> {
+async fn create(session: &mut DbSession, charter: &Signed<Charter>) -> Result<()> {
     let Charter { creator, name, .. } = charter.claimed();
     let names: Vec<String> = sql!("SELECT name FROM studies WHERE creator = $1", creator).all(session).await?;
     Kind::Conflict

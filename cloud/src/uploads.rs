@@ -8,12 +8,13 @@ use protocol::{
     limits, now,
     upload::{Completion, Draft, Manifest, Outline, Ticket, UploadKey, contents_digest, envelope_digest, key_digest},
 };
-use service::{Core, Result, Session, compute, sql, sql::Json};
+use service::{DbSession, Result, ServiceContext, run_blocking, sql, sql::Json};
 use zeroize::Zeroizing;
 
 use crate::{
-    Cloud, jobs,
-    notices::{self, Notice},
+    jobs,
+    outbox::{self, KeyDeletion},
+    state::Cloud,
     studies,
 };
 
@@ -21,16 +22,21 @@ const AES_KEY: &str = "upload key";
 const PSEUDONYMS: &str = "list of pseudonyms";
 
 /// An upload that has not been withdrawn.
-pub struct Stored {
+pub struct StoredUpload {
     pub outline: Outline,
     pub bgn_key: Signed<UploadKey>,
     aes_key: Zeroizing<Vec<u8>>,
     manifest: Option<Signed<Manifest>>,
 }
 
-impl Stored {
-    /// Another owner's upload is as unknown as a missing one.
-    pub async fn load(core: &Core, session: &mut Session, upload: UploadId, owner: Fingerprint) -> Result<Self> {
+impl StoredUpload {
+    /// Gives the same error for another owner's upload as for a missing one.
+    pub async fn load(
+        context: &ServiceContext,
+        session: &mut DbSession,
+        upload: UploadId,
+        owner: Fingerprint,
+    ) -> Result<Self> {
         let row = sql!(
             "SELECT outline, manifest, signed_key, aes_key FROM uploads WHERE id = $1 AND owner = $2",
             upload,
@@ -39,7 +45,7 @@ impl Stored {
         let row: Option<(_, _, Option<_>, Option<Vec<u8>>)> = row.optional(session).await?;
         let (Json(outline), manifest, bgn_key, aes_key) = row.ok_or_else(|| unknown(upload))?;
         let (bgn_key, aes_key) = bgn_key.zip(aes_key).ok_or_else(|| Kind::Gone.because(withdrawn(upload)))?;
-        Ok(Self { outline, bgn_key, aes_key: core.vault.open(AES_KEY, &[&upload.0], &aes_key)?, manifest })
+        Ok(Self { outline, bgn_key, aes_key: context.cipher.open(AES_KEY, &[&upload.0], &aes_key)?, manifest })
     }
 
     pub fn envelope_key(&self) -> Result<EnvelopeKey> {
@@ -56,7 +62,7 @@ fn withdrawn(upload: UploadId) -> String {
 }
 
 /// An owner's uploads in a study, finished or not.
-pub async fn own(session: &mut Session, study: StudyId, owner: Fingerprint) -> Result<Vec<Outline>> {
+pub async fn own(session: &mut DbSession, study: StudyId, owner: Fingerprint) -> Result<Vec<Outline>> {
     let rows =
         sql!("SELECT outline FROM uploads WHERE study = $1 AND owner = $2 AND aes_key IS NOT NULL", study, owner);
     Ok(rows.all(session).await?.into_iter().map(|Json(outline)| outline).collect())
@@ -64,8 +70,8 @@ pub async fn own(session: &mut Session, study: StudyId, owner: Fingerprint) -> R
 
 /// Issues the AES key of a new upload, or tells how far a known one has come.
 pub async fn begin(cloud: &Cloud, upload: UploadId, owner: &Owner, Draft { outline, key }: Draft) -> Result<Ticket> {
-    let (core, study) = (&cloud.core, outline.study);
-    let mut session = core.database.read();
+    let (context, study) = (&cloud.context, outline.study);
+    let mut session = context.database.read();
     studies::require_member(&mut session, study, owner.id()).await?;
     Kind::Forbidden.unless((outline.id, outline.owner) == (upload, owner.id()), "the draft is for another upload")?;
     outline.check(&studies::charter(&mut session, study).await?.claimed().schema.layout())?;
@@ -73,7 +79,7 @@ pub async fn begin(cloud: &Cloud, upload: UploadId, owner: &Owner, Draft { outli
     let fits = (issued.upload, issued.study, issued.owner) == (upload, study, owner.id());
     Kind::BadSignature.unless(fits, "the key was issued for another upload")?;
 
-    let mut session = core.database.write().await?;
+    let mut session = context.database.write().await?;
     let added = sql!(
         "INSERT INTO uploads (id, study, owner, place, begun_at, outline, signed_key, aes_key)
          VALUES ($1, $2, $3, (SELECT COALESCE(MAX(place), 0) + 1 FROM uploads WHERE study = $2), $4, $5, $6, $7)
@@ -84,7 +90,7 @@ pub async fn begin(cloud: &Cloud, upload: UploadId, owner: &Owner, Draft { outli
         now(),
         Json(&outline),
         key,
-        core.vault.wrap(AES_KEY, &[&upload.0], &*Zeroizing::new(protocol::random::<32>())),
+        context.cipher.wrap(AES_KEY, &[&upload.0], &*Zeroizing::new(protocol::random::<32>())),
     );
     if added.run(&mut session).await? == 1 {
         let drafts = sql!(
@@ -98,15 +104,15 @@ pub async fn begin(cloud: &Cloud, upload: UploadId, owner: &Owner, Draft { outli
         }
         require_room(&mut session, owner.id(), cloud.max_cells).await?;
     }
-    let stored = Stored::load(core, &mut session, upload, owner.id()).await?;
+    let stored = StoredUpload::load(context, &mut session, upload, owner.id()).await?;
     Kind::Conflict.unless(stored.outline == outline, "this upload was begun with other rows")?;
     session.commit().await?;
-    let received = received(&mut core.database.read(), &outline).await?;
+    let received = received(&mut context.database.read(), &outline).await?;
     Ok(Ticket { aes_key: owner.keys.current().seal(&outline.key_context(), &stored.aes_key)?, received })
 }
 
-/// A draft counts whole, so an upload is refused before its first chunk or not at all.
-async fn require_room(session: &mut Session, owner: Fingerprint, most: usize) -> Result<()> {
+/// Checks the owner's limit of cells. A draft counts at its full size, so a refusal comes before the first chunk.
+async fn require_room(session: &mut DbSession, owner: Fingerprint, most: usize) -> Result<()> {
     let held = sql!(
         "SELECT outline FROM uploads
          WHERE study IN (SELECT study FROM members WHERE owner = $1) AND owner = $1 AND aes_key IS NOT NULL",
@@ -121,7 +127,7 @@ async fn require_room(session: &mut Session, owner: Fingerprint, most: usize) ->
     Ok(Kind::OverLimit.unless(cells <= most, detail)?)
 }
 
-async fn received(session: &mut Session, outline: &Outline) -> Result<Vec<Option<Digest>>> {
+async fn received(session: &mut DbSession, outline: &Outline) -> Result<Vec<Option<Digest>>> {
     let mut digests = vec![None; outline.chunks()];
     let rows: Vec<(usize, Digest)> =
         sql!("SELECT position, digest FROM chunks WHERE upload = $1", outline.id).all(session).await?;
@@ -133,23 +139,23 @@ async fn received(session: &mut Session, outline: &Outline) -> Result<Vec<Option
 }
 
 /// Opens the envelope, validates every point inside, and stores it.
-pub async fn receive(cloud: &Cloud, stored: Stored, position: usize, envelope: Bytes) -> Result<()> {
-    let (upload, owner, core) = (stored.outline.id, stored.outline.owner, cloud.core.clone());
-    let turn = cloud.validators.clone().acquire_owned().await;
-    let (digest, pseudonyms, envelope) = compute(move || -> Result<_> {
-        // The work goes on if the caller hangs up, so the turn goes with it.
-        let _turn = turn;
+pub async fn receive(cloud: &Cloud, stored: StoredUpload, position: usize, envelope: Bytes) -> Result<()> {
+    let (upload, owner, context) = (stored.outline.id, stored.outline.owner, cloud.context.clone());
+    let permit = cloud.validators.clone().acquire_owned().await;
+    let (digest, pseudonyms, envelope) = run_blocking(move || -> Result<_> {
+        // Move the permit into the task, which outlives a disconnected client.
+        let _permit = permit;
         let chunk = stored.outline.open(&stored.envelope_key()?, position, &envelope)?;
         twoparty::upload::check(&chunk.ciphertext, chunk.pseudonyms.len(), stored.outline.columns.len())
             .map_err(|cause| Kind::Malformed.because(format!("chunk {position} is not valid: {cause}")))?;
         let place = (position as u64).to_le_bytes();
-        let pseudonyms = core.vault.wrap(PSEUDONYMS, &[&upload.0, &place], chunk.pseudonyms.as_flattened());
+        let pseudonyms = context.cipher.wrap(PSEUDONYMS, &[&upload.0, &place], chunk.pseudonyms.as_flattened());
         Ok((envelope_digest(&envelope), pseudonyms, Vec::from(envelope)))
     })
     .await??;
 
-    let mut session = cloud.core.database.write().await?;
-    if Stored::load(&cloud.core, &mut session, upload, owner).await?.manifest.is_some() {
+    let mut session = cloud.context.database.write().await?;
+    if StoredUpload::load(&cloud.context, &mut session, upload, owner).await?.manifest.is_some() {
         let same =
             sql!("SELECT 1 FROM chunks WHERE upload = $1 AND position = $2 AND digest = $3", upload, position, digest);
         return Ok(Kind::Conflict.unless(same.exists(&mut session).await?, "a finished upload cannot change")?);
@@ -169,11 +175,11 @@ pub async fn receive(cloud: &Cloud, stored: Stored, position: usize, envelope: B
 }
 
 /// All of an upload's pseudonyms, in order.
-pub async fn pseudonyms(core: &Core, outline: &Outline) -> Result<Vec<Pseudonym>> {
+pub async fn pseudonyms(context: &ServiceContext, outline: &Outline) -> Result<Vec<Pseudonym>> {
     let rows = sql!("SELECT pseudonyms FROM chunks WHERE upload = $1 ORDER BY position", outline.id);
     let mut all = Vec::with_capacity(outline.rows);
-    for (position, wrapped) in (0u64..).zip(rows.all::<Vec<u8>>(&mut core.database.read()).await?) {
-        all.extend(core.vault.open(PSEUDONYMS, &[&outline.id.0, &position.to_le_bytes()], &wrapped)?.as_chunks().0);
+    for (position, wrapped) in (0u64..).zip(rows.all::<Vec<u8>>(&mut context.database.read()).await?) {
+        all.extend(context.cipher.open(PSEUDONYMS, &[&outline.id.0, &position.to_le_bytes()], &wrapped)?.as_chunks().0);
         tokio::task::coop::consume_budget().await;
     }
     Kind::Damaged.unless(all.len() == outline.rows, format!("stored chunks of upload {} are missing", outline.id))?;
@@ -182,13 +188,13 @@ pub async fn pseudonyms(core: &Core, outline: &Outline) -> Result<Vec<Pseudonym>
 
 /// Makes the upload visible, in one step with withdrawing the one it replaces.
 pub async fn finish(
-    core: &Core,
+    context: &ServiceContext,
     upload: UploadId,
     owner: &Owner,
     Completion { manifest, replaces }: Completion,
 ) -> Result<()> {
-    let mut session = core.database.read();
-    let Stored { outline, bgn_key, .. } = Stored::load(core, &mut session, upload, owner.id()).await?;
+    let mut session = context.database.read();
+    let StoredUpload { outline, bgn_key, .. } = StoredUpload::load(context, &mut session, upload, owner.id()).await?;
     let signed = owner.signs(&manifest)?;
     let expected = Manifest {
         charter: studies::charter(&mut session, outline.study).await?.digest(),
@@ -198,10 +204,10 @@ pub async fn finish(
     };
     Kind::BadSignature.unless(*signed == expected, "the manifest does not describe this upload")?;
     require_contents(&mut session, signed).await?;
-    let ascending = pseudonyms(core, &outline).await?.is_sorted_by(|a, b| a < b);
+    let ascending = pseudonyms(context, &outline).await?.is_sorted_by(|a, b| a < b);
     Kind::Malformed.unless(ascending, "the rows must be sorted by distinct pseudonyms")?;
 
-    let mut session = core.database.write().await?;
+    let mut session = context.database.write().await?;
     if let Some(old) = replaces {
         let own = sql!(
             "SELECT 1 FROM uploads WHERE id = $1 AND owner = $2 AND study = $3",
@@ -213,8 +219,8 @@ pub async fn finish(
             .unless(old != upload && own.exists(&mut session).await?, format!("there is no upload {old} to replace"))?;
         destroy(&mut session, old).await?;
     }
-    if Stored::load(core, &mut session, upload, owner.id()).await?.manifest.is_none() {
-        // Once more, now that no chunk can change.
+    if StoredUpload::load(context, &mut session, upload, owner.id()).await?.manifest.is_none() {
+        // Check again under the write lock, while no chunk can change.
         require_contents(&mut session, signed).await?;
         let held = sql!(
             "SELECT COUNT(*) FROM uploads WHERE study = $1 AND owner = $2 AND manifest IS NOT NULL AND aes_key IS NOT NULL",
@@ -234,10 +240,10 @@ pub async fn finish(
         tracing::info!(%upload, study = %outline.study, rows = outline.rows, "upload finished");
     }
     session.commit().await?;
-    if replaces.is_some() { core.database.scrub().await } else { Ok(()) }
+    if replaces.is_some() { context.database.scrub().await } else { Ok(()) }
 }
 
-async fn require_contents(session: &mut Session, manifest: &Manifest) -> Result<()> {
+async fn require_contents(session: &mut DbSession, manifest: &Manifest) -> Result<()> {
     let digests: Option<Vec<_>> = received(session, &manifest.outline).await?.into_iter().collect();
     let digests =
         digests.ok_or_else(|| Kind::NotReady.because("some chunks have not arrived. Upload again to resume"))?;
@@ -245,19 +251,19 @@ async fn require_contents(session: &mut Session, manifest: &Manifest) -> Result<
     Ok(Kind::Conflict.unless(contents_digest(&digests) == manifest.contents, detail)?)
 }
 
-pub async fn withdraw(core: &Core, upload: UploadId, owner: Fingerprint) -> Result<()> {
-    let mut session = core.database.write().await?;
+pub async fn withdraw(context: &ServiceContext, upload: UploadId, owner: Fingerprint) -> Result<()> {
+    let mut session = context.database.write().await?;
     if !sql!("SELECT 1 FROM uploads WHERE id = $1 AND owner = $2", upload, owner).exists(&mut session).await? {
         return Err(unknown(upload).into());
     }
     destroy(&mut session, upload).await?;
     session.commit().await?;
-    core.database.scrub().await
+    context.database.scrub().await
 }
 
 /// Discards drafts that their owners have abandoned.
-pub async fn expire_drafts(core: &Core) -> Result<()> {
-    let mut session = core.database.write().await?;
+pub async fn expire_drafts(context: &ServiceContext) -> Result<()> {
+    let mut session = context.database.write().await?;
     let old = sql!(
         "SELECT id FROM uploads WHERE manifest IS NULL AND aes_key IS NOT NULL AND begun_at < $1",
         now() - limits::DRAFT_SECONDS,
@@ -269,7 +275,7 @@ pub async fn expire_drafts(core: &Core) -> Result<()> {
 }
 
 /// Deletes the chunks and the AES key, and cancels the open jobs that use them, which deletes their batches.
-async fn destroy(session: &mut Session, upload: UploadId) -> Result<()> {
+async fn destroy(session: &mut DbSession, upload: UploadId) -> Result<()> {
     let live =
         sql!("UPDATE uploads SET signed_key = NULL, aes_key = NULL WHERE id = $1 AND aes_key IS NOT NULL", upload);
     if live.run(session).await? == 0 {
@@ -280,5 +286,5 @@ async fn destroy(session: &mut Session, upload: UploadId) -> Result<()> {
         jobs::end(session, job, JobState::Cancelled, Some(&withdrawn(upload))).await?;
     }
     tracing::info!(%upload, "upload destroyed");
-    notices::post(session, Notice::Withdrawn(upload)).await
+    outbox::add(session, KeyDeletion::Withdrawn(upload)).await
 }

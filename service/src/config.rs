@@ -7,7 +7,7 @@ use std::{
 
 use clap::{Args, ValueEnum};
 
-/// Where a service keeps its state.
+/// Where a service stores its state.
 #[derive(Args, Clone)]
 pub struct Storage {
     /// Folder for the service's key, its administrator's token and the embedded database; made on first start

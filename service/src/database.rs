@@ -1,29 +1,26 @@
 //! One set of queries for Postgres and SQLite.
 //!
-//! Writers take turns, on Postgres too. Their transactions are short, and what one has read stays true until it
+//! One writer runs at a time, on Postgres too. Their transactions are short, and what one has read stays true until it
 //! commits, so no query needs a row lock or a retry.
 
 use std::{path::Path, sync::Arc, time::Duration};
 
 use anyhow::{Context, ensure};
 use sqlx::{
-    Any, AnyPool, AssertSqlSafe, ConnectOptions, Executor, Row, SqlSafeStr, Transaction,
+    AnyPool, AssertSqlSafe, ConnectOptions, Executor, Row, SqlSafeStr,
     any::{AnyConnectOptions, AnyPoolOptions},
     migrate::{Migration, MigrationType, Migrator},
     sqlite::SqliteConnectOptions,
 };
-use tokio::sync::{Mutex, Notify, OwnedMutexGuard};
+use tokio::sync::{Mutex, Notify};
 
-use crate::{Result, sql};
+use crate::{
+    error::Result,
+    session::{DbSession, with_timeout},
+    sql,
+};
 
-/// Longer than deleting the largest upload takes.
-const STATEMENT: Duration = Duration::from_secs(15 * 60);
 const SCRUB_PAUSE: Duration = Duration::from_secs(5);
-
-/// sqlx would wait for ever for a host that vanished before it answered, and hold up every writer.
-pub(crate) async fn in_time<T>(statement: impl Future<Output = sqlx::Result<T>>) -> sqlx::Result<T> {
-    tokio::time::timeout(STATEMENT, statement).await.map_err(|late| sqlx::Error::Io(late.into()))?
-}
 
 /// A service's database.
 #[derive(Clone)]
@@ -31,27 +28,9 @@ pub struct Database {
     pool: AnyPool,
     embedded: bool,
     /// Queues this process's writers fairly, and without a connection each.
-    turn: Arc<Mutex<()>>,
-    /// Told when a reader has kept deleted rows in SQLite's log.
+    write_lock: Arc<Mutex<()>>,
+    /// Notified when a reader has prevented the removal of deleted rows from SQLite's log.
     unscrubbed: Arc<Notify>,
-}
-
-/// Where queries run.
-pub enum Session {
-    /// Each query on its own.
-    Read(AnyPool),
-    /// One transaction, rolled back unless committed.
-    Write(Transaction<'static, Any>, OwnedMutexGuard<()>),
-}
-
-impl Session {
-    /// Makes the writes last.
-    pub async fn commit(self) -> Result<()> {
-        if let Self::Write(transaction, _turn) = self {
-            in_time(transaction.commit()).await?;
-        }
-        Ok(())
-    }
 }
 
 impl Database {
@@ -78,8 +57,8 @@ impl Database {
             (1..64).contains(&schema.len()) && schema.bytes().all(plain),
             "a schema name is up to 63 of a-z, 0-9 and _"
         );
-        // The timeout takes the writers' turn away from a process that hangs. At a stricter isolation, a writer would
-        // read the database as it was before it waited for that turn.
+        // The timeout takes the write lock away from a process that hangs. At a stricter isolation, a writer would
+        // read the database as it was before it waited for that lock.
         let setup = format!(
             "SET search_path TO \"{schema}\"; SET idle_in_transaction_session_timeout TO '30s';
              SET default_transaction_isolation TO 'read committed'"
@@ -107,7 +86,12 @@ impl Database {
             let setup = AssertSqlSafe(setup.clone());
             Box::pin(async move { connection.execute(setup).await.map(drop) })
         });
-        Ok(Self { pool: pool.connect_with(options).await?, embedded, turn: Arc::default(), unscrubbed: Arc::default() })
+        Ok(Self {
+            pool: pool.connect_with(options).await?,
+            embedded,
+            write_lock: Arc::default(),
+            unscrubbed: Arc::default(),
+        })
     }
 
     /// Applies those of `migrations` that are new. They are numbered from 1.
@@ -125,17 +109,17 @@ impl Database {
     }
 
     /// For queries that change nothing.
-    pub fn read(&self) -> Session {
-        Session::Read(self.pool.clone())
+    pub fn read(&self) -> DbSession {
+        DbSession::Read(self.pool.clone())
     }
 
-    /// Waits for the turn to write. Call no other service, and compute nothing long, before committing.
-    pub async fn write(&self) -> Result<Session> {
-        let turn = self.turn.clone().lock_owned().await;
+    /// Waits for the write lock. Call no other service, and compute nothing long, before committing.
+    pub async fn write(&self) -> Result<DbSession> {
+        let write_lock = self.write_lock.clone().lock_owned().await;
         if self.embedded {
-            return Ok(Session::Write(self.pool.begin_with("BEGIN IMMEDIATE").await?, turn));
+            return Ok(DbSession::Write(self.pool.begin_with("BEGIN IMMEDIATE").await?, write_lock));
         }
-        let mut session = Session::Write(in_time(self.pool.begin()).await?, turn);
+        let mut session = DbSession::Write(with_timeout(self.pool.begin()).await?, write_lock);
         sql!("SELECT 1 FROM pg_advisory_xact_lock(hashtext(current_schema()))").run(&mut session).await?;
         Ok(session)
     }
@@ -144,7 +128,7 @@ impl Database {
     /// Postgres reuses their space after its own vacuum.
     pub async fn scrub(&self) -> Result<()> {
         if self.embedded {
-            let _turn = self.turn.lock().await;
+            let _write_lock = self.write_lock.lock().await;
             let mut connection = self.pool.acquire().await?.detach();
             connection.execute("PRAGMA busy_timeout = 500").await?;
             if connection.fetch_one("PRAGMA wal_checkpoint(TRUNCATE)").await?.try_get::<i64, _>(0)? != 0 {
@@ -154,8 +138,8 @@ impl Database {
         Ok(())
     }
 
-    /// Makes up for each scrub that a reader, or a crash before this start, has prevented.
-    pub(crate) async fn keep_scrubbed(self) {
+    /// Repeats each scrub that a reader, or a crash before this start, has prevented.
+    pub(crate) async fn retry_scrubs(self) {
         loop {
             if self.scrub().await.is_ok() {
                 self.unscrubbed.notified().await;
@@ -187,7 +171,7 @@ mod tests {
         let mut reader = database.pool.begin().await.unwrap();
         reader.fetch_one("SELECT secret FROM t").await.unwrap();
         database.pool.execute("DELETE FROM t").await.unwrap();
-        tokio::spawn(database.clone().keep_scrubbed());
+        tokio::spawn(database.clone().retry_scrubs());
         database.scrub().await.unwrap();
         database.scrub().await.unwrap();
         assert!(log_bytes() > 0);

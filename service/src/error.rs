@@ -6,23 +6,12 @@ use protocol::{Kind, Problem};
 /// A problem that a handler answers with.
 #[derive(Debug, thiserror::Error)]
 #[error(transparent)]
-pub struct Refusal(#[from] pub Problem);
+pub struct HttpError(#[from] pub Problem);
 
 /// The result of anything a handler does.
-pub type Result<T> = std::result::Result<T, Refusal>;
+pub type Result<T> = std::result::Result<T, HttpError>;
 
-/// Runs arithmetic, or a blocking call, away from the threads that answer requests.
-pub async fn compute<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
-    tokio::task::spawn_blocking(work).await.map_err(|cause| {
-        if cause.is_cancelled() {
-            return Kind::Unavailable.because("it is shutting down").into();
-        }
-        tracing::error!(%cause, "a computation did not finish");
-        Kind::Internal.because("a computation did not finish. The service's log has the cause").into()
-    })
-}
-
-impl From<sqlx::Error> for Refusal {
+impl From<sqlx::Error> for HttpError {
     fn from(cause: sqlx::Error) -> Self {
         tracing::error!(%cause, "database failure");
         Self(match cause {
@@ -34,7 +23,7 @@ impl From<sqlx::Error> for Refusal {
     }
 }
 
-impl ResponseError for Refusal {
+impl ResponseError for HttpError {
     fn status_code(&self) -> StatusCode {
         StatusCode::from_u16(self.0.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR)
     }

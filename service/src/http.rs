@@ -19,33 +19,7 @@ use utoipa::openapi::{
     security::{HttpAuthScheme, HttpBuilder, SecurityRequirement, SecurityScheme},
 };
 
-use crate::{Core, Refusal, console, operations, page, request::too_large};
-
-/// Some routes, and their part of the OpenAPI document.
-#[derive(Clone, Copy)]
-pub struct Api {
-    /// Adds the routes.
-    pub configure: fn(&mut ServiceConfig),
-    /// Describes them.
-    pub document: fn() -> OpenApi,
-}
-
-/// Defines `API` from one list of handlers, so that none can be served without being documented.
-#[macro_export]
-macro_rules! routes {
-    ($($handler:ident),* $(,)?) => {
-        #[derive(utoipa::OpenApi)]
-        #[openapi(paths($($handler),*))]
-        struct Document;
-
-        pub const API: $crate::Api = $crate::Api {
-            configure: |config| {
-                $(config.service($handler);)*
-            },
-            document: <Document as utoipa::OpenApi>::openapi,
-        };
-    };
-}
+use crate::{api::Api, console, context::ServiceContext, error::HttpError, operations, page, request::too_large};
 
 pub(crate) fn document(role: Role, apis: &[Api]) -> OpenApi {
     let mut document = OpenApi::default();
@@ -66,19 +40,19 @@ pub(crate) fn document(role: Role, apis: &[Api]) -> OpenApi {
         document.merge((api.document)());
     }
     let problem = Content::new(Some(Ref::from_schema_name("Problem")));
-    let refusal = ResponseBuilder::new().description("A refusal").content("application/problem+json", problem).build();
+    let failure = ResponseBuilder::new().description("A refusal").content("application/problem+json", problem).build();
     for (pattern, item) in &mut document.paths.paths {
         let names = pattern.split('/').filter_map(|segment| segment.strip_prefix('{')?.strip_suffix('}'));
         let parameters: Vec<_> = names.map(path_parameter).collect();
         for (_, operation) in operations_of(item) {
             operation.parameters = Some(parameters.iter().cloned().map(Into::into).collect());
-            operation.responses.responses.insert("default".into(), refusal.clone().into());
+            operation.responses.responses.insert("default".into(), failure.clone().into());
         }
     }
     document
 }
 
-/// A parameter's name says what it is, on every route.
+/// A path parameter's name determines its type, on every route.
 fn path_parameter(name: &str) -> Parameter {
     let schema = match name {
         "owner" => protocol::Fingerprint::schema(),
@@ -105,11 +79,11 @@ fn operations_of(item: &mut PathItem) -> impl Iterator<Item = (&'static str, &mu
 
 pub(crate) fn configure(config: &mut ServiceConfig) {
     fn malformed(cause: impl ToString) -> actix_web::Error {
-        Refusal(Kind::Malformed.because(cause.to_string())).into()
+        HttpError(Kind::Malformed.because(cause.to_string())).into()
     }
     let json = web::JsonConfig::default().limit(limits::JSON_BYTES).error_handler(|cause, _| match cause {
         JsonPayloadError::Overflow { limit } | JsonPayloadError::OverflowKnownLength { limit, .. } => {
-            Refusal(too_large(limit)).into()
+            HttpError(too_large(limit)).into()
         }
         cause => malformed(cause),
     });
@@ -126,10 +100,10 @@ pub(crate) fn configure(config: &mut ServiceConfig) {
 async fn unrouted(request: HttpRequest, document: Data<OpenApi>) -> HttpResponse {
     let mut paths = document.paths.paths.iter();
     let Some((_, item)) = paths.find(|(pattern, _)| ResourceDef::new(pattern.as_str()).is_match(request.path())) else {
-        return Refusal(Kind::NotFound.because("there is nothing at this address")).error_response();
+        return HttpError(Kind::NotFound.because("there is nothing at this address")).error_response();
     };
     let methods = operations_of(&mut item.clone()).map(|(method, _)| method).collect::<Vec<_>>().join(", ");
-    let mut response = Refusal(Kind::WrongMethod.because(format!("this address takes {methods}"))).error_response();
+    let mut response = HttpError(Kind::WrongMethod.because(format!("this address takes {methods}"))).error_response();
     if let Ok(methods) = HeaderValue::try_from(methods) {
         response.headers_mut().insert(ALLOW, methods);
     }
@@ -147,7 +121,7 @@ pub(crate) fn headers() -> DefaultHeaders {
 }
 
 pub(crate) async fn observe(
-    core: Data<Core>,
+    context: Data<ServiceContext>,
     request: ServiceRequest,
     next: Next<impl MessageBody>,
 ) -> actix_web::Result<ServiceResponse<impl MessageBody>> {
@@ -155,7 +129,7 @@ pub(crate) async fn observe(
     let response = next.call(request).await?;
     let route = response.request().match_pattern().unwrap_or_else(|| "other".into());
     let (method, status, time) = (response.request().method(), response.status().as_u16(), start.elapsed());
-    core.metrics.observe(&route, status, time);
+    context.metrics.observe(&route, status, time);
     tracing::debug!(%method, route, status, milliseconds = time.as_millis() as u64, "request");
     Ok(response)
 }

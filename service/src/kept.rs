@@ -1,4 +1,4 @@
-//! A service's share of each kept model, and its own count of every member's queries. Both services do the same.
+//! A service's share of each kept model, and its own count of every member's queries. Both services use this code.
 
 use backprop::{
     Program,
@@ -12,17 +12,17 @@ use protocol::{
 };
 use twoparty::{Channel, kept::Shares};
 
-use crate::{Core, Result, Session, sql, sql::Json};
+use crate::{context::ServiceContext, error::Result, session::DbSession, sql, sql::Json};
 
-const MODEL: &str = "share of a kept model";
-/// How often one query may be begun. Without a limit, a server that changed its share of the rows each time would
-/// have answers that the other never counted.
-const TRIES: usize = 3;
+const MODEL_LABEL: &str = "share of a kept model";
+/// How often one query may be begun. Without a limit, a server could repeat a query with other shares of the rows,
+/// and get answers that the other server never counted.
+const MAX_TRIES: usize = 3;
 
 /// If the job keeps its model, moves that out of the service's `share` of the result, which members may fetch.
 pub async fn withhold(
-    core: &Core,
-    session: &mut Session,
+    context: &ServiceContext,
+    session: &mut DbSession,
     job: JobId,
     program: &Program,
     share: &mut [i64],
@@ -35,7 +35,7 @@ pub async fn withhold(
         job,
         Json(keep.shape(program.layout(), program.settings())),
         i64::from(keep.quota),
-        core.vault.wrap(MODEL, &[&job.0], &model),
+        context.cipher.wrap(MODEL_LABEL, &[&job.0], &model),
     )
     .run(session)
     .await
@@ -43,13 +43,13 @@ pub async fn withhold(
 }
 
 /// Deletes the service's share of a job's model, if it has one.
-pub async fn destroy(session: &mut Session, job: JobId) -> Result<()> {
+pub async fn destroy(session: &mut DbSession, job: JobId) -> Result<()> {
     sql!("DELETE FROM kept_charges WHERE job = $1", job).run(session).await?;
     sql!("DELETE FROM kept_models WHERE job = $1", job).run(session).await.map(drop)
 }
 
 /// What `member` may still ask of a finished job's model. Fails unless the job names it.
-pub async fn grant(session: &mut Session, job: JobId, member: Fingerprint) -> Result<Grant> {
+pub async fn grant(session: &mut DbSession, job: JobId, member: Fingerprint) -> Result<Grant> {
     let row = sql!(
         "SELECT k.quota, q.used FROM kept_models k
          JOIN jobs j ON j.id = k.job AND j.state = 'finished'
@@ -65,11 +65,11 @@ pub async fn grant(session: &mut Session, job: JobId, member: Fingerprint) -> Re
     Ok(Grant { owner: member, quota, used: used.unwrap_or(0) })
 }
 
-/// The arithmetic of one of the two services.
-pub type Side = fn(Shares<'_>, &mut dyn Channel) -> twoparty::Result<Words>;
+/// The function by which the cloud or the trust agent computes its share of the answers.
+pub type AnswerFn = fn(Shares<'_>, &mut dyn Channel) -> twoparty::Result<Words>;
 
 /// A query that this service has verified for itself.
-pub struct Verified {
+pub struct VerifiedQuery {
     query: Query,
     digest: Digest,
     sender: Owner,
@@ -79,42 +79,43 @@ pub struct Verified {
     count: usize,
 }
 
-impl Verified {
+impl VerifiedQuery {
     /// Checks that `sender` is active, signed the query, and has quota left for its rows.
-    pub async fn new(core: &Core, signed: &Signed<Query>, sender: Owner) -> Result<Self> {
+    pub async fn new(context: &ServiceContext, signed: &Signed<Query>, sender: Owner) -> Result<Self> {
         sender.require_active()?;
-        let (query, mut session) = (sender.signs(signed)?.clone(), core.database.read());
+        let (query, mut session) = (sender.signs(signed)?.clone(), context.database.read());
         Kind::BadSignature.unless(query.sender == sender.id(), "the query names another sender")?;
         grant(&mut session, query.job, query.sender).await?;
         let stored = sql!("SELECT shape, share FROM kept_models WHERE job = $1", query.job);
         let (Json(shape), wrapped): (Json<Shape>, Vec<u8>) = stored.one(&mut session).await?;
-        let model = protocol::words::from_bytes(&core.vault.open(MODEL, &[&query.job.0], &wrapped)?);
-        let rows = query.rows(core.role, &core.identity)?;
+        let model = protocol::words::from_bytes(&context.cipher.open(MODEL_LABEL, &[&query.job.0], &wrapped)?);
+        let rows = query.rows(context.role, &context.identity)?;
         let count = shape.count_rows(&rows).map_err(|cause| Kind::Malformed.because(cause.to_string()))?;
         Kind::OverLimit
             .unless(count <= shape.batch(), format!("a query of this model has at most {} rows", shape.batch()))?;
         let verified = Self { query, digest: signed.digest(), sender, shape, model, rows, count };
-        verified.require_room(&mut session).await.map(|_| verified)
+        verified.require_quota(&mut session).await.map(|_| verified)
     }
 
     /// Fails unless the query may be begun. Returns how often it has been before.
-    async fn require_room(&self, session: &mut Session) -> Result<usize> {
+    async fn require_quota(&self, session: &mut DbSession) -> Result<usize> {
         let grant = grant(session, self.query.job, self.query.sender).await?;
         let tries = sql!("SELECT tries FROM kept_charges WHERE job = $1 AND digest = $2", self.query.job, self.digest);
         let tries: usize = tries.optional(session).await?.unwrap_or(0);
         if tries == 0 {
             grant.require(self.count)?;
         }
-        Kind::Conflict.unless(tries < TRIES, format!("this query was begun {TRIES} times already. Send a new one"))?;
+        Kind::Conflict
+            .unless(tries < MAX_TRIES, format!("this query was begun {MAX_TRIES} times already. Send a new one"))?;
         Ok(tries)
     }
 
     /// Counts the rows against the sender's quota, unless this very query was counted before. Returns whether it is new.
-    pub async fn charge(&self, session: &mut Session) -> Result<bool> {
-        let (Query { job, sender, .. }, tries) = (&self.query, self.require_room(session).await?);
-        let note = "INSERT INTO kept_charges (job, digest, tries) VALUES ($1, $2, $3)
+    pub async fn charge(&self, session: &mut DbSession) -> Result<bool> {
+        let (Query { job, sender, .. }, tries) = (&self.query, self.require_quota(session).await?);
+        let record_try = "INSERT INTO kept_charges (job, digest, tries) VALUES ($1, $2, $3)
                     ON CONFLICT (job, digest) DO UPDATE SET tries = $3";
-        sql!(note, *job, self.digest, tries + 1).run(session).await?;
+        sql!(record_try, *job, self.digest, tries + 1).run(session).await?;
         if tries == 0 {
             let count = "INSERT INTO kept_queries (job, owner, used) VALUES ($1, $2, $3)
                          ON CONFLICT (job, owner) DO UPDATE SET used = kept_queries.used + $3";
@@ -129,11 +130,15 @@ impl Verified {
     }
 
     /// Computes with the other service, and seals this one's share of the answers to the sender. It blocks.
-    pub fn answer(&self, core: &Core, side: Side, link: &mut dyn Channel) -> Result<Signed<AnswerShare>> {
-        let share =
-            side(Shares { shape: &self.shape, model: &self.model, rows: &self.rows }, link).map_err(|cause| {
-                if cause.is_transient() { Kind::Unavailable } else { Kind::Malformed }.because(cause.to_string())
-            })?;
-        Ok(self.query.answer(&core.identity, &self.sender, &share)?)
+    pub fn answer(
+        &self,
+        context: &ServiceContext,
+        compute_share: AnswerFn,
+        link: &mut dyn Channel,
+    ) -> Result<Signed<AnswerShare>> {
+        let share = compute_share(Shares { shape: &self.shape, model: &self.model, rows: &self.rows }, link).map_err(
+            |cause| if cause.is_transient() { Kind::Unavailable } else { Kind::Malformed }.because(cause.to_string()),
+        )?;
+        Ok(self.query.answer(&context.identity, &self.sender, &share)?)
     }
 }

@@ -1,35 +1,45 @@
 //! What the cloud and the trust agent have in common.
 
+mod api;
+mod blocking;
+mod cipher;
 mod config;
-pub mod console;
+mod console;
+mod context;
 mod database;
-mod home;
+mod error;
 mod http;
 pub mod kept;
 pub mod link;
 mod metrics;
 mod operations;
-mod pace;
+pub mod operator;
 pub mod page;
-mod refusal;
 mod request;
+mod response;
 mod running;
+mod runtime;
+mod secrets;
+mod session;
+mod slow_clients;
 pub mod socket;
 pub mod sql;
-mod station;
 mod tls;
-mod vault;
 
+pub use api::Api;
+pub use blocking::run_blocking;
+pub use cipher::RecordCipher;
 pub use config::{Listener, Logging, Storage};
-pub use database::{Database, Session};
-pub use home::create_once;
-pub use http::Api;
-pub use pace::holding;
-pub use refusal::{Refusal, Result, compute};
-pub use request::{bearer, done, read_body};
+pub use context::ServiceContext;
+pub use database::Database;
+pub use error::{HttpError, Result};
+pub use request::{bearer, read_body};
+pub use response::{no_content, redirect};
 pub use running::Running;
-pub use station::{Core, Station};
-pub use vault::Vault;
+pub use runtime::ServiceRuntime;
+pub use secrets::create_once;
+pub use session::DbSession;
+pub use slow_clients::body_with_permit;
 
 /// Ends a program: a failure is one line on standard error.
 pub fn exit_code(outcome: anyhow::Result<()>) -> std::process::ExitCode {

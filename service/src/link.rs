@@ -9,7 +9,7 @@ use tokio::{
 };
 use twoparty::Channel;
 
-/// Each side speaks at least this often, however long it computes.
+/// Each side sends a frame at least this often, however long it computes.
 const HEARTBEAT: Duration = Duration::from_secs(5);
 /// A link that stays silent this long is cut.
 const SILENCE: Duration = Duration::from_secs(30);
@@ -18,15 +18,15 @@ const SILENCE: Duration = Duration::from_secs(30);
 pub enum Frame {
     /// A message of the protocol.
     Data(Vec<u8>),
-    /// A sign of life.
+    /// Shows that the peer is still there.
     Heartbeat,
-    /// The end.
+    /// Closes the connection.
     Close,
 }
 
 /// The sending half of a WebSocket.
-pub trait Outlet {
-    /// Returns whether the connection still stands.
+pub trait FrameSink {
+    /// Returns whether the connection is still open.
     fn send(&mut self, frame: Frame) -> impl Future<Output = bool>;
 }
 
@@ -37,15 +37,15 @@ pub struct Link {
 }
 
 /// The network's end. Dropping it breaks the [`Link`].
-pub struct Pump {
+pub struct Forwarder {
     outgoing: UnboundedReceiver<Vec<u8>>,
     incoming: mpsc::Sender<Vec<u8>>,
 }
 
-/// Both ends.
-pub fn pair() -> (Link, Pump) {
+/// Makes both ends of a link.
+pub fn pair() -> (Link, Forwarder) {
     let ((to_network, outgoing), (incoming, from_network)) = (unbounded_channel(), mpsc::channel());
-    (Link { outgoing: to_network, incoming: from_network }, Pump { outgoing, incoming })
+    (Link { outgoing: to_network, incoming: from_network }, Forwarder { outgoing, incoming })
 }
 
 fn broken() -> io::Error {
@@ -62,9 +62,9 @@ impl Channel for Link {
     }
 }
 
-impl Pump {
+impl Forwarder {
     /// Carries messages both ways until the peer closes or falls silent.
-    pub async fn run(self, mut outlet: impl Outlet, frames: impl Stream<Item = Frame>) {
+    pub async fn run(self, mut sink: impl FrameSink, frames: impl Stream<Item = Frame>) {
         let Self { mut outgoing, incoming } = self;
         let mut read = pin!(async {
             let mut frames = pin!(frames);
@@ -81,14 +81,14 @@ impl Pump {
                 let frame = timeout(HEARTBEAT, outgoing.recv()).await;
                 let frame = frame.map_or(Frame::Heartbeat, |message| message.map_or(Frame::Close, Frame::Data));
                 let last = matches!(frame, Frame::Close);
-                if !outlet.send(frame).await || last {
+                if !sink.send(frame).await || last {
                     return;
                 }
             }
         };
         tokio::select! {
             () = &mut read => {}
-            // Hanging up before the peer has would reset the connection, and could lose it our last messages.
+            // Wait for the peer to close. Closing first resets the connection, which can lose our last messages.
             () = write => drop(timeout(SILENCE, read).await),
         }
     }

@@ -12,7 +12,7 @@ use prometheus_client::{
     registry::Registry,
 };
 
-use crate::{Database, Result, sql};
+use crate::{database::Database, error::Result, sql};
 
 type Labels<const N: usize> = [(&'static str, String); N];
 

@@ -3,7 +3,7 @@
 use actix_web::{HttpRequest, HttpResponse, get, web::Data};
 use protocol::Kind;
 
-use crate::{Core, Result, done, request::bearer_text, sql};
+use crate::{context::ServiceContext, error::Result, request::bearer_text, response::no_content, sql};
 
 crate::routes!(health, readiness, metrics, describe);
 
@@ -11,16 +11,16 @@ crate::routes!(health, readiness, metrics, describe);
 #[utoipa::path(security(()), responses((status = 204, description = "Alive")))]
 #[get("/healthz")]
 async fn health() -> Result<HttpResponse> {
-    done()
+    no_content()
 }
 
 /// Whether the service can take requests: its database answers and it is not shutting down.
 #[utoipa::path(security(()), responses((status = 204, description = "Ready")))]
 #[get("/readyz")]
-async fn readiness(core: Data<Core>) -> Result<HttpResponse> {
-    Kind::Unavailable.unless(!*core.stopping.borrow(), "it is shutting down")?;
-    sql!("SELECT 1 FROM settings").exists(&mut core.database.read()).await?;
-    done()
+async fn readiness(context: Data<ServiceContext>) -> Result<HttpResponse> {
+    Kind::Unavailable.unless(!*context.stopping.borrow(), "it is shutting down")?;
+    sql!("SELECT 1 FROM settings").exists(&mut context.database.read()).await?;
+    no_content()
 }
 
 /// Metrics for Prometheus.
@@ -29,10 +29,10 @@ async fn readiness(core: Data<Core>) -> Result<HttpResponse> {
     responses((status = 200, description = "The metrics", body = String, content_type = "application/openmetrics-text")),
 )]
 #[get("/metrics")]
-async fn metrics(core: Data<Core>, request: HttpRequest) -> Result<HttpResponse> {
-    let allowed = bearer_text(&request).is_some_and(|token| core.is_admin_token(token));
+async fn metrics(context: Data<ServiceContext>, request: HttpRequest) -> Result<HttpResponse> {
+    let allowed = bearer_text(&request).is_some_and(|token| context.is_admin_token(token));
     Kind::Unauthenticated.unless(allowed, "metrics need the administrator's token as bearer token")?;
-    let text = core.metrics.render(&core.database).await?;
+    let text = context.metrics.render(&context.database).await?;
     Ok(HttpResponse::Ok().content_type("application/openmetrics-text; version=1.0.0; charset=utf-8").body(text))
 }
 

@@ -10,7 +10,7 @@ use actix_web::{
 };
 use maud::{DOCTYPE, Markup, html};
 
-use crate::{Core, Refusal, console::Operator};
+use crate::{context::ServiceContext, error::HttpError, operator::Operator};
 
 pub(crate) fn configure(config: &mut ServiceConfig) {
     for (path, content_type, text) in [
@@ -26,7 +26,7 @@ pub(crate) fn configure(config: &mut ServiceConfig) {
 
 /// A whole page.
 pub fn render(
-    core: &Core,
+    context: &ServiceContext,
     operator: Option<&Operator>,
     status: StatusCode,
     title: &str,
@@ -38,20 +38,20 @@ pub fn render(
             head {
                 meta charset="utf-8";
                 meta name="viewport" content="width=device-width, initial-scale=1";
-                title { (title) " · Blindprop " (core.role) }
+                title { (title) " · Blindprop " (context.role) }
                 link rel="icon" href="data:,";
                 link rel="stylesheet" href="/assets/style.css";
                 script defer src="/assets/live.js" {}
             }
             body {
                 header {
-                    a.brand href=(if operator.is_some() { "/console" } else { "/" }) { b { "Blindprop" } " " (core.role) }
+                    a.brand href=(if operator.is_some() { "/console" } else { "/" }) { b { "Blindprop" } " " (context.role) }
                     @if let Some(operator) = operator {
                         form method="post" action="/console/sign-out" { (operator.form_token()) button { "Sign out" } }
                     }
                 }
                 main { h1 { (title) } (content) }
-                footer { "This " (core.role) "'s key is " code { (core.fingerprint()) } }
+                footer { "This " (context.role) "'s key is " code { (context.fingerprint()) } }
             }
         }
     };
@@ -59,14 +59,9 @@ pub fn render(
 }
 
 /// A console's page for a request that was refused.
-pub fn refused(core: &Core, operator: &Operator, refusal: &Refusal) -> HttpResponse {
-    let content = html! { p.alert role="alert" { (refusal) } p { a href="/console" { "Back to the console" } } };
-    render(core, Some(operator), refusal.status_code(), &refusal.0.title, content)
-}
-
-/// Sends the browser to another page.
-pub fn redirect(path: &'static str) -> HttpResponse {
-    HttpResponse::SeeOther().insert_header(("location", path)).finish()
+pub fn refused(context: &ServiceContext, operator: &Operator, error: &HttpError) -> HttpResponse {
+    let content = html! { p.alert role="alert" { (error) } p { a href="/console" { "Back to the console" } } };
+    render(context, Some(operator), error.status_code(), &error.0.title, content)
 }
 
 /// A state, coloured by its name.

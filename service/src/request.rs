@@ -1,9 +1,9 @@
 //! Reading requests.
 
-use actix_web::{HttpRequest, HttpResponse, web};
+use actix_web::{HttpRequest, web};
 use protocol::{Fingerprint, Kind, Signed, service::Token};
 
-use crate::Result;
+use crate::error::Result;
 
 pub(crate) fn bearer_text(request: &HttpRequest) -> Option<&str> {
     let (scheme, token) = request.headers().get("authorization")?.to_str().ok()?.split_once(' ')?;
@@ -26,11 +26,6 @@ pub(crate) fn too_large(limit: usize) -> protocol::Problem {
 pub async fn read_body(payload: web::Payload, limit: usize) -> Result<web::Bytes> {
     let body = payload.to_bytes_limited(limit).await.map_err(|_| too_large(limit))?;
     Ok(body.map_err(|cause| Kind::Malformed.because(cause.to_string()))?)
-}
-
-/// The answer to a request that has nothing to return.
-pub fn done() -> Result<HttpResponse> {
-    Ok(HttpResponse::NoContent().finish())
 }
 
 /// Lets handlers take a type that is worked out from the request and some shared state, or refused.

@@ -3,6 +3,7 @@
 use std::{
     fs::File,
     net::{Ipv4Addr, TcpListener},
+    sync::Arc,
     time::Duration,
 };
 
@@ -16,7 +17,7 @@ use anyhow::{Context, anyhow};
 use protocol::{Address, Fingerprint};
 use tokio::task::JoinHandle;
 
-use crate::{Api, Listener, Station, http, pace, tls};
+use crate::{api::Api, config::Listener, http, runtime::ServiceRuntime, slow_clients, tls};
 
 /// How long requests and jobs get to wind down.
 const GRACE: Duration = Duration::from_secs(10);
@@ -26,27 +27,29 @@ pub struct Running {
     address: Address,
     server: ServerHandle,
     tasks: Vec<JoinHandle<()>>,
-    station: Station,
+    runtime: ServiceRuntime,
     _exclusive: Option<File>,
 }
 
 impl Running {
     /// Serves `apis`, and the pages and state that `configure` adds.
+    ///
+    /// It is not generic, so that the HTTP server is compiled once for both services.
     pub fn start(
-        station: Station,
+        runtime: ServiceRuntime,
         listener: &Listener,
         apis: &'static [Api],
-        configure: impl Fn(&mut ServiceConfig) + Clone + Send + 'static,
+        configure: Arc<dyn Fn(&mut ServiceConfig) + Send + Sync>,
     ) -> anyhow::Result<Self> {
-        let (core, folder) = (station.core.clone(), &station.storage.state_dir);
-        let exclusive = core.database.is_embedded().then(|| File::create(folder.join("lock"))).transpose()?;
+        let (context, folder) = (runtime.context.clone(), &runtime.storage.state_dir);
+        let exclusive = context.database.is_embedded().then(|| File::create(folder.join("lock"))).transpose()?;
         if let Some(file) = &exclusive {
             file.try_lock().map_err(|_| anyhow!("another process is serving {}. Stop it first", folder.display()))?;
         }
         let tls = tls::configure(listener, folder)?;
         let socket =
             TcpListener::bind(listener.listen).with_context(|| format!("cannot listen on {}", listener.listen))?;
-        pace::require_reading(&socket)?;
+        slow_clients::require_reading(&socket)?;
         let mut bound = socket.local_addr()?;
         if bound.ip().is_unspecified() {
             bound.set_ip(Ipv4Addr::LOCALHOST.into());
@@ -55,16 +58,16 @@ impl Running {
             Some(tls) => Address::new(format!("https://{bound}"), tls.self_signed.clone())?,
             None => Address::new(format!("http://{bound}"), None)?,
         };
-        tracing::info!(url = address.url(), key = %core.fingerprint(), "the {} is listening", core.role);
+        tracing::info!(url = address.url(), key = %context.fingerprint(), "the {} is listening", context.role);
 
-        let document = Data::new(http::document(core.role, apis));
+        let document = Data::new(http::document(context.role, apis));
         let application = move || {
-            let shared = App::new().app_data(Data::from(core.clone())).app_data(document.clone());
+            let shared = App::new().app_data(Data::from(context.clone())).app_data(document.clone());
             apis.iter()
                 .fold(shared, |app, api| app.configure(api.configure))
-                .configure(configure.clone())
+                .configure(&*configure)
                 .configure(http::configure)
-                .wrap(from_fn(pace::require_sending))
+                .wrap(from_fn(slow_clients::require_sending))
                 .wrap(http::headers())
                 .wrap(from_fn(http::observe))
         };
@@ -82,14 +85,14 @@ impl Running {
         };
         let server = server.run();
         let handle = server.handle();
-        station.runtime.spawn(server);
-        station.runtime.spawn(station.core.database.clone().keep_scrubbed());
-        Ok(Self { address, server: handle, tasks: Vec::new(), station, _exclusive: exclusive })
+        runtime.handle.spawn(server);
+        runtime.handle.spawn(runtime.context.database.clone().retry_scrubs());
+        Ok(Self { address, server: handle, tasks: Vec::new(), runtime, _exclusive: exclusive })
     }
 
-    /// Runs `task` beside the routes. It must end soon after [`Core::stopped`](crate::Core::stopped) resolves.
+    /// Runs `task` beside the routes. It must end soon after [`ServiceContext::stopped`](crate::ServiceContext::stopped) resolves.
     pub fn with_task(mut self, task: impl Future<Output = ()> + Send + 'static) -> Self {
-        self.tasks.push(self.station.runtime.spawn(task));
+        self.tasks.push(self.runtime.handle.spawn(task));
         self
     }
 
@@ -100,17 +103,17 @@ impl Running {
 
     /// The fingerprint of its key.
     pub fn fingerprint(&self) -> Fingerprint {
-        self.station.core.fingerprint()
+        self.runtime.context.fingerprint()
     }
 
-    /// Its state.
-    pub fn station(&self) -> &Station {
-        &self.station
+    /// Its context and threads.
+    pub fn runtime(&self) -> &ServiceRuntime {
+        &self.runtime
     }
 
     /// Serves until SIGINT or SIGTERM, then lets requests finish and hands jobs back.
     pub fn serve_until_signal(mut self) -> anyhow::Result<()> {
-        self.station.block_on(async {
+        self.runtime.block_on(async {
             #[cfg(unix)]
             {
                 use tokio::signal::unix::{SignalKind, signal};
@@ -129,10 +132,10 @@ impl Running {
     }
 
     fn wind_down(&mut self, finish_requests: bool) {
-        if self.station.core.stopping.send_replace(true) {
+        if self.runtime.context.stopping.send_replace(true) {
             return;
         }
-        self.station.block_on(async {
+        self.runtime.block_on(async {
             for task in self.tasks.drain(..) {
                 tokio::time::timeout(GRACE, task).await.ok();
             }

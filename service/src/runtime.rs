@@ -1,93 +1,53 @@
-//! A service's open state: its keys and its database.
+//! Opening a service's state folder and database.
 
 use std::{sync::Arc, time::Duration};
 
 use anyhow::{Context, ensure};
-use protocol::{
-    Digest, Fingerprint, Identity, Signed,
-    envelope::EnvelopeKey,
-    service::{Introduction, PROTOCOL, RELEASE, Role},
-};
+use protocol::{Fingerprint, envelope::EnvelopeKey, service::Role};
 use tokio::{
     runtime::{Handle, Runtime},
     sync::watch,
 };
 
 use crate::{
-    Database, Storage, Vault,
-    home::{Home, KEY_FILE, token_digest},
+    cipher::RecordCipher,
+    config::Storage,
+    context::ServiceContext,
+    database::Database,
     metrics::Metrics,
+    secrets::{KEY_FILE, Secrets},
     sql,
 };
 
-/// What every part of a service works with.
-pub struct Core {
-    /// Which service this is.
-    pub role: Role,
-    /// Its keys.
-    pub identity: Arc<Identity>,
-    /// Its database.
-    pub database: Database,
-    /// Wraps its secrets at rest.
-    pub vault: Vault,
-    pub(crate) admin_token: Digest,
-    pub(crate) metrics: Metrics,
-    pub(crate) stopping: watch::Sender<bool>,
-}
-
-impl Core {
-    /// The fingerprint that others pin.
-    pub fn fingerprint(&self) -> Fingerprint {
-        self.identity.fingerprint()
-    }
-
-    /// The service's signed word on who it is and whom it works with.
-    pub fn introduction(&self, partner: Option<Fingerprint>) -> Signed<Introduction> {
-        Signed::new(
-            &self.identity,
-            Introduction { role: self.role, protocol: PROTOCOL, release: RELEASE.into(), partner },
-        )
-    }
-
-    /// Resolves once the service is shutting down.
-    pub async fn stopped(&self) {
-        self.stopping.subscribe().wait_for(|stopping| *stopping).await.ok();
-    }
-
-    /// Compares hashes, so the time taken says nothing about the token.
-    pub(crate) fn is_admin_token(&self, token: &str) -> bool {
-        token_digest(token.as_bytes()) == self.admin_token
-    }
-}
-
-/// A service's open state with the threads to work on it, whether or not it listens.
-pub struct Station {
-    /// The state.
-    pub core: Arc<Core>,
+/// A service's context and the threads that work on it, whether or not it listens.
+pub struct ServiceRuntime {
+    /// The keys and the database.
+    pub context: Arc<ServiceContext>,
     pub(crate) storage: Storage,
-    pub(crate) runtime: Handle,
+    pub(crate) handle: Handle,
     /// Taken on drop.
     threads: Option<Runtime>,
 }
 
-impl Station {
+impl ServiceRuntime {
     /// Opens the folder and the database, and applies new `migrations`.
     pub fn open(role: Role, storage: &Storage, migrations: &[&'static str]) -> anyhow::Result<Self> {
-        let Home { identity, admin_token } = Home::open(&storage.state_dir)?;
+        let Secrets { identity, admin_token } = Secrets::open(&storage.state_dir)?;
         let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
         let database = runtime.block_on(open_database(role, identity.fingerprint(), storage, migrations))?;
-        let vault = Vault(EnvelopeKey::new(&*identity.derive_key("vault"))?);
+        let cipher = RecordCipher(EnvelopeKey::new(&*identity.derive_key("vault"))?);
         let (metrics, stopping) = (Metrics::new(), watch::Sender::new(false));
-        let core = Core { role, identity: Arc::new(identity), database, vault, admin_token, metrics, stopping };
+        let context =
+            ServiceContext { role, identity: Arc::new(identity), database, cipher, admin_token, metrics, stopping };
         Ok(Self {
-            core: Arc::new(core),
+            context: Arc::new(context),
             storage: storage.clone(),
-            runtime: runtime.handle().clone(),
+            handle: runtime.handle().clone(),
             threads: Some(runtime),
         })
     }
 
-    /// Like [`Station::open`], for commands on which a mistyped folder must not pass for a new service.
+    /// Like [`ServiceRuntime::open`], but fails if the folder holds no service, so that a typo creates none.
     pub fn reopen(role: Role, storage: &Storage, migrations: &[&'static str]) -> anyhow::Result<Self> {
         let folder = storage.state_dir.display();
         ensure!(storage.state_dir.join(KEY_FILE).exists(), "{folder} holds no {role}. Check --state-dir, or run init");
@@ -96,15 +56,15 @@ impl Station {
 
     /// Runs `work` from code that is not async.
     pub fn block_on<T>(&self, work: impl Future<Output = T>) -> T {
-        self.runtime.block_on(work)
+        self.handle.block_on(work)
     }
 }
 
-impl Drop for Station {
+impl Drop for ServiceRuntime {
     fn drop(&mut self) {
-        // A Postgres connection that was opened by a request thread, now gone, cannot say goodbye.
-        self.block_on(async { tokio::time::timeout(Duration::from_secs(1), self.core.database.close()).await.ok() });
-        // Nor is a call to a peer that has fallen silent worth waiting for.
+        // Closing never ends for a Postgres connection whose request thread has exited, so it has a time limit.
+        self.block_on(async { tokio::time::timeout(Duration::from_secs(1), self.context.database.close()).await.ok() });
+        // Do not wait for blocking calls to a peer that no longer answers.
         if let Some(threads) = self.threads.take() {
             threads.shutdown_timeout(Duration::from_secs(1));
         }

@@ -10,14 +10,14 @@ pub const KEY_FILE: &str = "service.key";
 const TOKEN_FILE: &str = "admin-token";
 
 /// The secrets in a state folder. They never enter the database.
-pub struct Home {
+pub struct Secrets {
     /// The service's keys.
     pub identity: Identity,
     /// The hash of the token.
     pub admin_token: Digest,
 }
 
-impl Home {
+impl Secrets {
     /// Reads the secrets, after making any that are missing.
     pub fn open(folder: &Path) -> anyhow::Result<Self> {
         let (key, token) = (folder.join(KEY_FILE), folder.join(TOKEN_FILE));

@@ -1,4 +1,4 @@
-//! Callers that send or read too slowly. Each holds a connection, memory and sometimes a turn.
+//! Deadlines for clients that send or read too slowly, and so hold a connection, memory and sometimes a permit.
 
 use std::{io, net::TcpListener, time::Duration};
 
@@ -14,13 +14,13 @@ use actix_web::{
 use futures_util::{StreamExt, stream};
 use tokio::time::{Instant, timeout_at};
 
-/// A body has this long from when it is first read, and a second more for every [`BYTES_A_SECOND`] that arrive.
+/// A body has this long from when it is first read, and a second more for every [`MIN_BYTES_PER_SECOND`] that arrive.
 const GRACE: Duration = Duration::from_secs(30);
-const BYTES_A_SECOND: u32 = 8 << 10;
+const MIN_BYTES_PER_SECOND: u32 = 8 << 10;
 /// actix takes a body's next piece only once the socket has room.
 const PIECE_BYTES: usize = 64 << 10;
 
-/// Has the system drop a connection whose caller reads nothing for two minutes. actix has no deadline for writing.
+/// Makes the system drop a connection whose caller reads nothing for two minutes. actix has no deadline for writing.
 pub(crate) fn require_reading(listener: &TcpListener) -> io::Result<()> {
     #[cfg(target_os = "linux")]
     socket2::SockRef::from(listener).set_tcp_user_timeout(Some(Duration::from_secs(120)))?;
@@ -29,12 +29,12 @@ pub(crate) fn require_reading(listener: &TcpListener) -> io::Result<()> {
     Ok(())
 }
 
-/// A response's body that keeps `turn` until the caller has taken the last of it.
-pub fn holding(turn: impl Sized + 'static, bytes: Vec<u8>) -> impl MessageBody {
+/// A response's body that holds `permit` until the client has read the last of it.
+pub fn body_with_permit(permit: impl Sized + 'static, bytes: Vec<u8>) -> impl MessageBody {
     let bytes = Bytes::from(bytes);
     let length = bytes.len();
     let pieces = (0..length).step_by(PIECE_BYTES).map(move |start| {
-        let _turn = &turn;
+        let _permit = &permit;
         io::Result::Ok(bytes.slice(start..length.min(start + PIECE_BYTES)))
     });
     SizedStream::new(length as u64, stream::iter(pieces))
@@ -44,14 +44,15 @@ pub(crate) async fn require_sending(
     mut request: ServiceRequest,
     next: Next<impl MessageBody>,
 ) -> actix_web::Result<ServiceResponse<impl MessageBody>> {
-    // The only body that a GET has is a WebSocket, which keeps its own time.
+    // The only body that a GET has is a WebSocket, which has its own timeouts.
     if request.method() != Method::GET {
         let paced = stream::unfold(Some((request.take_payload(), None)), |state| async {
             let (mut body, deadline) = state?;
             let deadline = deadline.unwrap_or_else(|| Instant::now() + GRACE);
             let Ok(part) = timeout_at(deadline, body.next()).await else { return Some((Err(too_slow()), None)) };
             let part = part?;
-            let earned = Duration::from_secs(part.as_ref().map_or(0, |bytes| bytes.len() as u64)) / BYTES_A_SECOND;
+            let earned =
+                Duration::from_secs(part.as_ref().map_or(0, |bytes| bytes.len() as u64)) / MIN_BYTES_PER_SECOND;
             Some((part, Some((body, Some(deadline + earned)))))
         });
         request.set_payload(Payload::Stream { payload: paced.fuse().boxed_local() });
@@ -61,7 +62,7 @@ pub(crate) async fn require_sending(
 
 fn too_slow() -> PayloadError {
     let detail =
-        format!("the request arrived at under {} kB a second. Send it over a faster link", BYTES_A_SECOND >> 10);
+        format!("the request arrived at under {} kB a second. Send it over a faster link", MIN_BYTES_PER_SECOND >> 10);
     PayloadError::Io(io::Error::new(io::ErrorKind::TimedOut, detail))
 }
 
@@ -93,11 +94,11 @@ mod tests {
     }
 
     #[actix_web::test]
-    async fn a_turn_lasts_until_its_answer_is_read() {
-        let (turn, answer) = (std::rc::Rc::new(()), Vec::from_iter((0..200_000).map(|at| (at % 251) as u8)));
-        let body = holding(turn.clone(), answer.clone());
-        assert_eq!(std::rc::Rc::strong_count(&turn), 2);
+    async fn a_permit_lasts_until_its_answer_is_read() {
+        let (permit, answer) = (std::rc::Rc::new(()), Vec::from_iter((0..200_000).map(|at| (at % 251) as u8)));
+        let body = body_with_permit(permit.clone(), answer.clone());
+        assert_eq!(std::rc::Rc::strong_count(&permit), 2);
         assert_eq!(actix_web::body::to_bytes(body).await.ok().unwrap(), answer);
-        assert_eq!(std::rc::Rc::strong_count(&turn), 1);
+        assert_eq!(std::rc::Rc::strong_count(&permit), 1);
     }
 }

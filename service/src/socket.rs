@@ -7,14 +7,14 @@ use protocol::Kind;
 use twoparty::MAX_MESSAGE;
 
 use crate::{
-    Result,
-    link::{Frame, Outlet},
+    error::Result,
+    link::{Frame, FrameSink},
 };
 
 /// The sending half.
 pub struct Socket(actix_ws::Session);
 
-impl Outlet for Socket {
+impl FrameSink for Socket {
     async fn send(&mut self, frame: Frame) -> bool {
         match frame {
             Frame::Data(message) => self.0.binary(message).await,
@@ -37,7 +37,7 @@ pub fn accept(
     Ok((response, Socket(session), frames))
 }
 
-/// Bytes are copied out. As slices, even a few would keep the whole buffer that they were read into.
+/// Bytes are copied out. As slices, even a few would prevent the whole read buffer from being freed.
 fn frame(fragments: &mut Vec<u8>, message: Option<Message>) -> Frame {
     let (part, is_last) = match message {
         Some(Message::Binary(part) | Message::Continuation(Item::Last(part))) => (part, true),
@@ -59,7 +59,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn fragments_are_joined_within_the_limit_and_keep_no_buffer() {
+    fn fragments_are_joined_within_the_limit_and_hold_no_buffer() {
         let (buffer, mut fragments) = (Bytes::from(vec![7; MAX_MESSAGE]), Vec::new());
         let mut take = |item| frame(&mut fragments, Some(Message::Continuation(item)));
         assert!(matches!(take(Item::FirstBinary(buffer.slice(..1))), Frame::Heartbeat) && buffer.is_unique());

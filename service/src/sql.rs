@@ -1,5 +1,6 @@
 //! Queries whose parameters and columns are the services' own types.
 
+use futures_util::future::BoxFuture;
 use protocol::{Digest, Fingerprint, JobId, JobState, ModelId, Signed, Standing, Statement, StudyId, UploadId};
 use serde::{Serialize, de::DeserializeOwned};
 use sqlx::{
@@ -7,7 +8,10 @@ use sqlx::{
     any::{AnyArguments, AnyRow},
 };
 
-use crate::{Result, Session, database::in_time};
+use crate::{
+    error::Result,
+    session::{DbSession, with_timeout},
+};
 
 /// A query with its parameters `$1`, `$2` and so on.
 #[macro_export]
@@ -33,39 +37,48 @@ impl Query {
     }
 
     /// Returns the number of rows changed.
-    pub async fn run(self, session: &mut Session) -> Result<u64> {
-        let outcome = match session {
-            Session::Read(pool) => in_time(self.0.execute(&*pool)).await,
-            Session::Write(transaction, _) => in_time(self.0.execute(&mut **transaction)).await,
-        };
-        Ok(outcome?.rows_affected())
+    pub async fn run(self, session: &mut DbSession) -> Result<u64> {
+        self.execute(session).await
     }
 
     /// Every row.
-    pub async fn all<T: Row>(self, session: &mut Session) -> Result<Vec<T>> {
+    pub async fn all<T: Row>(self, session: &mut DbSession) -> Result<Vec<T>> {
         Ok(self.fetch(session).await?.iter().map(T::decode).collect::<sqlx::Result<_>>()?)
     }
 
     /// The row, if there is one.
-    pub async fn optional<T: Row>(self, session: &mut Session) -> Result<Option<T>> {
+    pub async fn optional<T: Row>(self, session: &mut DbSession) -> Result<Option<T>> {
         Ok(self.all(session).await?.pop())
     }
 
     /// The row that an intact database has.
-    pub async fn one<T: Row>(self, session: &mut Session) -> Result<T> {
+    pub async fn one<T: Row>(self, session: &mut DbSession) -> Result<T> {
         Ok(self.optional(session).await?.ok_or(sqlx::Error::RowNotFound)?)
     }
 
     /// Whether there is a row.
-    pub async fn exists(self, session: &mut Session) -> Result<bool> {
+    pub async fn exists(self, session: &mut DbSession) -> Result<bool> {
         Ok(!self.fetch(session).await?.is_empty())
     }
 
-    async fn fetch(self, session: &mut Session) -> sqlx::Result<Vec<AnyRow>> {
-        match session {
-            Session::Read(pool) => in_time(self.0.fetch_all(&*pool)).await,
-            Session::Write(transaction, _) => in_time(self.0.fetch_all(&mut **transaction)).await,
-        }
+    // These two return boxed futures, so that the driver's code is compiled once and not into every handler.
+    fn execute(self, session: &mut DbSession) -> BoxFuture<'_, Result<u64>> {
+        Box::pin(async move {
+            let outcome = match session {
+                DbSession::Read(pool) => with_timeout(self.0.execute(&*pool)).await,
+                DbSession::Write(transaction, _) => with_timeout(self.0.execute(&mut **transaction)).await,
+            };
+            Ok(outcome?.rows_affected())
+        })
+    }
+
+    fn fetch(self, session: &mut DbSession) -> BoxFuture<'_, sqlx::Result<Vec<AnyRow>>> {
+        Box::pin(async move {
+            match session {
+                DbSession::Read(pool) => with_timeout(self.0.fetch_all(&*pool)).await,
+                DbSession::Write(transaction, _) => with_timeout(self.0.fetch_all(&mut **transaction)).await,
+            }
+        })
     }
 }
 
@@ -87,7 +100,7 @@ pub trait Row: Sized {
     fn decode(row: &AnyRow) -> sqlx::Result<Self>;
 }
 
-/// A value kept as JSON text.
+/// A value stored as JSON text.
 pub struct Json<T>(pub T);
 
 fn damaged(cause: impl std::error::Error + Send + Sync + 'static) -> sqlx::Error {
@@ -111,7 +124,7 @@ macro_rules! native {
 }
 native!(i64, String, Vec<u8>);
 
-/// Values whose serde form is a string are kept as that string.
+/// Values whose serde form is a string are stored as that string.
 macro_rules! text {
     ($($name:ty $(where $parameter:ident: $bound:path)?),*) => {$(
         impl$(<$parameter: $bound>)? Parameter for $name {

@@ -9,7 +9,7 @@ use rustls::{
     pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
 };
 
-use crate::Listener;
+use crate::config::Listener;
 
 pub struct Tls {
     pub config: ServerConfig,
@@ -30,7 +30,7 @@ pub fn configure(listener: &Listener, state_dir: &Path) -> anyhow::Result<Option
         );
         return Ok(None);
     }
-    // The same names get the same certificate, so clients keep trusting it across restarts.
+    // The same names get the same certificate, so clients still trust it after a restart.
     let names = Digest::of("TLS names", &listener.tls_name.iter().map(String::as_bytes).collect::<Vec<_>>());
     let bundle = state_dir.join(format!("tls-{names:.8}.key"));
     if !bundle.exists() {

@@ -1,26 +1,26 @@
 //! What the administrator can do, from code that is not async.
 
 use protocol::{Fingerprint, Standing};
-use service::{Result, Station};
+use service::{Result, ServiceRuntime};
 
-use crate::{Registration, register};
+use crate::register::{self, Registration};
 
 /// The administrator's powers. Whoever can read the state folder has them.
-pub struct Admin<'a>(pub &'a Station);
+pub struct Admin<'a>(pub &'a ServiceRuntime);
 
 impl Admin<'_> {
     /// Names the one cloud that may run jobs here.
     pub fn trust_cloud(&self, cloud: Fingerprint) -> Result<()> {
-        self.0.block_on(register::trust_cloud(&self.0.core, cloud))
+        self.0.block_on(register::trust_cloud(&self.0.context, cloud))
     }
 
     /// Activates, rejects, suspends or reinstates an owner, and returns its name.
     pub fn set_standing(&self, owner: Fingerprint, standing: Standing) -> Result<String> {
-        self.0.block_on(register::set_standing(&self.0.core, owner, standing, None))
+        self.0.block_on(register::set_standing(&self.0.context, owner, standing, None))
     }
 
     /// The register, oldest first.
     pub fn registrations(&self) -> Result<Vec<Registration>> {
-        self.0.block_on(register::all(&self.0.core))
+        self.0.block_on(register::all(&self.0.context))
     }
 }

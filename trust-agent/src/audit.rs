@@ -4,10 +4,10 @@ use protocol::{
     Digest, Fingerprint, Kind, Signed,
     audit::{Entry, Event, Head, Line, Log},
 };
-use service::{Core, Result, Session, compute, sql};
+use service::{DbSession, Result, ServiceContext, run_blocking, sql};
 
 /// Logs `event` in the transaction that causes it. With no `readers`, every owner may read it.
-pub async fn append(session: &mut Session, event: Event, readers: &[Fingerprint]) -> Result<()> {
+pub async fn append(session: &mut DbSession, event: Event, readers: &[Fingerprint]) -> Result<()> {
     tracing::info!("{event}");
     let entry = Entry { salt: Digest(protocol::random()), at: protocol::now(), event };
     let entry = serde_json::to_string(&entry).expect("an entry has string keys only");
@@ -26,7 +26,7 @@ pub async fn append(session: &mut Session, event: Event, readers: &[Fingerprint]
 }
 
 /// The log as `reader` may see it.
-pub async fn log(core: &Core, reader: Fingerprint) -> Result<Log> {
+pub async fn log(context: &ServiceContext, reader: Fingerprint) -> Result<Log> {
     let rows: Vec<(String, Digest, i64)> = sql!(
         "SELECT entry, link, CAST(CASE WHEN
              EXISTS (SELECT 1 FROM audit_readers r WHERE r.length = e.length AND r.owner = $1)
@@ -34,10 +34,10 @@ pub async fn log(core: &Core, reader: Fingerprint) -> Result<Log> {
          FROM audit_entries e ORDER BY length",
         reader,
     )
-    .all(&mut core.database.read())
+    .all(&mut context.database.read())
     .await?;
-    let identity = core.identity.clone();
-    compute(move || {
+    let identity = context.identity.clone();
+    run_blocking(move || {
         let (mut head, mut lines) = (Head::EMPTY, Vec::new());
         for (entry, link, readable) in rows {
             let line = Line::Shown(entry);

@@ -2,12 +2,12 @@
 
 use actix_web::HttpRequest;
 use protocol::{Kind, Owner};
-use service::{Core, Result, bearer, extractor};
+use service::{Result, ServiceContext, bearer, extractor};
 
 use crate::register;
 
 /// Any registered owner, whatever its standing.
-pub struct Applicant(pub Owner);
+pub struct RegisteredOwner(pub Owner);
 
 /// An active owner.
 pub struct ActiveOwner(pub Owner);
@@ -22,9 +22,9 @@ pub enum Participant {
 }
 
 /// `None` is the cloud. Its key never counts as an owner's, so it cannot be a recipient of this service's share.
-async fn identify(core: &Core, request: &HttpRequest) -> Result<Option<Owner>> {
-    let token = bearer(request, core.fingerprint())?;
-    let (subject, mut session) = (token.claimed().sub, core.database.read());
+async fn identify(context: &ServiceContext, request: &HttpRequest) -> Result<Option<Owner>> {
+    let token = bearer(request, context.fingerprint())?;
+    let (subject, mut session) = (token.claimed().sub, context.database.read());
     if register::trusted_cloud(&mut session).await? == Some(token.signer().fingerprint()) {
         return Ok(None);
     }
@@ -38,22 +38,24 @@ async fn identify(core: &Core, request: &HttpRequest) -> Result<Option<Owner>> {
     Ok(Some(owner))
 }
 
-async fn owner(core: &Core, request: &HttpRequest) -> Result<Owner> {
-    Ok(identify(core, request).await?.ok_or_else(|| Kind::Forbidden.because("only an owner may do this"))?)
+async fn owner(context: &ServiceContext, request: &HttpRequest) -> Result<Owner> {
+    Ok(identify(context, request).await?.ok_or_else(|| Kind::Forbidden.because("only an owner may do this"))?)
 }
 
-extractor!(Applicant, |core: Core, request| owner(&core, &request).await.map(Self)?);
+extractor!(RegisteredOwner, |context: ServiceContext, request| owner(&context, &request).await.map(Self)?);
 
-extractor!(ActiveOwner, |core: Core, request| {
-    let owner = owner(&core, &request).await?;
+extractor!(ActiveOwner, |context: ServiceContext, request| {
+    let owner = owner(&context, &request).await?;
     owner.require_active().map(|()| Self(owner))?
 });
 
-extractor!(Cloud, |core: Core, request| {
-    Kind::Forbidden.unless(identify(&core, &request).await?.is_none(), "only the cloud may do this").map(|()| Self)?
+extractor!(Cloud, |context: ServiceContext, request| {
+    Kind::Forbidden
+        .unless(identify(&context, &request).await?.is_none(), "only the cloud may do this")
+        .map(|()| Self)?
 });
 
-extractor!(Participant, |core: Core, request| match identify(&core, &request).await? {
+extractor!(Participant, |context: ServiceContext, request| match identify(&context, &request).await? {
     Some(owner) => owner.require_active().map(|()| Self::Owner(owner))?,
     None => Self::Cloud,
 });

@@ -7,9 +7,9 @@ use std::{
 
 use clap::{Args, Parser, Subcommand};
 use protocol::{Fingerprint, Standing, service::Role};
-use service::{Logging, Station, Storage};
+use service::{Logging, ServiceRuntime, Storage};
 
-use crate::{Admin, Config, MIGRATIONS};
+use crate::{Config, MIGRATIONS, admin::Admin};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -67,13 +67,13 @@ struct Subject {
 pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> anyhow::Result<()> {
     let Cli { command, logging } = Cli::parse_from(arguments);
     logging.install();
-    let open = |storage: &Storage| Station::reopen(Role::TrustAgent, storage, MIGRATIONS);
+    let open = |storage: &Storage| ServiceRuntime::reopen(Role::TrustAgent, storage, MIGRATIONS);
     let decide = |Subject { fingerprint, storage }, standing| -> anyhow::Result<()> {
         let organisation = Admin(&open(&storage)?).set_standing(fingerprint, standing)?;
         Ok(writeln!(io::stdout(), "{fingerprint} is {standing}, as {organisation:?}")?)
     };
     match command {
-        Command::Init(storage) => Ok(writeln!(io::stdout(), "{}", crate::open(&storage)?.core.fingerprint())?),
+        Command::Init(storage) => Ok(writeln!(io::stdout(), "{}", crate::open(&storage)?.context.fingerprint())?),
         Command::Serve(config) => crate::start(config)?.0.serve_until_signal(),
         Command::TrustCloud(Subject { fingerprint, storage }) => {
             Admin(&open(&storage)?).trust_cloud(fingerprint)?;

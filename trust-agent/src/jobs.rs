@@ -10,12 +10,13 @@ use protocol::{
     job::{Admission, AdmissionRequest, Release, SignedJob},
     owner::Directory,
 };
-use service::{Core, Result, Session, compute, kept, sql};
+use service::{DbSession, Result, ServiceContext, kept, run_blocking, sql};
 use twoparty::{AgentKeys, Seed};
 
 use crate::{audit, register, upload_keys};
 
-const DOSSIER: &str = "dossier";
+/// The label and the column of a stored admission request are both `"dossier"`, as version 1 stored them.
+const ADMISSION_REQUEST: &str = "dossier";
 const SEED: &str = "job seed";
 const SHARE: &str = "result share";
 
@@ -23,45 +24,47 @@ fn unknown(job: JobId) -> Problem {
     Kind::NotFound.because(format!("there is no job {job} for you here"))
 }
 
-/// The program that a dossier describes. Its join must have the shapes that the owners signed.
-fn read(dossier: &[u8]) -> Result<(SignedJob, Program)> {
-    let AdmissionRequest { case, join } =
-        serde_json::from_slice(dossier).map_err(|cause| Kind::Malformed.because(cause.to_string()))?;
-    let fits = case.outlines().map(|outline| outline.shape()).eq(join.shapes());
+/// The program that an admission request describes. Its join must have the shapes that the owners signed.
+fn parse_request(request: &[u8]) -> Result<(SignedJob, Program)> {
+    let AdmissionRequest { case: signed_job, join } =
+        serde_json::from_slice(request).map_err(|cause| Kind::Malformed.because(cause.to_string()))?;
+    let fits = signed_job.outlines().map(|outline| outline.shape()).eq(join.shapes());
     Kind::BadSignature.unless(fits, "the join is not one of the job's uploads")?;
-    let (layout, settings) = (case.membership.charter.claimed().schema.layout(), case.terms.claimed().settings.clone());
+    let (layout, settings) =
+        (signed_job.membership.charter.claimed().schema.layout(), signed_job.terms.claimed().settings.clone());
     let program = Program::new(layout, settings, join).map_err(|cause| Kind::Unsuitable.because(cause.to_string()))?;
-    Ok((case, program))
+    Ok((signed_job, program))
 }
 
-fn verify(case: &SignedJob, directory: &Directory) -> Result<()> {
-    case.check_approved(directory)?;
-    case.check_approvals_stand(directory)?;
-    Ok(case.terms.claimed().recipients.iter().try_for_each(|&recipient| directory.get(recipient).map(drop))?)
+fn verify(signed_job: &SignedJob, directory: &Directory) -> Result<()> {
+    signed_job.check_approved(directory)?;
+    signed_job.check_approvals_stand(directory)?;
+    Ok(signed_job.terms.claimed().recipients.iter().try_for_each(|&recipient| directory.get(recipient).map(drop))?)
 }
 
-/// Verifies a job and draws its key. The same job again is told how it stands.
-pub async fn admit(core: &Arc<Core>, job: JobId, dossier: Bytes) -> Result<Admission> {
-    let wrapper = core.clone();
-    let (case, digest, wrapped) = compute(move || -> Result<_> {
-        let (case, program) = read(&dossier)?;
-        Kind::BadSignature.unless(case.terms.id() == job, "the terms are those of another job")?;
+/// Verifies a job and draws its key. A repeated request returns the job's state.
+pub async fn admit(context: &Arc<ServiceContext>, job: JobId, request: Bytes) -> Result<Admission> {
+    let wrapper = context.clone();
+    let (signed_job, digest, wrapped) = run_blocking(move || -> Result<_> {
+        let (signed_job, program) = parse_request(&request)?;
+        Kind::BadSignature.unless(signed_job.terms.id() == job, "the terms are those of another job")?;
         let join = serde_json::to_vec(program.join()).expect("a join has string keys only");
-        let digest = Digest::of("admitted job", &[&case.terms.digest().0, &join]);
-        Ok((Arc::new(case), digest, wrapper.vault.wrap(DOSSIER, &[&job.0], &dossier)))
+        let digest = Digest::of("admitted job", &[&signed_job.terms.digest().0, &join]);
+        Ok((Arc::new(signed_job), digest, wrapper.cipher.wrap(ADMISSION_REQUEST, &[&job.0], &request)))
     })
     .await??;
-    if let Some(admission) = admitted(&mut core.database.read(), job, digest).await? {
+    if let Some(admission) = earlier_admission(&mut context.database.read(), job, digest).await? {
         return Ok(admission);
     }
-    let (checked, directory) = (case.clone(), register::directory(&mut core.database.read(), &case.parties()).await?);
-    compute(move || verify(&checked, &directory)).await??;
+    let (checked, directory) =
+        (signed_job.clone(), register::directory(&mut context.database.read(), &signed_job.parties()).await?);
+    run_blocking(move || verify(&checked, &directory)).await??;
 
-    let mut session = core.database.write().await?;
-    if let Some(admission) = admitted(&mut session, job, digest).await? {
+    let mut session = context.database.write().await?;
+    if let Some(admission) = earlier_admission(&mut session, job, digest).await? {
         return Ok(admission);
     }
-    let seed = core.vault.wrap(SEED, &[&job.0], Seed::random().expose());
+    let seed = context.cipher.wrap(SEED, &[&job.0], Seed::random().expose());
     sql!(
         "INSERT INTO jobs (id, state, digest, dossier, seed) VALUES ($1, 'running', $2, $3, $4)",
         job,
@@ -71,17 +74,17 @@ pub async fn admit(core: &Arc<Core>, job: JobId, dossier: Bytes) -> Result<Admis
     )
     .run(&mut session)
     .await?;
-    for manifest in &case.manifests {
-        upload_keys::seed(core, &mut session, manifest.claimed()).await?;
+    for manifest in &signed_job.manifests {
+        upload_keys::seed(context, &mut session, manifest.claimed()).await?;
         sql!("INSERT INTO job_uploads (upload, job) VALUES ($1, $2)", manifest.claimed().outline.id, job)
             .run(&mut session)
             .await?;
     }
-    let terms = case.terms.claimed();
+    let terms = signed_job.terms.claimed();
     for recipient in &terms.recipients {
         sql!("INSERT INTO recipients (job, owner) VALUES ($1, $2)", job, recipient).run(&mut session).await?;
     }
-    let (recipients, approvals) = (terms.recipients.clone(), case.approvals.clone());
+    let (recipients, approvals) = (terms.recipients.clone(), signed_job.approvals.clone());
     audit::append(
         &mut session,
         Event::JobAdmitted { job, study: terms.study(), recipients, approvals },
@@ -92,7 +95,7 @@ pub async fn admit(core: &Arc<Core>, job: JobId, dossier: Bytes) -> Result<Admis
     Ok(Admission { state: JobState::Running, reason: None })
 }
 
-async fn admitted(session: &mut Session, job: JobId, digest: Digest) -> Result<Option<Admission>> {
+async fn earlier_admission(session: &mut DbSession, job: JobId, digest: Digest) -> Result<Option<Admission>> {
     let row: Option<(JobState, Option<String>, Option<Digest>)> =
         sql!("SELECT state, reason, digest FROM jobs WHERE id = $1", job).optional(session).await?;
     let Some((state, reason, first)) = row else { return Ok(None) };
@@ -101,34 +104,35 @@ async fn admitted(session: &mut Session, job: JobId, digest: Digest) -> Result<O
 }
 
 /// What a running job is trained with.
-pub async fn load(core: &Arc<Core>, job: JobId) -> Result<(Program, AgentKeys)> {
-    let mut session = core.database.read();
+pub async fn load(context: &Arc<ServiceContext>, job: JobId) -> Result<(Program, AgentKeys)> {
+    let mut session = context.database.read();
     let row =
         sql!("SELECT dossier, seed FROM jobs WHERE id = $1 AND state = 'running'", job).optional(&mut session).await?;
-    let (dossier, seed): (Vec<u8>, Vec<u8>) = row.ok_or_else(|| unknown(job))?;
-    let opener = core.clone();
-    let (case, program) = compute(move || read(&opener.vault.open(DOSSIER, &[&job.0], &dossier)?)).await??;
-    let mut keys = AgentKeys { job: upload_keys::open_seed(core, SEED, &job.0, &seed)?, uploads: Vec::new() };
-    for manifest in &case.manifests {
-        keys.uploads.push(upload_keys::seed(core, &mut session, manifest.claimed()).await?);
+    let (request, seed): (Vec<u8>, Vec<u8>) = row.ok_or_else(|| unknown(job))?;
+    let opener = context.clone();
+    let (signed_job, program) =
+        run_blocking(move || parse_request(&opener.cipher.open(ADMISSION_REQUEST, &[&job.0], &request)?)).await??;
+    let mut keys = AgentKeys { job: upload_keys::open_seed(context, SEED, &job.0, &seed)?, uploads: Vec::new() };
+    for manifest in &signed_job.manifests {
+        keys.uploads.push(upload_keys::seed(context, &mut session, manifest.claimed()).await?);
     }
     Ok((program, keys))
 }
 
-pub async fn keep_share(core: &Core, job: JobId, program: &Program, mut share: Words) -> Result<()> {
-    let mut session = core.database.write().await?;
+pub async fn store_share(context: &ServiceContext, job: JobId, program: &Program, mut share: Words) -> Result<()> {
+    let mut session = context.database.write().await?;
     if sql!("SELECT 1 FROM jobs WHERE id = $1 AND state = 'running'", job).exists(&mut session).await? {
-        kept::withhold(core, &mut session, job, program, &mut share).await?;
-        let wrapped = core.vault.wrap(SHARE, &[&job.0], &protocol::words::to_bytes(&share));
+        kept::withhold(context, &mut session, job, program, &mut share).await?;
+        let wrapped = context.cipher.wrap(SHARE, &[&job.0], &protocol::words::to_bytes(&share));
         sql!("UPDATE jobs SET share = $2 WHERE id = $1", job, wrapped).run(&mut session).await?;
     }
     session.commit().await
 }
 
-/// Ends a job for good. One that was never admitted is noted, so that it never will be.
-pub async fn close(core: &Core, job: JobId, state: JobState, reason: Option<&str>) -> Result<()> {
+/// Ends a job for good. One that was never admitted is recorded too, so that it never will be.
+pub async fn close(context: &ServiceContext, job: JobId, state: JobState, reason: Option<&str>) -> Result<()> {
     Kind::Malformed.unless(state.has_ended(), "a job ends as finished, failed or cancelled")?;
-    let mut session = core.database.write().await?;
+    let mut session = context.database.write().await?;
     if state == JobState::Finished {
         let trained = sql!("SELECT 1 FROM jobs WHERE id = $1 AND share IS NOT NULL", job).exists(&mut session).await?;
         Kind::NotReady.unless(trained, "it has no share of this job's result")?;
@@ -136,11 +140,11 @@ pub async fn close(core: &Core, job: JobId, state: JobState, reason: Option<&str
     sql!("INSERT INTO jobs (id, state) VALUES ($1, $2) ON CONFLICT DO NOTHING", job, state).run(&mut session).await?;
     end(&mut session, job, state, reason).await?;
     session.commit().await?;
-    core.database.scrub().await
+    context.database.scrub().await
 }
 
-/// Destroys a running job's key, and with it the worth of all that the cloud prepared.
-pub async fn end(session: &mut Session, job: JobId, state: JobState, reason: Option<&str>) -> Result<()> {
+/// Destroys a running job's key, which makes the cloud's records of the job useless.
+pub async fn end(session: &mut DbSession, job: JobId, state: JobState, reason: Option<&str>) -> Result<()> {
     let ended = sql!(
         "UPDATE jobs SET state = $2, reason = $3, dossier = NULL, seed = NULL,
              share = CASE WHEN $2 = 'finished' THEN share END
@@ -158,19 +162,19 @@ pub async fn end(session: &mut Session, job: JobId, state: JobState, reason: Opt
     Ok(())
 }
 
-async fn recipients(session: &mut Session, job: JobId) -> Result<Vec<Fingerprint>> {
+async fn recipients(session: &mut DbSession, job: JobId) -> Result<Vec<Fingerprint>> {
     sql!("SELECT owner FROM recipients WHERE job = $1", job).all(session).await
 }
 
 /// Adds an entry to the audit log that the job's recipients can read.
-pub async fn log(session: &mut Session, job: JobId, event: Event) -> Result<()> {
+pub async fn log(session: &mut DbSession, job: JobId, event: Event) -> Result<()> {
     let readers = recipients(session, job).await?;
     audit::append(session, event, &readers).await
 }
 
 /// Seals this service's share to a recipient named in the terms that every contributor approved.
-pub async fn release(core: &Core, job: JobId, recipient: &Owner) -> Result<Release> {
-    let mut session = core.database.write().await?;
+pub async fn release(context: &ServiceContext, job: JobId, recipient: &Owner) -> Result<Release> {
+    let mut session = context.database.write().await?;
     let readers = recipients(&mut session, job).await?;
     if !readers.contains(&recipient.id()) {
         return Err(unknown(job).into());
@@ -188,7 +192,7 @@ pub async fn release(core: &Core, job: JobId, recipient: &Owner) -> Result<Relea
     if first.run(&mut session).await? == 1 {
         audit::append(&mut session, Event::ShareReleased { job, recipient: recipient.id() }, &readers).await?;
     }
-    let share = core.vault.open(SHARE, &[&job.0], &share)?;
+    let share = context.cipher.open(SHARE, &[&job.0], &share)?;
     session.commit().await?;
     Ok(Release::seal(job, recipient, &share)?)
 }

@@ -1,4 +1,4 @@
-//! The trust agent keeps the register of owners and the BGN secret keys, and trains beside the cloud.
+//! The trust agent holds the register of owners and the BGN secret keys, and trains beside the cloud.
 //!
 //! It is no decryption oracle. Its keys are used by one program only, the training of a job whose approvals it has
 //! verified itself, and its share of the result goes to that job's recipients and nobody else.
@@ -8,13 +8,16 @@ mod audit;
 mod caller;
 pub mod cli;
 mod jobs;
+mod links;
 mod pages;
 mod queries;
 mod register;
 mod routes;
+mod state;
 mod throttle;
 mod training;
 mod upload_keys;
+mod withdrawal;
 
 use std::{path::Path, sync::Arc};
 
@@ -22,7 +25,8 @@ use actix_web::web::Data;
 pub use admin::Admin;
 use protocol::{Address, Fingerprint, service::Role};
 pub use register::Registration;
-use service::{Core, Listener, Running, Station, Storage};
+use service::{Listener, Running, ServiceRuntime, Storage};
+use state::TrustAgentState;
 
 const MIGRATIONS: &[&str] = &[
     include_str!("../migrations/0001_initial.sql"),
@@ -51,31 +55,31 @@ impl Config {
     }
 }
 
-struct Agent {
-    core: Arc<Core>,
-    throttle: throttle::Throttle,
-    links: training::Links,
-}
-
 /// A trust agent that serves until it is dropped.
 pub struct TrustAgent(pub Running);
 
 /// Opens the service's state without serving it, after making whatever is missing.
-pub fn open(storage: &Storage) -> anyhow::Result<Station> {
-    Station::open(Role::TrustAgent, storage, MIGRATIONS)
+pub fn open(storage: &Storage) -> anyhow::Result<ServiceRuntime> {
+    ServiceRuntime::open(Role::TrustAgent, storage, MIGRATIONS)
 }
 
 /// Starts a trust agent on threads of its own.
 pub fn start(config: Config) -> anyhow::Result<TrustAgent> {
-    let station = open(&config.storage)?;
-    if station.block_on(register::trusted_cloud(&mut station.core.database.read()))?.is_none() {
+    let runtime = open(&config.storage)?;
+    if runtime.block_on(register::trusted_cloud(&mut runtime.context.database.read()))?.is_none() {
         tracing::warn!("no cloud is trusted yet. Run `blindprop-trust-agent trust-cloud FINGERPRINT`");
     }
     let throttle = throttle::Throttle::new(config.registrations_per_minute);
-    let agent = Data::new(Agent { core: station.core.clone(), throttle, links: training::Links::default() });
-    let running = Running::start(station, &config.listener, routes::APIS, move |service| {
-        service.app_data(agent.clone()).configure(pages::configure);
-    });
+    let state =
+        Data::new(TrustAgentState { context: runtime.context.clone(), throttle, links: links::Links::default() });
+    let running = Running::start(
+        runtime,
+        &config.listener,
+        routes::APIS,
+        Arc::new(move |service| {
+            service.app_data(state.clone()).configure(pages::configure);
+        }),
+    );
     running.map(TrustAgent)
 }
 
@@ -92,6 +96,6 @@ impl TrustAgent {
 
     /// The administrator's powers.
     pub fn admin(&self) -> Admin<'_> {
-        Admin(self.0.station())
+        Admin(self.0.runtime())
     }
 }

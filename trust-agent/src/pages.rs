@@ -10,12 +10,15 @@ use maud::{Markup, html};
 use protocol::{Fingerprint, Profile, PublicKeys, Standing, limits};
 use serde::Deserialize;
 use service::{
-    Core, Refusal, Result,
-    console::{Operator, require_same_origin},
+    HttpError, Result, ServiceContext,
+    operator::{Operator, require_same_origin},
     page,
 };
 
-use crate::{Agent, Registration, register};
+use crate::{
+    register::{self, Registration},
+    state::TrustAgentState,
+};
 
 pub fn configure(config: &mut ServiceConfig) {
     config.service(registration_page).service(apply).service(console).service(decide);
@@ -28,7 +31,7 @@ struct Application {
     public_key: String,
 }
 
-fn registration_form(core: &Core, filled: &Application, refusal: Option<Refusal>) -> HttpResponse {
+fn registration_form(context: &ServiceContext, filled: &Application, error: Option<HttpError>) -> HttpResponse {
     let field = |name: &str, label: &str, value: &str, hint: Markup| {
         html! {
             label for=(name) { (label) }
@@ -40,7 +43,7 @@ fn registration_form(core: &Core, filled: &Application, refusal: Option<Refusal>
     let content = html! {
         p.lead { "Once the administrator has activated your organisation, it can join studies and train on data that it never shows." }
         form.card.narrow method="post" action="/" {
-            @if let Some(refusal) = &refusal { p.alert role="alert" { "Not registered: " (refusal) "." } }
+            @if let Some(error) = &error { p.alert role="alert" { "Not registered: " (error) "." } }
             (field("organisation", "Organisation", &filled.organisation, html! { "The other members of your studies see this name." }))
             (field("contact", "Contact", &filled.contact, html! { "An email address or phone number. Only the administrator sees it." }))
             (field("public_key", "Public key", &filled.public_key, html! {
@@ -51,27 +54,27 @@ fn registration_form(core: &Core, filled: &Application, refusal: Option<Refusal>
         p.hint { a href="/console" { "Administrator's console" } }
     };
     page::render(
-        core,
+        context,
         None,
-        refusal.map_or(StatusCode::OK, |refusal| refusal.status_code()),
+        error.map_or(StatusCode::OK, |error| error.status_code()),
         "Register an organisation",
         content,
     )
 }
 
 #[get("/")]
-async fn registration_page(core: Data<Core>) -> HttpResponse {
-    registration_form(&core, &Application::default(), None)
+async fn registration_page(context: Data<ServiceContext>) -> HttpResponse {
+    registration_form(&context, &Application::default(), None)
 }
 
 #[post("/")]
-async fn apply(agent: Data<Agent>, request: HttpRequest, form: Form<Application>) -> HttpResponse {
+async fn apply(state: Data<TrustAgentState>, request: HttpRequest, form: Form<Application>) -> HttpResponse {
     let applied = async {
         require_same_origin(&request)?;
-        agent.throttle.admit(&request)?;
+        state.throttle.admit(&request)?;
         let keys: PublicKeys = form.public_key.trim().parse()?;
         let profile = Profile { organisation: form.organisation.trim().into(), contact: form.contact.trim().into() };
-        register::apply(&agent.core, keys, &profile, None).await.map(|_| keys.fingerprint())
+        register::apply(&state.context, keys, &profile, None).await.map(|_| keys.fingerprint())
     };
     match applied.await {
         Ok(fingerprint) => {
@@ -81,9 +84,9 @@ async fn apply(agent: Data<Agent>, request: HttpRequest, form: Form<Application>
                     p { "The administrator will confirm it with you before activating it. Give it also to whoever invites you to a study." }
                 }
             };
-            page::render(&agent.core, None, StatusCode::OK, "Registration received", content)
+            page::render(&state.context, None, StatusCode::OK, "Registration received", content)
         }
-        Err(refusal) => registration_form(&agent.core, &form, Some(refusal)),
+        Err(error) => registration_form(&state.context, &form, Some(error)),
     }
 }
 
@@ -115,10 +118,10 @@ fn owner_table(operator: &Operator, owners: &[Registration]) -> Markup {
 }
 
 #[get("/console")]
-async fn console(core: Data<Core>, operator: Operator) -> Result<HttpResponse> {
+async fn console(context: Data<ServiceContext>, operator: Operator) -> Result<HttpResponse> {
     let (pending, decided): (Vec<_>, Vec<_>) =
-        register::all(&core).await?.into_iter().partition(|owner| owner.standing == Standing::Pending);
-    let cloud = register::trusted_cloud(&mut core.database.read()).await?;
+        register::all(&context).await?.into_iter().partition(|owner| owner.standing == Standing::Pending);
+    let cloud = register::trusted_cloud(&mut context.database.read()).await?;
     let content = html! {
         p.lead { "Anyone can register under any name. Before you activate an owner, confirm its fingerprint with the organisation by a way that you already trust." }
         @for (heading, owners) in [("Waiting for you", &pending), ("Decided", &decided)] {
@@ -132,7 +135,7 @@ async fn console(core: Data<Core>, operator: Operator) -> Result<HttpResponse> {
             p.alert { "No cloud is trusted yet. Run " code { "blindprop-trust-agent trust-cloud FINGERPRINT" } "." }
         }
     };
-    Ok(page::render(&core, Some(&operator), StatusCode::OK, "Owners", content))
+    Ok(page::render(&context, Some(&operator), StatusCode::OK, "Owners", content))
 }
 
 #[derive(Deserialize)]
@@ -144,7 +147,7 @@ struct Decision {
 
 #[post("/console/owners/{owner}")]
 async fn decide(
-    core: Data<Core>,
+    context: Data<ServiceContext>,
     operator: Operator,
     request: HttpRequest,
     owner: Path<Fingerprint>,
@@ -152,7 +155,7 @@ async fn decide(
 ) -> HttpResponse {
     let decided = async {
         operator.check_form(&request, &form.form_token)?;
-        register::set_standing(&core, *owner, form.standing, Some(&form.organisation)).await
+        register::set_standing(&context, *owner, form.standing, Some(&form.organisation)).await
     };
-    decided.await.map_or_else(|refusal| page::refused(&core, &operator, &refusal), |_| page::redirect("/console"))
+    decided.await.map_or_else(|error| page::refused(&context, &operator, &error), |_| service::redirect("/console"))
 }

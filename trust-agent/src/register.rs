@@ -7,7 +7,7 @@ use protocol::{
     owner::{Directory, KeyChain},
 };
 use serde::Serialize;
-use service::{Core, Result, Session, sql, sql::Json};
+use service::{DbSession, Result, ServiceContext, sql, sql::Json};
 
 use crate::audit;
 
@@ -28,14 +28,14 @@ pub struct Registration {
 
 /// Adds a pending owner. While it is pending, a profile that the key's holder signed replaces the one before.
 pub async fn apply(
-    core: &Core,
+    context: &ServiceContext,
     keys: PublicKeys,
     profile: &Profile,
     proof: Option<&Signed<Profile>>,
 ) -> Result<Standing> {
     profile.check()?;
     let id = keys.fingerprint();
-    let mut session = core.database.write().await?;
+    let mut session = context.database.write().await?;
     let known = sql!("SELECT standing FROM owners WHERE id = $1", id).optional(&mut session).await?;
     if known.is_none() {
         let pending: usize = sql!("SELECT COUNT(*) FROM owners WHERE standing = 'pending'").one(&mut session).await?;
@@ -52,7 +52,7 @@ pub async fn apply(
         .run(&mut session)
         .await?;
     }
-    // The signed profile is kept as the administrator's evidence of who claimed the name.
+    // The signed profile is stored as the administrator's evidence of who claimed the name.
     if let Some(proof) = proof {
         sql!(
             "UPDATE owners SET organisation = $2, contact = $3, signed_profile = $4 WHERE id = $1 AND standing = 'pending'",
@@ -68,7 +68,7 @@ pub async fn apply(
     Ok(known.unwrap_or(Standing::Pending))
 }
 
-pub async fn find(session: &mut Session, id: Fingerprint) -> Result<Option<Owner>> {
+pub async fn find(session: &mut DbSession, id: Fingerprint) -> Result<Option<Owner>> {
     let row = sql!("SELECT organisation, standing, key_chain FROM owners WHERE id = $1", id).optional(session).await?;
     let owner = row.map(|(organisation, standing, Json(keys))| Owner { organisation, standing, keys });
     Kind::Damaged
@@ -76,12 +76,12 @@ pub async fn find(session: &mut Session, id: Fingerprint) -> Result<Option<Owner
     Ok(owner)
 }
 
-async fn require(session: &mut Session, id: Fingerprint) -> Result<Owner> {
+async fn require(session: &mut DbSession, id: Fingerprint) -> Result<Owner> {
     Ok(find(session, id).await?.ok_or_else(|| Kind::NotFound.because(format!("no owner is registered as {id}")))?)
 }
 
 /// Those of `ids` that are registered.
-pub async fn directory(session: &mut Session, ids: &[Fingerprint]) -> Result<Directory> {
+pub async fn directory(session: &mut DbSession, ids: &[Fingerprint]) -> Result<Directory> {
     Kind::OverLimit
         .unless(ids.len() <= limits::MEMBERS + 1, format!("a study has at most {} members", limits::MEMBERS))?;
     let mut owners = Vec::new();
@@ -91,7 +91,7 @@ pub async fn directory(session: &mut Session, ids: &[Fingerprint]) -> Result<Dir
     Ok(Directory::new(owners)?)
 }
 
-pub async fn all(core: &Core) -> Result<Vec<Registration>> {
+pub async fn all(context: &ServiceContext) -> Result<Vec<Registration>> {
     let rows = sql!("SELECT id, organisation, contact, standing, registered_at FROM owners ORDER BY registered_at, id");
     let registration = |(id, organisation, contact, standing, registered_at)| Registration {
         id,
@@ -100,13 +100,18 @@ pub async fn all(core: &Core) -> Result<Vec<Registration>> {
         standing,
         registered_at,
     };
-    Ok(rows.all(&mut core.database.read()).await?.into_iter().map(registration).collect())
+    Ok(rows.all(&mut context.database.read()).await?.into_iter().map(registration).collect())
 }
 
 /// Returns the owner's name. A pending owner can change it, so a decision holds only for the one that was `shown`.
-pub async fn set_standing(core: &Core, id: Fingerprint, standing: Standing, shown: Option<&str>) -> Result<String> {
+pub async fn set_standing(
+    context: &ServiceContext,
+    id: Fingerprint,
+    standing: Standing,
+    shown: Option<&str>,
+) -> Result<String> {
     use Standing::{Active, Pending, Rejected, Suspended};
-    let mut session = core.database.write().await?;
+    let mut session = context.database.write().await?;
     let owner = require(&mut session, id).await?;
     let renamed = format!("{owner} had another name when this page was loaded. Confirm the new one first");
     Kind::Conflict.unless(shown.is_none_or(|shown| shown == owner.organisation), renamed)?;
@@ -123,11 +128,11 @@ pub async fn set_standing(core: &Core, id: Fingerprint, standing: Standing, show
 }
 
 /// Takes a chain that continues the registered one, signed by its newest key.
-pub async fn rotate(core: &Core, id: Fingerprint, signed: &Signed<KeyChain>) -> Result<()> {
+pub async fn rotate(context: &ServiceContext, id: Fingerprint, signed: &Signed<KeyChain>) -> Result<()> {
     let chain = signed.by(signed.claimed().current().fingerprint())?;
     chain.check()?;
     Kind::BadSignature.unless(chain.first.fingerprint() == id, "the keys are those of another owner")?;
-    let mut session = core.database.write().await?;
+    let mut session = context.database.write().await?;
     let owner = require(&mut session, id).await?;
     let continues = chain.all().take(owner.keys.all().count()).eq(owner.keys.all());
     let forked = "the registered keys are not in this key file. If you did not rotate them elsewhere, somebody else \
@@ -141,14 +146,14 @@ pub async fn rotate(core: &Core, id: Fingerprint, signed: &Signed<KeyChain>) -> 
     session.commit().await
 }
 
-pub async fn trusted_cloud(session: &mut Session) -> Result<Option<Fingerprint>> {
+pub async fn trusted_cloud(session: &mut DbSession) -> Result<Option<Fingerprint>> {
     sql!("SELECT value FROM settings WHERE name = 'cloud'").optional(session).await
 }
 
-pub async fn trust_cloud(core: &Core, cloud: Fingerprint) -> Result<()> {
-    let mut session = core.database.write().await?;
-    let taken =
-        cloud == core.fingerprint() || find(&mut session, cloud).await?.is_some_and(|o| o.standing == Standing::Active);
+pub async fn trust_cloud(context: &ServiceContext, cloud: Fingerprint) -> Result<()> {
+    let mut session = context.database.write().await?;
+    let taken = cloud == context.fingerprint()
+        || find(&mut session, cloud).await?.is_some_and(|o| o.standing == Standing::Active);
     Kind::Conflict
         .unless(!taken, "that key is an owner's or this service's. Give the one from `blindprop-cloud init`")?;
     if trusted_cloud(&mut session).await? != Some(cloud) {

@@ -1,4 +1,4 @@
-//! The rate of requests that anyone may make.
+//! The rate limit on requests that need no token.
 
 use std::{collections::HashMap, net::IpAddr, sync::Mutex};
 

@@ -1,19 +1,4 @@
-//! Tasks go to workers through a NATS JetStream work queue, which acknowledges, redelivers and balances them.
-//!
-//! | Subject under `blindprop.QUEUE` | Carries |
-//! |---|---|
-//! | `tasks.RUN` | a task's number and the task, in the stream |
-//! | `answers.RUN` | its answer, in as many fragments as the payload limit asks for |
-//! | `alive` | each worker's random name, every second |
-//!
-//! QUEUE follows from the worker key and the release, so only those who can work together meet. RUN is drawn for each
-//! attempt at a job. Tasks and answers are wrapped under the worker key and bound to their subject. NATS keeps them in
-//! memory only: if it loses one, the attempt fails and the job resumes from the database.
-
-mod dispatcher;
-mod fragments;
-mod key;
-mod worker;
+//! The NATS connection, and the wrapping of its messages.
 
 use std::{path::PathBuf, time::Duration};
 
@@ -22,17 +7,17 @@ use async_nats::{
     Client, ConnectOptions, ServerAddr,
     jetstream::{self, stream},
 };
-pub(crate) use dispatcher::{Dispatcher, Overseer};
 use percent_encoding::percent_decode_str;
 use protocol::{Digest, envelope, envelope::EnvelopeKey, service::RELEASE};
 use twoparty::work::MIN_TASK_BYTES;
-pub use worker::work;
 use zeroize::Zeroizing;
 
+use super::{fragments, key};
+
 /// How often a worker says that it is alive, and that it is still at its task.
-const BEAT: Duration = Duration::from_secs(1);
+pub const HEARTBEAT: Duration = Duration::from_secs(1);
 /// A worker that is silent this long counts as dead, and NATS gives its task to another.
-const SILENCE: Duration = Duration::from_secs(4);
+pub const WORKER_TIMEOUT: Duration = Duration::from_secs(4);
 /// Clears away the tasks of a cloud that died while there was no worker.
 const TASK_LIFETIME: Duration = Duration::from_secs(3600);
 
@@ -62,14 +47,14 @@ impl Nats {
 pub(crate) struct Queue {
     server: ServerAddr,
     ca: Option<PathBuf>,
-    name: String,
+    pub name: String,
     key: EnvelopeKey,
 }
 
-struct Connection {
-    client: Client,
-    jetstream: jetstream::Context,
-    stream: stream::Stream,
+pub struct Connection {
+    pub client: Client,
+    pub jetstream: jetstream::Context,
+    pub stream: stream::Stream,
 }
 
 impl Queue {
@@ -87,8 +72,8 @@ impl Queue {
     }
 
     /// Connects, and makes the stream if NATS does not have it.
-    async fn connect(&self) -> Result<Connection> {
-        let mut options = ConnectOptions::new().name("blindprop").ping_interval(SILENCE);
+    pub async fn connect(&self) -> Result<Connection> {
+        let mut options = ConnectOptions::new().name("blindprop").ping_interval(WORKER_TIMEOUT);
         let decode = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
         options = match (self.server.username(), self.server.password()) {
             (Some(user), Some(password)) => options.user_and_password(decode(user), decode(password)),
@@ -102,7 +87,7 @@ impl Queue {
         let client = options.connect(self.server.clone()).await.with_context(|| format!("cannot connect to {at}"))?;
         ensure!(client.server_info().jetstream, "{at} has JetStream off. Start it with `nats-server -js`");
         ensure!(
-            room(&client) >= MIN_TASK_BYTES,
+            max_payload_bytes(&client) >= MIN_TASK_BYTES,
             "{at} takes too small messages. Raise its max_payload to 128KB or more"
         );
 
@@ -119,25 +104,25 @@ impl Queue {
         Ok(Connection { client, jetstream, stream })
     }
 
-    fn subject(&self, rest: &str) -> String {
+    pub fn subject(&self, rest: &str) -> String {
         format!("blindprop.{}.{rest}", self.name)
     }
 
-    fn wrap(&self, subject: &str, parts: &[&[u8]]) -> Vec<u8> {
-        self.key.wrap(&place(subject), &parts.concat())
+    pub fn wrap(&self, subject: &str, parts: &[&[u8]]) -> Vec<u8> {
+        self.key.wrap(&subject_digest(subject), &parts.concat())
     }
 
-    fn open(&self, message: &async_nats::Message) -> Option<Zeroizing<Vec<u8>>> {
-        let opened = self.key.open(&place(&message.subject), &message.payload);
+    pub fn open(&self, message: &async_nats::Message) -> Option<Zeroizing<Vec<u8>>> {
+        let opened = self.key.open(&subject_digest(&message.subject), &message.payload);
         opened.inspect_err(|_| tracing::warn!("dropped a NATS message that the worker key does not open")).ok()
     }
 }
 
-fn place(subject: &str) -> Digest {
+fn subject_digest(subject: &str) -> Digest {
     Digest::of("NATS message", &[subject.as_bytes()])
 }
 
 /// The bytes of a task or an answer that fit one message.
-fn room(client: &Client) -> usize {
+pub fn max_payload_bytes(client: &Client) -> usize {
     client.max_payload().saturating_sub(envelope::OVERHEAD + fragments::HEADER_BYTES)
 }

@@ -9,40 +9,43 @@ use protocol::Digest;
 use tokio::{runtime::Handle, time::timeout};
 use twoparty::work::{Capacity, Workers};
 
-use super::{BEAT, Connection, Queue, SILENCE, fragments::Answers, room};
+use super::{
+    connection::{Connection, HEARTBEAT, Queue, WORKER_TIMEOUT, max_payload_bytes},
+    fragments::Answers,
+};
 
-/// The job that the tasks are for.
-pub trait Overseer: Send + Sync {
+/// What the dispatcher needs of the job that the tasks are for.
+pub trait JobMonitor: Send + Sync {
     /// Whether the job should still run.
-    fn goes_on(&self) -> bool;
+    fn should_continue(&self) -> bool;
 
-    /// Hears why the job is held up, and `None` once it no longer is. It may block.
-    fn held_up(&self, reason: Option<&str>);
+    /// Records why the job is stalled, or `None` once it no longer is. It may block.
+    fn report_stall(&self, reason: Option<&str>);
 }
 
 pub struct Dispatcher {
     queue: Arc<Queue>,
     connection: Connection,
-    overseer: Arc<dyn Overseer>,
+    monitor: Arc<dyn JobMonitor>,
     runtime: Handle,
     task_subject: String,
     submitted: u64,
     fragments: Subscriber,
     answers: Answers,
-    beats: Subscriber,
+    heartbeats: Subscriber,
     last_heard: HashMap<Vec<u8>, Instant>,
 }
 
 impl Dispatcher {
-    pub async fn connect(queue: Arc<Queue>, overseer: Arc<dyn Overseer>) -> Result<Self> {
+    pub async fn connect(queue: Arc<Queue>, monitor: Arc<dyn JobMonitor>) -> Result<Self> {
         let (connection, run) = (queue.connect().await?, format!("{:.32}", Digest(protocol::random())));
         Ok(Self {
             fragments: connection.client.subscribe(queue.subject(&format!("answers.{run}"))).await?,
-            beats: connection.client.subscribe(queue.subject("alive")).await?,
+            heartbeats: connection.client.subscribe(queue.subject("alive")).await?,
             task_subject: queue.subject(&format!("tasks.{run}")),
             queue,
             connection,
-            overseer,
+            monitor,
             runtime: Handle::current(),
             submitted: 0,
             answers: Answers::default(),
@@ -51,10 +54,10 @@ impl Dispatcher {
     }
 
     fn count_workers(&mut self) -> usize {
-        while let Some(Some(Message { payload, .. })) = self.beats.next().now_or_never() {
+        while let Some(Some(Message { payload, .. })) = self.heartbeats.next().now_or_never() {
             self.last_heard.insert(payload.into(), Instant::now());
         }
-        self.last_heard.retain(|_, heard| heard.elapsed() < SILENCE);
+        self.last_heard.retain(|_, heard| heard.elapsed() < WORKER_TIMEOUT);
         self.last_heard.len()
     }
 
@@ -65,31 +68,31 @@ impl Dispatcher {
     }
 
     fn wait(&mut self) -> Result<Vec<u8>> {
-        let (start, mut deserted, mut was_empty) = (Instant::now(), false, false);
+        let (start, mut no_workers, mut was_empty) = (Instant::now(), false, false);
         loop {
             if let Some(answer) = self.answers.take() {
-                if deserted {
-                    self.overseer.held_up(None);
+                if no_workers {
+                    self.monitor.report_stall(None);
                 }
                 return Ok(answer);
             }
-            ensure!(self.overseer.goes_on(), "the job was stopped");
-            if let Ok(message) = self.runtime.block_on(async { timeout(BEAT, self.fragments.next()).await }) {
+            ensure!(self.monitor.should_continue(), "the job was stopped");
+            if let Ok(message) = self.runtime.block_on(async { timeout(HEARTBEAT, self.fragments.next()).await }) {
                 let fragment = self.queue.open(&message.context("the connection to NATS has closed")?);
                 fragment.inspect(|fragment| self.answers.add(fragment));
                 was_empty = false;
                 continue;
             }
-            // An answer is sent before its task is acknowledged. It gets one more beat to arrive.
+            // An answer is sent before its task is acknowledged. Wait one more heartbeat for it.
             ensure!(!was_empty, "an answer from a worker was lost in NATS");
             was_empty = !self.runtime.block_on(self.has_tasks())?;
-            if deserted != (self.count_workers() == 0 && start.elapsed() > 2 * BEAT) {
-                deserted = !deserted;
+            if no_workers != (self.count_workers() == 0 && start.elapsed() > 2 * HEARTBEAT) {
+                no_workers = !no_workers;
                 let reason = format!(
                     "no worker is alive on queue {}. Start `blindprop-cloud worker` with the cloud's NATS URL and worker key",
                     self.queue.name
                 );
-                self.overseer.held_up(deserted.then_some(&reason));
+                self.monitor.report_stall(no_workers.then_some(&reason));
             }
         }
     }
@@ -101,7 +104,7 @@ fn to_io(error: anyhow::Error) -> io::Error {
 
 impl Workers for Dispatcher {
     fn capacity(&mut self) -> Capacity {
-        Capacity { workers: self.count_workers(), task_bytes: room(&self.connection.client) }
+        Capacity { workers: self.count_workers(), task_bytes: max_payload_bytes(&self.connection.client) }
     }
 
     fn submit(&mut self, task: Vec<u8>) -> io::Result<()> {
@@ -118,7 +121,7 @@ impl Workers for Dispatcher {
 }
 
 impl Drop for Dispatcher {
-    /// Nobody wants the answers any more.
+    /// Removes this attempt's remaining tasks from the queue.
     fn drop(&mut self) {
         let (stream, subject) = (self.connection.stream.clone(), self.task_subject.clone());
         self.runtime.spawn(async move { stream.purge().filter(subject).await.ok() });

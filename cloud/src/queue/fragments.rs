@@ -1,6 +1,6 @@
 //! Answers that may be longer than a NATS message.
 //!
-//! A task that NATS delivered twice has two answers, blinded differently, so fragments name the answer they are of.
+//! A task that NATS delivered twice has two answers, blinded differently, so each fragment names its answer.
 
 use std::collections::HashMap;
 
@@ -8,11 +8,11 @@ use std::collections::HashMap;
 type Header = [[u8; 8]; 4];
 pub const HEADER_BYTES: usize = size_of::<Header>();
 
-/// The fragments of an answer that is not empty, each a header and at most `room` bytes.
-pub fn cut(task: u64, answer: &[u8], room: usize) -> impl Iterator<Item = (Header, &[u8])> {
+/// The fragments of an answer that is not empty, each a header and at most `max_payload_bytes` bytes.
+pub fn split(task: u64, answer: &[u8], max_payload_bytes: usize) -> impl Iterator<Item = (Header, &[u8])> {
     let name = u64::from_le_bytes(protocol::random());
-    answer.chunks(room).enumerate().map(move |(index, part)| {
-        ([task, name, (index * room) as u64, answer.len() as u64].map(u64::to_le_bytes), part)
+    answer.chunks(max_payload_bytes).enumerate().map(move |(index, part)| {
+        ([task, name, (index * max_payload_bytes) as u64, answer.len() as u64].map(u64::to_le_bytes), part)
     })
 }
 
@@ -57,7 +57,7 @@ mod tests {
     #[test]
     fn answers_come_out_whole_unmixed_and_in_order() {
         let fragments = |task, answer: &[u8]| -> Vec<Vec<u8>> {
-            cut(task, answer, 2).map(|(header, part)| [header.as_flattened(), part].concat()).collect()
+            split(task, answer, 2).map(|(header, part)| [header.as_flattened(), part].concat()).collect()
         };
         let (broken, whole, later) = (fragments(0, b"ABCDE"), fragments(0, b"abcde"), fragments(1, b"z"));
         let mut answers = Answers::default();

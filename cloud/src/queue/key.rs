@@ -8,7 +8,7 @@ use zeroize::Zeroizing;
 
 const PREFIX: &str = "blindprop-worker-key-1:";
 
-/// Reads the key, after making it if it is missing. The default file lets one account's programs find each other.
+/// Reads the key, after making it if it is missing. With the default file, one account's programs share a key.
 pub fn open(file: Option<&Path>) -> Result<Zeroizing<Vec<u8>>> {
     let usual = || std::env::home_dir().map(|home| home.join(".blindprop").join("worker.key"));
     let file = file.map(Into::into).or_else(usual).context("this account has no home folder. Give --worker-key")?;

@@ -14,13 +14,16 @@ use tokio::{
 };
 use twoparty::work::Worker;
 
-use super::{BEAT, Connection, Nats, Queue, SILENCE, fragments, room};
+use super::{
+    connection::{Connection, HEARTBEAT, Nats, Queue, WORKER_TIMEOUT, max_payload_bytes},
+    fragments,
+};
 
 const CONSUMER: &str = "workers";
-/// How long one request for a task stands. A restart of NATS is noticed at the next.
+/// How long one request for a task stays open. A restart of NATS is noticed at the next.
 const PULL: Duration = Duration::from_secs(2);
 
-/// Does the cloud's tasks until the process is ended. It waits for NATS whenever that is away.
+/// Does the cloud's tasks until the process is ended. It waits for NATS whenever that is unreachable.
 pub fn work(nats: &Nats) -> Result<()> {
     if let Some(file) = &nats.worker_key {
         ensure!(file.exists(), "{} is missing. Copy the cloud's worker key there", file.display());
@@ -33,12 +36,12 @@ pub fn work(nats: &Nats) -> Result<()> {
                 Ok(connection) => {
                     last_reason.clear();
                     let Err(error) = tokio::select! {
-                        ended = beat(&queue, &connection.client) => ended,
+                        ended = send_heartbeats(&queue, &connection.client) => ended,
                         ended = take_tasks(&queue, &connection) => ended,
                     };
                     error
                 }
-                Err(error) if is_refusal(&error) => return Err(error),
+                Err(error) if is_bad_credentials(&error) => return Err(error),
                 Err(error) => error,
             };
             let reason = format!("{error:#}");
@@ -46,21 +49,21 @@ pub fn work(nats: &Nats) -> Result<()> {
                 tracing::warn!(reason, "waiting for NATS");
                 last_reason = reason;
             }
-            sleep(BEAT).await;
+            sleep(HEARTBEAT).await;
         }
     })
 }
 
-/// Whether NATS turned down the credentials, which waiting will not mend.
-fn is_refusal(error: &anyhow::Error) -> bool {
+/// Whether NATS turned down the credentials, which waiting will not fix.
+fn is_bad_credentials(error: &anyhow::Error) -> bool {
     let kind = error.downcast_ref::<ConnectError>().map(ConnectError::kind);
     matches!(kind, Some(ConnectErrorKind::Authentication | ConnectErrorKind::AuthorizationViolation))
 }
 
-async fn beat(queue: &Queue, client: &Client) -> Result<Infallible> {
-    let (name, mut beats) = (protocol::random::<16>(), interval(BEAT));
+async fn send_heartbeats(queue: &Queue, client: &Client) -> Result<Infallible> {
+    let (name, mut heartbeats) = (protocol::random::<16>(), interval(HEARTBEAT));
     loop {
-        beats.tick().await;
+        heartbeats.tick().await;
         client.publish(queue.subject("alive"), name.to_vec().into()).await?;
     }
 }
@@ -69,7 +72,7 @@ async fn beat(queue: &Queue, client: &Client) -> Result<Infallible> {
 async fn take_tasks(queue: &Queue, connection: &Connection) -> Result<Infallible> {
     let config = pull::Config {
         durable_name: Some(CONSUMER.into()),
-        ack_wait: SILENCE,
+        ack_wait: WORKER_TIMEOUT,
         max_ack_pending: -1,
         max_waiting: 4096,
         ..Default::default()
@@ -81,7 +84,7 @@ async fn take_tasks(queue: &Queue, connection: &Connection) -> Result<Infallible
         let next = consumer.batch().max_messages(1).expires(PULL).messages().await?.next().await;
         match next.transpose().map_err(|error| anyhow!(error))? {
             Some(message) => worker = answer(queue, &connection.client, &message, worker).await?,
-            // A queue that a restart of NATS has lost is as silent as an empty one.
+            // Check that the queue still exists. One lost in a restart of NATS looks like an empty one.
             None => drop(consumer.info().await?),
         }
     }
@@ -96,13 +99,13 @@ async fn answer(queue: &Queue, client: &Client, message: &Message, mut worker: W
     let (number, task) = (u64::from_le_bytes(*number), task.to_vec());
     let mut working = spawn_blocking(move || (worker.answer(&task), worker));
     let (answer, worker) = loop {
-        match timeout(BEAT, &mut working).await {
+        match timeout(HEARTBEAT, &mut working).await {
             Ok(done) => break done?,
             Err(_) => acknowledge(AckKind::Progress).await?,
         }
     };
     let subject = message.subject.replacen(".tasks.", ".answers.", 1);
-    for (header, part) in fragments::cut(number, &answer, room(client)) {
+    for (header, part) in fragments::split(number, &answer, max_payload_bytes(client)) {
         client.publish(subject.clone(), queue.wrap(&subject, &[header.as_flattened(), part]).into()).await?;
     }
     acknowledge(AckKind::Ack).await?;

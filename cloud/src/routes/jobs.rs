@@ -8,14 +8,14 @@ use protocol::{
     JobId, JobStatus, Signed,
     job::{Approval, JobView, Release, Terms},
 };
-use service::{Core, Result, Session, done};
+use service::{DbSession, Result, ServiceContext, no_content};
 
-use crate::{Cloud, jobs, owners::Caller};
+use crate::{jobs, owners::Caller, state::Cloud};
 
 service::routes!(propose, view_job, cancel, approve, job_status, share);
 
-async fn as_recipient(core: &Core, job: JobId, caller: &Caller) -> Result<Session> {
-    let mut session = core.database.read();
+async fn as_recipient(context: &ServiceContext, job: JobId, caller: &Caller) -> Result<DbSession> {
+    let mut session = context.database.read();
     jobs::require_recipient(&mut session, job, caller.0.id()).await.map(|_| session)
 }
 
@@ -32,22 +32,22 @@ async fn propose(
     terms: Json<Signed<Terms>>,
 ) -> Result<HttpResponse> {
     jobs::propose(&cloud, *job, &caller.0, terms.0).await?;
-    done()
+    no_content()
 }
 
 /// A job's terms and approvals, and its overlaps once all have approved.
 #[utoipa::path(responses((status = 200, description = "The job", body = JobView)))]
 #[get("/v1/jobs/{job}")]
-async fn view_job(core: Data<Core>, caller: Caller, job: Path<JobId>) -> Result<Json<JobView>> {
-    jobs::view(&mut as_recipient(&core, *job, &caller).await?, *job).await.map(Json)
+async fn view_job(context: Data<ServiceContext>, caller: Caller, job: Path<JobId>) -> Result<Json<JobView>> {
+    jobs::view(&mut as_recipient(&context, *job, &caller).await?, *job).await.map(Json)
 }
 
 /// For its proposer or a contributor: cancels a job.
 #[utoipa::path(responses((status = 204, description = "The job has ended")))]
 #[delete("/v1/jobs/{job}")]
-async fn cancel(core: Data<Core>, caller: Caller, job: Path<JobId>) -> Result<HttpResponse> {
-    jobs::cancel(&core, *job, &caller.0).await?;
-    done()
+async fn cancel(context: Data<ServiceContext>, caller: Caller, job: Path<JobId>) -> Result<HttpResponse> {
+    jobs::cancel(&context, *job, &caller.0).await?;
+    no_content()
 }
 
 /// Approves a job. The body is the caller's signed approval.
@@ -68,13 +68,13 @@ async fn approve(
 /// Where a job stands, and what it waits for.
 #[utoipa::path(responses((status = 200, description = "The status", body = JobStatus)))]
 #[get("/v1/jobs/{job}/status")]
-async fn job_status(core: Data<Core>, caller: Caller, job: Path<JobId>) -> Result<Json<JobStatus>> {
-    jobs::status(&mut as_recipient(&core, *job, &caller).await?, *job).await.map(Json)
+async fn job_status(context: Data<ServiceContext>, caller: Caller, job: Path<JobId>) -> Result<Json<JobStatus>> {
+    jobs::status(&mut as_recipient(&context, *job, &caller).await?, *job).await.map(Json)
 }
 
 /// The cloud's share of a finished job, sealed to the caller.
 #[utoipa::path(responses((status = 200, description = "The signed share", body = String, content_type = "application/json")))]
 #[get("/v1/jobs/{job}/share")]
-async fn share(core: Data<Core>, caller: Caller, job: Path<JobId>) -> Result<Json<Signed<Release>>> {
-    Ok(Json(Signed::new(&core.identity, jobs::release(&core, *job, &caller.0).await?)))
+async fn share(context: Data<ServiceContext>, caller: Caller, job: Path<JobId>) -> Result<Json<Signed<Release>>> {
+    Ok(Json(Signed::new(&context.identity, jobs::release(&context, *job, &caller.0).await?)))
 }

@@ -9,9 +9,9 @@ use protocol::{
     model::{Consent, Grant, ModelSummary, ModelView, Offer},
     query::{Answers, Query},
 };
-use service::{Core, Result, done, kept, read_body};
+use service::{Result, ServiceContext, kept, no_content, read_body};
 
-use crate::{Cloud, jobs, models, owners::Caller, queries};
+use crate::{jobs, models, owners::Caller, queries, state::Cloud};
 
 service::routes!(
     list_models,
@@ -30,8 +30,8 @@ service::routes!(
 /// The models that the caller publishes, contributed to or may use.
 #[utoipa::path(responses((status = 200, description = "Oldest first", body = Vec<ModelSummary>)))]
 #[get("/v1/models")]
-async fn list_models(core: Data<Core>, caller: Caller) -> Result<Json<Vec<ModelSummary>>> {
-    models::list(&mut core.database.read(), caller.0.id()).await.map(Json)
+async fn list_models(context: Data<ServiceContext>, caller: Caller) -> Result<Json<Vec<ModelSummary>>> {
+    models::list(&mut context.database.read(), caller.0.id()).await.map(Json)
 }
 
 /// Offers a model, as yet without its weights. The body is the offer, signed by the caller.
@@ -41,28 +41,28 @@ async fn list_models(core: Data<Core>, caller: Caller) -> Result<Json<Vec<ModelS
 )]
 #[put("/v1/models/{model}")]
 async fn offer_model(
-    core: Data<Core>,
+    context: Data<ServiceContext>,
     caller: Caller,
     model: Path<ModelId>,
     offer: Json<Signed<Offer>>,
 ) -> Result<HttpResponse> {
-    models::offer(&core, *model, &caller.0, &offer).await?;
-    done()
+    models::offer(&context, *model, &caller.0, &offer).await?;
+    no_content()
 }
 
 /// A model's offer, consents and grants.
 #[utoipa::path(responses((status = 200, description = "The model", body = ModelView)))]
 #[get("/v1/models/{model}")]
-async fn view_model(core: Data<Core>, caller: Caller, model: Path<ModelId>) -> Result<Json<ModelView>> {
-    models::view(&mut core.database.read(), *model, caller.0.id()).await.map(Json)
+async fn view_model(context: Data<ServiceContext>, caller: Caller, model: Path<ModelId>) -> Result<Json<ModelView>> {
+    models::view(&mut context.database.read(), *model, caller.0.id()).await.map(Json)
 }
 
 /// For its publisher or a contributor: deletes a model.
 #[utoipa::path(responses((status = 204, description = "The model is deleted")))]
 #[delete("/v1/models/{model}")]
-async fn withdraw_model(core: Data<Core>, caller: Caller, model: Path<ModelId>) -> Result<HttpResponse> {
-    models::withdraw(&core, *model, caller.0.id()).await?;
-    done()
+async fn withdraw_model(context: Data<ServiceContext>, caller: Caller, model: Path<ModelId>) -> Result<HttpResponse> {
+    models::withdraw(&context, *model, caller.0.id()).await?;
+    no_content()
 }
 
 /// For a contributor to the model's job: approves the offer. The body is the caller's signed consent.
@@ -72,13 +72,13 @@ async fn withdraw_model(core: Data<Core>, caller: Caller, model: Path<ModelId>) 
 )]
 #[put("/v1/models/{model}/consent")]
 async fn consent(
-    core: Data<Core>,
+    context: Data<ServiceContext>,
     caller: Caller,
     model: Path<ModelId>,
     signed: Json<Signed<Consent>>,
 ) -> Result<HttpResponse> {
-    models::consent(&core, *model, &caller.0, &signed).await?;
-    done()
+    models::consent(&context, *model, &caller.0, &signed).await?;
+    no_content()
 }
 
 /// For the publisher: sends the weights that it offered.
@@ -87,11 +87,16 @@ async fn consent(
     responses((status = 204, description = "The model answers queries")),
 )]
 #[put("/v1/models/{model}/weights")]
-async fn send_weights(core: Data<Core>, caller: Caller, model: Path<ModelId>, body: Payload) -> Result<HttpResponse> {
-    let offer = models::own(&mut core.database.read(), *model, caller.0.id()).await?.offer;
+async fn send_weights(
+    context: Data<ServiceContext>,
+    caller: Caller,
+    model: Path<ModelId>,
+    body: Payload,
+) -> Result<HttpResponse> {
+    let offer = models::own(&mut context.database.read(), *model, caller.0.id()).await?.offer;
     let salted = read_body(body, offer.claimed().bytes()).await?;
-    models::store(&core, offer, salted).await?;
-    done()
+    models::store(&context, offer, salted).await?;
+    no_content()
 }
 
 /// For the publisher: sets how many rows an active owner may ask about in all. 0 ends the grant.
@@ -104,7 +109,7 @@ async fn grant(
     quota: Json<u32>,
 ) -> Result<HttpResponse> {
     models::grant(&cloud, path.0, caller.0.id(), path.1, *quota).await?;
-    done()
+    no_content()
 }
 
 /// Opens the WebSocket over which the caller asks a published model about so many rows.
@@ -117,14 +122,14 @@ async fn query_published(
     request: HttpRequest,
     body: Payload,
 ) -> Result<HttpResponse> {
-    queries::published(&cloud, path.0, path.1, caller.0.id(), &request, body).await
+    queries::answer_published(&cloud, path.0, path.1, caller.0.id(), &request, body).await
 }
 
 /// What the caller may still ask of a job's kept model.
 #[utoipa::path(responses((status = 200, description = "The caller's quota", body = Grant)))]
 #[get("/v1/jobs/{job}/model")]
-async fn kept_grant(core: Data<Core>, caller: Caller, job: Path<JobId>) -> Result<Json<Grant>> {
-    kept::grant(&mut core.database.read(), *job, caller.0.id()).await.map(Json)
+async fn kept_grant(context: Data<ServiceContext>, caller: Caller, job: Path<JobId>) -> Result<Json<Grant>> {
+    kept::grant(&mut context.database.read(), *job, caller.0.id()).await.map(Json)
 }
 
 /// Asks a job's kept model. The body is the caller's signed query.
@@ -140,18 +145,18 @@ async fn query_kept(
     query: Json<Signed<Query>>,
 ) -> Result<Json<Answers>> {
     Kind::BadSignature.unless(query.claimed().job == *job, "the query is for another job")?;
-    queries::kept(&cloud, caller.0, query.0).await.map(Json)
+    queries::answer_kept(&cloud, caller.0, query.0).await.map(Json)
 }
 
 /// For a contributor: destroys the cloud's share of a kept model.
 #[utoipa::path(responses((status = 204, description = "The share is destroyed")))]
 #[delete("/v1/jobs/{job}/model")]
-async fn destroy_kept(core: Data<Core>, caller: Caller, job: Path<JobId>) -> Result<HttpResponse> {
-    let mut session = core.database.write().await?;
+async fn destroy_kept(context: Data<ServiceContext>, caller: Caller, job: Path<JobId>) -> Result<HttpResponse> {
+    let mut session = context.database.write().await?;
     let contributes = jobs::require_recipient(&mut session, *job, caller.0.id()).await?;
     Kind::Forbidden.unless(contributes, "only a contributor can destroy a kept model")?;
     kept::destroy(&mut session, *job).await?;
     session.commit().await?;
-    core.database.scrub().await?;
-    done()
+    context.database.scrub().await?;
+    no_content()
 }

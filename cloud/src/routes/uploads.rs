@@ -8,12 +8,12 @@ use protocol::{
     UploadId,
     upload::{Completion, Draft, Ticket},
 };
-use service::{Core, Result, done, read_body};
+use service::{Result, ServiceContext, no_content, read_body};
 
 use crate::{
-    Cloud,
     owners::Caller,
-    uploads::{self, Stored},
+    state::Cloud,
+    uploads::{self, StoredUpload},
 };
 
 service::routes!(begin, receive, finish, withdraw);
@@ -38,29 +38,29 @@ async fn receive(
     body: Payload,
 ) -> Result<HttpResponse> {
     let (upload, position) = *path;
-    let stored = Stored::load(&cloud.core, &mut cloud.core.database.read(), upload, caller.0.id()).await?;
+    let stored = StoredUpload::load(&cloud.context, &mut cloud.context.database.read(), upload, caller.0.id()).await?;
     let envelope = read_body(body, stored.outline.max_envelope_bytes()).await?;
     uploads::receive(&cloud, stored, position, envelope).await?;
-    done()
+    no_content()
 }
 
 /// Finishes an upload, which shows it to the members.
 #[utoipa::path(responses((status = 204, description = "Jobs can use the upload")))]
 #[put("/v1/uploads/{upload}/manifest")]
 async fn finish(
-    core: Data<Core>,
+    context: Data<ServiceContext>,
     caller: Caller,
     upload: Path<UploadId>,
     completion: Json<Completion>,
 ) -> Result<HttpResponse> {
-    uploads::finish(&core, *upload, &caller.0, completion.0).await?;
-    done()
+    uploads::finish(&context, *upload, &caller.0, completion.0).await?;
+    no_content()
 }
 
 /// Destroys an upload and all that was prepared from it, and cancels the open jobs that use it.
 #[utoipa::path(responses((status = 204, description = "The upload is destroyed")))]
 #[delete("/v1/uploads/{upload}")]
-async fn withdraw(core: Data<Core>, caller: Caller, upload: Path<UploadId>) -> Result<HttpResponse> {
-    uploads::withdraw(&core, *upload, caller.0.id()).await?;
-    done()
+async fn withdraw(context: Data<ServiceContext>, caller: Caller, upload: Path<UploadId>) -> Result<HttpResponse> {
+    uploads::withdraw(&context, *upload, caller.0.id()).await?;
+    no_content()
 }

@@ -1,4 +1,4 @@
-//! A job's store in the database. Records are written behind, so that training does not wait for the disk.
+//! A job's store in the database. Records are written in the background, so that training does not wait for the disk.
 
 use std::{io, sync::Arc};
 
@@ -7,20 +7,20 @@ use protocol::{
     Kind, Signed,
     upload::{Manifest, key_digest},
 };
-use service::{Refusal, Result, Session, sql};
+use service::{DbSession, HttpError, Result, sql};
 use tokio::{runtime::Handle, task::JoinHandle};
 use twoparty::{Host, RecordKind, work::Workers};
 use zeroize::Zeroizing;
 
-use super::Lease;
-use crate::uploads::Stored;
+use super::lease::Lease;
+use crate::uploads::StoredUpload;
 
 const RECORD: &str = "record of the job";
 /// Training waits for the database once this much is queued behind the batch being written.
 const BACKLOG_BYTES: usize = 32 << 20;
 
 struct Record {
-    shelf: RecordKind,
+    kind: RecordKind,
     name: String,
     wrapped: Vec<u8>,
 }
@@ -34,25 +34,22 @@ struct Batch {
 pub struct DatabaseHost {
     lease: Arc<Lease>,
     runtime: Handle,
-    uploads: Vec<Stored>,
+    uploads: Vec<StoredUpload>,
     queued: Vec<Record>,
     writing: Option<Batch>,
     pub workers: Option<Box<dyn Workers>>,
 }
 
-fn to_io(refusal: impl Into<Refusal>) -> io::Error {
-    let refusal = refusal.into();
-    io::Error::new(
-        if refusal.0.kind == Kind::Damaged { io::ErrorKind::InvalidData } else { io::ErrorKind::Other },
-        refusal,
-    )
+fn to_io(error: impl Into<HttpError>) -> io::Error {
+    let error = error.into();
+    io::Error::new(if error.0.kind == Kind::Damaged { io::ErrorKind::InvalidData } else { io::ErrorKind::Other }, error)
 }
 
 impl DatabaseHost {
     pub async fn new(lease: Arc<Lease>, manifests: &[Signed<Manifest>]) -> Result<Self> {
-        let (mut uploads, mut session) = (Vec::new(), lease.core.database.read());
+        let (mut uploads, mut session) = (Vec::new(), lease.context.database.read());
         for Manifest { outline, key, .. } in manifests.iter().map(Signed::claimed) {
-            let stored = Stored::load(&lease.core, &mut session, outline.id, outline.owner).await?;
+            let stored = StoredUpload::load(&lease.context, &mut session, outline.id, outline.owner).await?;
             let intact = stored.outline == *outline && key_digest(&stored.bgn_key.claimed().public_key.0) == *key;
             Kind::Damaged
                 .unless(intact, format!("what is stored of upload {} is not what its owner signed", outline.id))?;
@@ -63,12 +60,12 @@ impl DatabaseHost {
 
     /// Waits until every record is in the database.
     pub fn flush(&mut self) -> io::Result<()> {
-        self.write_behind(true)?;
-        self.write_behind(true)
+        self.write_in_background(true)?;
+        self.write_in_background(true)
     }
 
     /// Starts writing the queue once the batch before it is done, which it waits for if `wait`.
-    fn write_behind(&mut self, wait: bool) -> io::Result<()> {
+    fn write_in_background(&mut self, wait: bool) -> io::Result<()> {
         if let Some(Batch { task, .. }) = self.writing.take_if(|batch| wait || batch.task.is_finished()) {
             self.runtime.block_on(task)?.map_err(to_io).inspect_err(|_| self.queued.clear())?;
         }
@@ -81,31 +78,31 @@ impl DatabaseHost {
         Ok(())
     }
 
-    fn record(&self, shelf: RecordKind, name: &str, contents: &[u8]) -> Record {
+    fn record(&self, kind: RecordKind, name: &str, contents: &[u8]) -> Record {
         Record {
-            shelf,
+            kind,
             name: name.into(),
-            wrapped: self.lease.core.vault.wrap(RECORD, &self.place(shelf, name), contents),
+            wrapped: self.lease.context.cipher.wrap(RECORD, &self.record_ids(kind, name), contents),
         }
     }
 
-    fn place<'a>(&'a self, shelf: RecordKind, name: &'a str) -> [&'a [u8]; 3] {
-        [&self.lease.job.0, shelf.name().as_bytes(), name.as_bytes()]
+    fn record_ids<'a>(&'a self, kind: RecordKind, name: &'a str) -> [&'a [u8]; 3] {
+        [&self.lease.job.0, kind.name().as_bytes(), name.as_bytes()]
     }
 
-    fn upload(&self, position: usize) -> io::Result<&Stored> {
+    fn upload(&self, position: usize) -> io::Result<&StoredUpload> {
         self.uploads.get(position).ok_or_else(|| to_io(Kind::Internal.because("the job has no such upload")))
     }
 }
 
-async fn store(lease: &Lease, records: &[Record]) -> Result<Session> {
+async fn store(lease: &Lease, records: &[Record]) -> Result<DbSession> {
     let mut session = lease.write().await?;
-    for Record { shelf, name, wrapped } in records {
+    for Record { kind, name, wrapped } in records {
         sql!(
             "INSERT INTO records (job, shelf, name, record) VALUES ($1, $2, $3, $4)
              ON CONFLICT (job, shelf, name) DO UPDATE SET record = $4",
             lease.job,
-            shelf.name(),
+            kind.name(),
             name,
             wrapped,
         )
@@ -125,7 +122,7 @@ impl Host for DatabaseHost {
     }
 
     fn upload_chunk(&mut self, upload: usize, chunk: usize) -> io::Result<Vec<u8>> {
-        let (stored, mut session) = (self.upload(upload)?, self.lease.core.database.read());
+        let (stored, mut session) = (self.upload(upload)?, self.lease.context.database.read());
         let query = sql!("SELECT envelope FROM chunks WHERE upload = $1 AND position = $2", stored.outline.id, chunk);
         let envelope: Option<Vec<u8>> = self.runtime.block_on(query.optional(&mut session)).map_err(to_io)?;
         let opened = stored.outline.open(&stored.envelope_key().map_err(to_io)?, chunk, &envelope.unwrap_or_default());
@@ -138,35 +135,35 @@ impl Host for DatabaseHost {
         opened.map(|chunk| chunk.ciphertext).map_err(|_| to_io(Kind::Damaged.because(damaged())))
     }
 
-    fn get(&mut self, shelf: RecordKind, key: &str) -> io::Result<Option<Vec<u8>>> {
-        let core = &self.lease.core;
+    fn get(&mut self, kind: RecordKind, key: &str) -> io::Result<Option<Vec<u8>>> {
+        let context = &self.lease.context;
         let open = |wrapped: &[u8]| {
-            let mut contents = core.vault.open(RECORD, &self.place(shelf, key), wrapped).map_err(to_io)?;
+            let mut contents = context.cipher.open(RECORD, &self.record_ids(kind, key), wrapped).map_err(to_io)?;
             Ok(std::mem::take(&mut *contents))
         };
         let mut unwritten = self.writing.iter().flat_map(|batch| batch.records.iter()).chain(&self.queued);
-        if let Some(record) = unwritten.rfind(|record| record.shelf == shelf && record.name == key) {
+        if let Some(record) = unwritten.rfind(|record| record.kind == kind && record.name == key) {
             return open(&record.wrapped).map(Some);
         }
         let query = sql!(
             "SELECT record FROM records WHERE job = $1 AND shelf = $2 AND name = $3",
             self.lease.job,
-            shelf.name(),
+            kind.name(),
             key
         );
         let wrapped: Option<Vec<u8>> =
-            self.runtime.block_on(query.optional(&mut core.database.read())).map_err(to_io)?;
+            self.runtime.block_on(query.optional(&mut context.database.read())).map_err(to_io)?;
         wrapped.as_deref().map(open).transpose()
     }
 
-    fn put(&mut self, shelf: RecordKind, key: &str, record: Vec<u8>) -> io::Result<()> {
-        self.queued.push(self.record(shelf, key, &Zeroizing::new(record)));
-        self.write_behind(self.queued.iter().map(|record| record.wrapped.len()).sum::<usize>() > BACKLOG_BYTES)
+    fn put(&mut self, kind: RecordKind, key: &str, record: Vec<u8>) -> io::Result<()> {
+        self.queued.push(self.record(kind, key, &Zeroizing::new(record)));
+        self.write_in_background(self.queued.iter().map(|record| record.wrapped.len()).sum::<usize>() > BACKLOG_BYTES)
     }
 
     fn checkpoint(&mut self, record: Vec<u8>) -> io::Result<()> {
-        // The checkpoint would only delete them again.
-        self.queued.retain(|record| record.shelf != RecordKind::Products);
+        // Skip the queued products, which the checkpoint would delete anyway.
+        self.queued.retain(|record| record.kind != RecordKind::Products);
         self.flush()?;
         let checkpoint = [self.record(RecordKind::Checkpoint, RecordKind::LATEST, &Zeroizing::new(record))];
         let written = self.runtime.block_on(async {
@@ -181,7 +178,7 @@ impl Host for DatabaseHost {
 
     fn progress(&mut self, progress: Progress) -> io::Result<()> {
         if self.lease.report(progress) {
-            self.write_behind(false)
+            self.write_in_background(false)
         } else {
             Err(io::Error::other("the job was stopped"))
         }

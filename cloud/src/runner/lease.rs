@@ -10,15 +10,15 @@ use std::{
 
 use backprop::Progress;
 use protocol::{Digest, JobId, JobState, Kind, now};
-use service::{Core, Result, Session, sql, sql::Json};
+use service::{DbSession, Result, ServiceContext, sql, sql::Json};
 
-use crate::{jobs, queue::Overseer};
+use crate::{jobs, queue::dispatcher::JobMonitor};
 
 /// How often progress is stored, if it has moved.
 const REPORT: Duration = Duration::from_millis(300);
 
 pub struct Lease {
-    pub core: Arc<Core>,
+    pub context: Arc<ServiceContext>,
     pub job: JobId,
     token: Digest,
     seconds: i64,
@@ -28,17 +28,17 @@ pub struct Lease {
 
 impl Lease {
     /// Takes the oldest approved job that no live process holds.
-    pub async fn take(core: &Arc<Core>, seconds: i64) -> Result<Option<Self>> {
+    pub async fn take(context: &Arc<ServiceContext>, seconds: i64) -> Result<Option<Self>> {
         let free = || {
             sql!(
                 "SELECT id FROM jobs WHERE state IN ('queued', 'running') AND lease_expires < $1 ORDER BY place LIMIT 1",
                 now()
             )
         };
-        if !free().exists(&mut core.database.read()).await? {
+        if !free().exists(&mut context.database.read()).await? {
             return Ok(None);
         }
-        let mut session = core.database.write().await?;
+        let mut session = context.database.write().await?;
         let Some(job) = free().optional(&mut session).await? else { return Ok(None) };
         let token = Digest(protocol::random());
         sql!(
@@ -51,18 +51,25 @@ impl Lease {
         .await?;
         session.commit().await?;
         tracing::info!(%job, "job taken up");
-        Ok(Some(Self { core: core.clone(), job, token, seconds, unreported: Mutex::default(), stopped: false.into() }))
+        Ok(Some(Self {
+            context: context.clone(),
+            job,
+            token,
+            seconds,
+            unreported: Mutex::default(),
+            stopped: false.into(),
+        }))
     }
 
-    pub async fn void_all(core: &Core) -> Result<()> {
-        let mut session = core.database.write().await?;
+    pub async fn void_all(context: &ServiceContext) -> Result<()> {
+        let mut session = context.database.write().await?;
         sql!("UPDATE jobs SET lease = NULL, lease_expires = 0 WHERE lease IS NOT NULL").run(&mut session).await?;
         session.commit().await
     }
 
     /// A transaction in which the lease is certain to hold.
-    pub async fn write(&self) -> Result<Session> {
-        let mut session = self.core.database.write().await?;
+    pub async fn write(&self) -> Result<DbSession> {
+        let mut session = self.context.database.write().await?;
         let held =
             sql!("SELECT 1 FROM jobs WHERE id = $1 AND lease = $2", self.job, self.token).exists(&mut session).await?;
         Kind::Gone.unless(held, "the job has ended, or another process has taken it over")?;
@@ -70,7 +77,7 @@ impl Lease {
     }
 
     /// Renews the lease and stores progress. Returns when the lease is lost.
-    pub async fn keep(self: Arc<Self>) {
+    pub async fn renew_until_lost(self: Arc<Self>) {
         let mut renewed = Instant::now();
         loop {
             tokio::time::sleep(REPORT).await;
@@ -78,7 +85,7 @@ impl Lease {
             if progress.is_some() || renewed.elapsed().as_secs_f64() >= (self.seconds as f64 / 4.0).min(2.0) {
                 match self.renew(progress).await {
                     Ok(()) => renewed = Instant::now(),
-                    Err(refusal) if refusal.0.kind == Kind::Gone => return,
+                    Err(error) if error.0.kind == Kind::Gone => return,
                     Err(_) => {}
                 }
             }
@@ -103,7 +110,7 @@ impl Lease {
     /// Notes progress, and returns whether the work should go on.
     pub fn report(&self, progress: Progress) -> bool {
         *self.unreported.lock().expect("no holder of this lock panics") = Some(progress);
-        self.goes_on()
+        self.should_continue()
     }
 
     pub fn stop_work(&self) {
@@ -140,12 +147,12 @@ impl Lease {
     }
 }
 
-impl Overseer for Lease {
-    fn goes_on(&self) -> bool {
+impl JobMonitor for Lease {
+    fn should_continue(&self) -> bool {
         !self.stopped.load(Ordering::Relaxed)
     }
 
-    fn held_up(&self, reason: Option<&str>) {
+    fn report_stall(&self, reason: Option<&str>) {
         reason.inspect(|reason| tracing::warn!(job = %self.job, reason, "job held up"));
         tokio::runtime::Handle::current().block_on(self.set_state(JobState::Running, reason)).ok();
     }

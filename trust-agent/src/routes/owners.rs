@@ -10,21 +10,22 @@ use protocol::{
     owner::{KeyChain, RegisterEntries},
     service::Introduction,
 };
-use service::{Core, Result, done};
+use service::{Result, ServiceContext, no_content};
 
 use crate::{
-    Agent, audit,
-    caller::{ActiveOwner, Applicant, Participant},
+    audit,
+    caller::{ActiveOwner, Participant, RegisteredOwner},
     register,
+    state::TrustAgentState,
 };
 
-service::routes!(introduce, apply, rotate, standing, extract, audit_log);
+service::routes!(introduce, apply, rotate, standing, register_entries, audit_log);
 
 /// Who this service is, and which cloud it trusts.
 #[utoipa::path(security(()), responses((status = 200, description = "A signed introduction", body = String, content_type = "application/json")))]
 #[get("/v1/service")]
-async fn introduce(core: Data<Core>) -> Result<Json<Signed<Introduction>>> {
-    Ok(Json(core.introduction(register::trusted_cloud(&mut core.database.read()).await?)))
+async fn introduce(context: Data<ServiceContext>) -> Result<Json<Signed<Introduction>>> {
+    Ok(Json(context.introduction(register::trusted_cloud(&mut context.database.read()).await?)))
 }
 
 /// Registers an owner, who is then pending. The body is its profile, signed by its key.
@@ -35,19 +36,19 @@ async fn introduce(core: Data<Core>) -> Result<Json<Signed<Introduction>>> {
 )]
 #[put("/v1/owners/{owner}")]
 async fn apply(
-    agent: Data<Agent>,
+    state: Data<TrustAgentState>,
     request: HttpRequest,
     owner: Path<Fingerprint>,
     signed: Json<Signed<Profile>>,
 ) -> Result<Json<Standing>> {
-    agent.throttle.admit(&request)?;
-    // Registering again after a rotation is as harmless as before it.
-    if let Some(known) = register::find(&mut agent.core.database.read(), *owner).await?
+    state.throttle.admit(&request)?;
+    // An owner who is no longer pending may register again with its current key. That changes nothing.
+    if let Some(known) = register::find(&mut state.context.database.read(), *owner).await?
         && known.standing != Standing::Pending
     {
         return Ok(known.signs(&signed).map(|_| Json(known.standing))?);
     }
-    register::apply(&agent.core, *signed.signer(), signed.by(*owner)?, Some(&signed)).await.map(Json)
+    register::apply(&state.context, *signed.signer(), signed.by(*owner)?, Some(&signed)).await.map(Json)
 }
 
 /// Rotates an owner's keys. The body is its whole key chain, signed by the newest key.
@@ -58,41 +59,42 @@ async fn apply(
 )]
 #[put("/v1/owners/{owner}/keys")]
 async fn rotate(
-    agent: Data<Agent>,
+    state: Data<TrustAgentState>,
     request: HttpRequest,
     owner: Path<Fingerprint>,
     signed: Json<Signed<KeyChain>>,
 ) -> Result<HttpResponse> {
-    agent.throttle.admit(&request)?;
-    register::rotate(&agent.core, *owner, &signed).await?;
-    done()
+    state.throttle.admit(&request)?;
+    register::rotate(&state.context, *owner, &signed).await?;
+    no_content()
 }
 
 /// The caller's standing.
 #[utoipa::path(responses((status = 200, description = "The standing", body = Standing)))]
 #[get("/v1/standing")]
-async fn standing(caller: Applicant) -> Json<Standing> {
+async fn standing(caller: RegisteredOwner) -> Json<Standing> {
     Json(caller.0.standing)
 }
 
 /// The names, standings and keys of owners whose fingerprints the caller knows.
 #[utoipa::path(
+    operation_id = "extract",
     request_body = Vec<Fingerprint>,
     responses((status = 200, description = "A signed extract", body = String, content_type = "application/json")),
 )]
 #[post("/v1/register/extracts")]
-async fn extract(
-    core: Data<Core>,
+async fn register_entries(
+    context: Data<ServiceContext>,
     _caller: Participant,
     owners: Json<Vec<Fingerprint>>,
 ) -> Result<Json<Signed<RegisterEntries>>> {
-    let owners = register::directory(&mut core.database.read(), &owners).await?.owners().cloned().collect();
-    Ok(Json(Signed::new(&core.identity, RegisterEntries { issued_at: protocol::now(), owners })))
+    let owners = register::directory(&mut context.database.read(), &owners).await?.owners().cloned().collect();
+    Ok(Json(Signed::new(&context.identity, RegisterEntries { issued_at: protocol::now(), owners })))
 }
 
 /// The caller's copy of the audit log.
 #[utoipa::path(responses((status = 200, description = "The log", body = Log)))]
 #[get("/v1/audit")]
-async fn audit_log(core: Data<Core>, caller: ActiveOwner) -> Result<Json<Log>> {
-    audit::log(&core, caller.0.id()).await.map(Json)
+async fn audit_log(context: Data<ServiceContext>, caller: ActiveOwner) -> Result<Json<Log>> {
+    audit::log(&context, caller.0.id()).await.map(Json)
 }

@@ -5,7 +5,7 @@ use actix_web::{
     web::{Data, Path, Payload},
 };
 use protocol::JobId;
-use service::{Core, Result, done, link};
+use service::{Result, ServiceContext, link, no_content};
 
 use crate::{
     caller::{ActiveOwner, Cloud},
@@ -17,13 +17,18 @@ service::routes!(query_link, destroy_kept);
 /// For the cloud: opens the WebSocket over which one query of a kept model is passed on and answered.
 #[utoipa::path(responses((status = 101, description = "The first message is the signed query")))]
 #[get("/v1/queries/link")]
-async fn query_link(core: Data<Core>, _caller: Cloud, request: HttpRequest, body: Payload) -> Result<HttpResponse> {
-    let ((response, outlet, frames), (link, pump)) = (service::socket::accept(&request, body)?, link::pair());
-    actix_web::rt::spawn(queries::answer(core.clone().into_inner(), link));
+async fn query_link(
+    context: Data<ServiceContext>,
+    _caller: Cloud,
+    request: HttpRequest,
+    body: Payload,
+) -> Result<HttpResponse> {
+    let ((response, sink, frames), (link, forwarder)) = (service::socket::accept(&request, body)?, link::pair());
+    actix_web::rt::spawn(queries::answer(context.clone().into_inner(), link));
     actix_web::rt::spawn(async move {
         tokio::select! {
-            () = pump.run(outlet, frames) => {}
-            () = core.stopped() => {}
+            () = forwarder.run(sink, frames) => {}
+            () = context.stopped() => {}
         }
     });
     Ok(response)
@@ -32,7 +37,7 @@ async fn query_link(core: Data<Core>, _caller: Cloud, request: HttpRequest, body
 /// For a contributor: destroys the trust agent's share of a kept model.
 #[utoipa::path(responses((status = 204, description = "The share is destroyed")))]
 #[delete("/v1/jobs/{job}/model")]
-async fn destroy_kept(core: Data<Core>, caller: ActiveOwner, job: Path<JobId>) -> Result<HttpResponse> {
-    queries::destroy_model(&core, *job, caller.0.id()).await?;
-    done()
+async fn destroy_kept(context: Data<ServiceContext>, caller: ActiveOwner, job: Path<JobId>) -> Result<HttpResponse> {
+    queries::destroy_model(&context, *job, caller.0.id()).await?;
+    no_content()
 }

@@ -196,7 +196,7 @@ fn a_wrong_key_or_address_gives_one_clear_error() {
     assert!(discover(&cloud, None).unwrap_err().to_string().contains("it is a cloud"));
 
     let owner = services.owner("North Clinic");
-    trust_agent::Admin(&services.agent.station).trust_cloud(Fingerprint([1; 16])).unwrap();
+    trust_agent::Admin(&services.agent.runtime).trust_cloud(Fingerprint([1; 16])).unwrap();
     assert!(
         owner.studies().unwrap_err().to_string().contains(&format!("the cloud has the key {}", services.cloud.key()))
     );

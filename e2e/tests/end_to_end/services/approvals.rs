@@ -68,7 +68,7 @@ fn the_trust_agent_on_its_own_refuses_a_missing_or_altered_approval() {
     let missing =
         refused(Kind::NotApproved, admit(SignedJob { approvals: case.approvals[..1].into(), ..case.clone() }));
     assert!(missing.contains("South Laboratory"), "{missing}");
-    let by_cloud = Signed::new(&services.cloud.station.core.identity, case.approvals[1].claimed().clone());
+    let by_cloud = Signed::new(&services.cloud.runtime.context.identity, case.approvals[1].claimed().clone());
     for approval in
         [&other.approvals[1], &case.approvals[0], &by_cloud, &forged(&case.approvals[1], &other.approvals[1])]
     {
@@ -149,7 +149,7 @@ fn an_owner_notices_what_a_server_has_substituted() {
 
     // Nor can the trust agent have the study secret sealed to a key of its own.
     let mut chain = pair.south.identity().key_chain();
-    chain.successions = services.agent.station.core.identity.rotated().key_chain().successions;
+    chain.successions = services.agent.runtime.context.identity.rotated().key_chain().successions;
     services.agent.tamper(sql!("UPDATE owners SET key_chain = $2 WHERE id = $1", south, sql::Json(chain)));
     refused(Kind::BadSignature, pair.north.create_study("second", &schema(), &StudySecret::random(), &[south]));
 }

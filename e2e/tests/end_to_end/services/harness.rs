@@ -13,7 +13,7 @@ use std::{
 use owner::{Client, Endpoints};
 use protocol::{Address, Digest, Fingerprint, Identity, Kind, Profile, Remote, Standing, service::Role};
 use service::{
-    Station, Storage, sql,
+    ServiceRuntime, Storage, sql,
     sql::{Query, Row},
 };
 use tempfile::TempDir;
@@ -93,7 +93,7 @@ pub struct Service {
     /// Its way to Postgres.
     pub database_relay: Relay,
     /// The test's own view of its state.
-    pub station: Station,
+    pub runtime: ServiceRuntime,
     logs: TempDir,
     _folder: TempDir,
 }
@@ -103,7 +103,7 @@ impl Service {
         let folder = TempDir::new().unwrap();
         let mut storage = Storage::local(folder.path(), database_url().as_deref());
         storage.database_schema = Some(format!("test_{:.16}", Digest(protocol::random())));
-        let station = if role == Role::Cloud { cloud::open(&storage) } else { trust_agent::open(&storage) }.unwrap();
+        let runtime = if role == Role::Cloud { cloud::open(&storage) } else { trust_agent::open(&storage) }.unwrap();
         let (relay, database_relay, logs) = (Relay::new(), Relay::new(), TempDir::new().unwrap());
         let mut flags: Vec<_> = flags.iter().map(|&flag| flag.to_owned()).collect();
         flags.push(format!("--state-dir={}", folder.path().display()));
@@ -114,7 +114,7 @@ impl Service {
             flags.push(format!("--database-url={}", url.replacen(written, &database_relay.address.to_string(), 1)));
             flags.push(format!("--database-schema={}", storage.database_schema.as_ref().unwrap()));
         }
-        Self { role, storage, flags, process: Mutex::default(), relay, database_relay, station, logs, _folder: folder }
+        Self { role, storage, flags, process: Mutex::default(), relay, database_relay, runtime, logs, _folder: folder }
     }
 
     /// Runs `serve` on this service's state. Of flags given twice, the first of `extra` and the usual ones wins.
@@ -149,7 +149,7 @@ impl Service {
     }
 
     pub fn key(&self) -> Fingerprint {
-        self.station.core.fingerprint()
+        self.runtime.context.fingerprint()
     }
 
     pub fn file(&self, name: &str) -> PathBuf {
@@ -180,7 +180,7 @@ impl Service {
     }
 
     pub fn read<T: Row>(&self, query: Query) -> Vec<T> {
-        self.station.block_on(query.all(&mut self.station.core.database.read())).unwrap()
+        self.runtime.block_on(query.all(&mut self.runtime.context.database.read())).unwrap()
     }
 
     pub fn count(&self, query: Query) -> usize {
@@ -190,8 +190,8 @@ impl Service {
     /// Changes rows behind the service's back.
     #[track_caller]
     pub fn tamper(&self, query: Query) {
-        let changed = self.station.block_on(async {
-            let mut session = self.station.core.database.write().await?;
+        let changed = self.runtime.block_on(async {
+            let mut session = self.runtime.context.database.write().await?;
             let changed = query.run(&mut session).await?;
             session.commit().await.map(|()| changed)
         });
@@ -244,7 +244,7 @@ impl Consortium {
         let flags: Vec<_> = cloud_flags.iter().copied().chain(flags.iter().map(String::as_str)).collect();
         let cloud = Service::new(Role::Cloud, &flags);
         cloud.restart(&[]);
-        Admin(&agent.station).trust_cloud(cloud.key()).unwrap();
+        Admin(&agent.runtime).trust_cloud(cloud.key()).unwrap();
         Self { cloud, agent }
     }
 
@@ -253,7 +253,7 @@ impl Consortium {
     }
 
     pub fn set_standing(&self, owner: &Client, standing: Standing) {
-        Admin(&self.agent.station).set_standing(owner.fingerprint(), standing).unwrap();
+        Admin(&self.agent.runtime).set_standing(owner.fingerprint(), standing).unwrap();
     }
 
     pub fn pending_owner(&self, name: &str) -> Client {
@@ -271,6 +271,6 @@ impl Consortium {
 
     /// The trust agent as the cloud reaches it.
     pub fn as_cloud(&self) -> Remote {
-        self.agent.called_by(&self.cloud.station.core.identity)
+        self.agent.called_by(&self.cloud.runtime.context.identity)
     }
 }

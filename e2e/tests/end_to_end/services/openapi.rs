@@ -43,7 +43,7 @@ fn every_answer_is_one_that_the_openapi_documents_describe() {
         "parameters = {{ study = '{study}', upload = '{upload}', job = '{job}', model = '{model}', owner = '{owner}' }}
          operations = [{{ include-method = 'DELETE', enabled = false }}]"
     );
-    let cloud = &*services.cloud.station.core.identity;
+    let cloud = &*services.cloud.runtime.context.identity;
     let callers = [(&services.cloud, pair.north.identity()), (&services.agent, pair.north.identity())];
     for (service, caller) in callers.into_iter().chain([(&services.agent, cloud)]) {
         assert!(conforms(service, caller, "") && conforms(service, caller, &real));

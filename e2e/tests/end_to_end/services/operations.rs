@@ -140,7 +140,7 @@ fn a_job_waits_while_the_servers_run_different_releases() {
     let (agent, pair) = (&services.agent, Pair::new(&services));
     let job = pair.propose();
     stall_at(&services, &pair, &job, 10);
-    let upgraded = introduce_as(&agent.station.core.identity, Role::TrustAgent, PROTOCOL);
+    let upgraded = introduce_as(&agent.runtime.context.identity, Role::TrustAgent, PROTOCOL);
     agent.relay.point_at(Some(&upgraded.to_string()));
     agent.relay.cut();
     waits_because(&pair, &job, "the trust agent runs release 9.0.0");

@@ -149,7 +149,7 @@ fn only_recipients_get_a_share(services: &Consortium, pair: &Pair, job: &owner::
     refused(Kind::Forbidden, services.as_cloud().get::<String>(&path));
     refused(
         Kind::Unauthenticated,
-        services.cloud.called_by(&services.agent.station.core.identity).get::<String>(&path),
+        services.cloud.called_by(&services.agent.runtime.context.identity).get::<String>(&path),
     );
     let norths: protocol::Signed<protocol::job::Release> = pair.north.trust_agent().get(&path).unwrap();
     assert!(norths.claimed().open(job.id, pair.south.identity()).is_err());

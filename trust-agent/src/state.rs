@@ -1,0 +1,13 @@
+//! What the trust agent's handlers share.
+
+use std::sync::Arc;
+
+use service::ServiceContext;
+
+use crate::{links::Links, throttle::Throttle};
+
+pub struct TrustAgentState {
+    pub context: Arc<ServiceContext>,
+    pub throttle: Throttle,
+    pub links: Links,
+}
