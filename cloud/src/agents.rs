@@ -46,8 +46,13 @@ impl Multiplier {
     }
 }
 
+/// The device gets only the text, so the remedy is added here.
 pub fn malformed(cause: elm::Error) -> HttpError {
-    Kind::Malformed.because(cause.to_string()).into()
+    let detail = match cause {
+        elm::Error::OutsideMatrix { side, .. } => format!("{cause}; train the agent with --matrix {side} or less"),
+        _ => cause.to_string(),
+    };
+    Kind::Malformed.because(detail).into()
 }
 
 /// Starts the count of a book of pads. Opening the same book again changes nothing.

@@ -2,12 +2,40 @@
 
 use std::path::PathBuf;
 
-/// A failure, with its cause and remedy in words.
+/// A failure. No message names a flag or a command: the program that prints it adds those.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     /// A setting, a row or a query that does not fit.
     #[error("{0}")]
     Invalid(String),
+    /// The table's task is not classification.
+    #[error("an agent can only classify")]
+    NotClassification,
+    /// The table has more inputs than the matrix has rows.
+    #[error("{inputs} inputs do not fit the {side} by {side} matrix")]
+    TooManyInputs {
+        /// The features and the bias.
+        inputs: usize,
+        /// The matrix's side.
+        side: usize,
+    },
+    /// An agent's window does not lie inside the matrix.
+    #[error("{inputs} inputs by {units} units at position ({row}, {column}) reach outside the {side} by {side} matrix")]
+    OutsideMatrix {
+        /// The window's first row.
+        row: usize,
+        /// The window's first column.
+        column: usize,
+        /// The window's rows.
+        inputs: usize,
+        /// The window's columns.
+        units: usize,
+        /// The matrix's side.
+        side: usize,
+    },
+    /// The book of pads in this file was made for another agent.
+    #[error("{}: these pads are another agent's", .0.display())]
+    OtherAgentsPads(PathBuf),
     /// Bytes that are not the message they should be.
     #[error("the {0} is malformed, or comes from another version of Blindprop")]
     Malformed(&'static str),

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
-use crate::error::{Result, require};
+use crate::error::{Error, Result, require};
 
 /// Every agent's output weights depend on this, so it can never change.
 const PUBLIC_SEED: &[u8; 32] = b"blindprop shared ELM matrix, v1.";
@@ -61,11 +61,9 @@ impl Matrix {
     pub fn check(self, window: Window) -> Result<()> {
         let (side, Window { row, column, inputs, units }) = (self.side, window);
         require!(inputs > 0 && units > 0, "a window needs at least one input and one hidden unit");
-        require!(
-            row.saturating_add(inputs) <= side && column.saturating_add(units) <= side,
-            "{inputs} inputs by {units} units at position ({row}, {column}) reach outside the {side} by {side} \
-             matrix; train the agent with --matrix {side} or less"
-        );
+        if row.saturating_add(inputs) > side || column.saturating_add(units) > side {
+            return Err(Error::OutsideMatrix { row, column, inputs, units, side });
+        }
         Ok(())
     }
 }

@@ -26,6 +26,9 @@ fn for_elm(error: &elm::Error) -> Option<String> {
     match error {
         elm::Error::Api(inner) => for_error(inner),
         elm::Error::Table(inner) => for_error(inner),
+        elm::Error::NotClassification => Some("; leave out --task regress".into()),
+        elm::Error::TooManyInputs { .. } => Some("; leave columns out with --ignore".into()),
+        elm::Error::OtherAgentsPads(_) => Some("; make new ones with `blindprop elm pads`".into()),
         _ => None,
     }
 }

@@ -45,7 +45,9 @@ pub struct Batch {
 impl Examples {
     /// Reads the labelled rows of `tables`, and works out the columns' types from them.
     pub fn read(tables: &[Table], options: &SchemaOptions) -> Result<Self> {
-        require!(options.task != Some(Task::Regress), "an agent can only classify; leave out --task regress");
+        if options.task == Some(Task::Regress) {
+            return Err(Error::NotClassification);
+        }
         let options = SchemaOptions { task: Some(Task::Classify), ..options.clone() };
         let table::Proposal { schema, mut notes } = table::propose_up_to(Matrix::MAX_SIDE, tables, &options)?;
         let width = tables[0].names().len();

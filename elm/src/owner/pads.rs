@@ -122,7 +122,7 @@ impl<'a> PadBook<'a> {
         let (id, agent, product_words) = fields.ok_or_else(|| stored::damaged(path, KIND))?;
         let only_receives = agent == sender.derive(RECEIVER_ID);
         if !only_receives && agent != sender.derive(AGENT_ID) {
-            return Err(stored::fault(path, "these pads are another agent's; make new ones with `blindprop elm pads`"));
+            return Err(Error::OtherAgentsPads(path.into()));
         }
         let records = file.metadata().map_err(failed)?.len().saturating_sub(header_end() as u64);
         let pads = u32::try_from(records / record_bytes(product_words) as u64).unwrap_or(u32::MAX);

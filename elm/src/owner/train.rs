@@ -11,7 +11,7 @@ use super::{
     sender::Sender,
 };
 use crate::{
-    error::{Result, require},
+    error::{Error, Result, require},
     matrix::{Matrix, Window, sigmoid},
     wire::MAX_ROWS,
 };
@@ -107,7 +107,9 @@ fn draw_keys(examples: &Examples, encoder: Encoder, settings: &Settings, random:
         units <= side,
         "{hidden} hidden units at redundancy {redundancy} do not fit the {side} by {side} matrix; lower either"
     );
-    require!(inputs <= side, "{inputs} inputs do not fit the {side} by {side} matrix; leave columns out with --ignore");
+    if inputs > side {
+        return Err(Error::TooManyInputs { inputs, side });
+    }
     let [transpositions, positions, drops] = match protocol {
         Protocol::Padded => [0, 1, 1],
         Protocol::RevealShuffledValues { keys } => {
