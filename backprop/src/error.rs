@@ -1,6 +1,9 @@
 //! Why a job is refused or stops.
 
-use crate::{MIN_ROWS, MIN_STEPS};
+use std::fmt::Display;
+use std::ops::RangeInclusive;
+
+use crate::limits::{MIN_ROWS, MIN_STEPS};
 
 /// The result of anything in this crate that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -62,25 +65,6 @@ pub enum Error {
          use IDs that all owners share, or a schema without an ID column if each owner's rows are its own"
     )]
     FalseJoin,
-    /// No precision that an opening can reach keeps a network close enough to floating point.
-    #[error(
-        "in fixed point this model agrees with floating point on at most {:.1}% of the rows, and {}% is needed; {}",
-        100.0 * agreement,
-        100.0 * crate::predict::MIN_AGREEMENT,
-        if *calibrated { "train it with weight decay or on standardised inputs" } else { "give calibration rows" }
-    )]
-    Unfaithful {
-        /// The best share of agreeing rows that was reached.
-        agreement: f64,
-        /// Whether those were real rows.
-        calibrated: bool,
-    },
-    /// A classifier's logits are imprecise in fixed point, and too few real rows show whether that matters.
-    #[error("in fixed point this model's logits are imprecise; give {rows} or more calibration rows with --calibrate")]
-    Uncalibrated {
-        /// How many are enough.
-        rows: usize,
-    },
     /// A value left its public range, or a range outgrew a word: a fault in the program, never in the data.
     #[error("a value does not fit its range in the operation `{0}`; please report this")]
     Range(&'static str),
@@ -97,4 +81,12 @@ impl Error {
             _ => None,
         }
     }
+}
+
+/// Refuses a value outside its limits.
+pub(crate) fn check_limit<T: PartialOrd + Display>(what: &str, value: T, allowed: RangeInclusive<T>) -> Result<()> {
+    if allowed.contains(&value) {
+        return Ok(());
+    }
+    Err(Error::Limit(format!("{what} must be from {} to {}, not {value}", allowed.start(), allowed.end())))
 }

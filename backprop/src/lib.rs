@@ -1,7 +1,7 @@
 //! Fixed-point back-propagation, written once over an exact arithmetic.
 //!
 //! A [`Program`] describes one job: the columns, the settings and how the owners' rows line up. [`run`] executes it
-//! on any [`Arithmetic`](arithmetic::Arithmetic). Every operation is exact and all rounding follows from the job's
+//! on any [arithmetic](arithmetic::TrainingArithmetic). Every operation is exact and all rounding follows from the job's
 //! seed, so each arithmetic arrives at the same model, bit for bit. This crate has two of them: plain integers
 //! ([`train_clear`]) and a counter of costs ([`estimate`]). It contains no cryptography.
 //!
@@ -24,25 +24,29 @@
 
 pub mod arithmetic;
 mod error;
-mod estimate;
 pub mod fixed;
 mod job;
+mod limits;
 mod network;
-mod outcome;
 pub mod predict;
 mod prepare;
-mod run;
+mod progress;
+mod training;
 
 pub use arithmetic::plan::Cost;
 pub use error::{Error, Result};
-pub use estimate::estimate;
 pub use fixed::formats::FEATURE_LIMIT;
 pub use job::join::{Join, Pseudonym, UploadShape};
-pub use job::layout::{Column, Layout};
-pub use job::limits::*;
-pub use job::program::{CHUNK_ROWS, PROGRAM_VERSION, Program};
+pub use job::layout::{Column, Feature, Layout, features_of};
+pub use job::output::Output;
+pub use job::program::{PROGRAM_VERSION, Program};
 pub use job::settings::{Activation, Loss, Optimizer, RowChoice, Settings};
+pub use limits::*;
 pub use network::activation::RELU_LIMIT;
-pub use outcome::{Epoch, Head, Layer, Network, Outcome, Scaling, Score};
 pub use prepare::open::CODE;
-pub use run::{Progress, Stage, run, train_clear};
+pub use prepare::scaling::Scaling;
+pub use progress::{Progress, Stage};
+pub use training::estimate::estimate;
+pub use training::outcome::{Epoch, Layer, Network, Outcome, Score};
+pub use training::result::{Divided, JobResult, Part};
+pub use training::run::{run, train_clear};

@@ -16,7 +16,7 @@ fn table(rows: usize, label: Column) -> (Layout, Table) {
     let row = |row| {
         let (x, y) = (noise(row, 0) / 8, noise(row, 1) / 8);
         let label = match label {
-            Column::Number => 10_000 + x + 2 * y,
+            Column::Number | Column::NumberOrEmpty => 10_000 + x + 2 * y,
             Column::Category { count } => 1 + (u32::from(x + y) * u32::from(count) / 16_384) as u16,
         };
         vec![20_000 + x, 1 + y, 1 + noise(row, 2) % 3, label]
@@ -24,7 +24,7 @@ fn table(rows: usize, label: Column) -> (Layout, Table) {
     (layout, (0..rows).map(row).collect())
 }
 
-/// Some rows and columns of a table, with the cells that `keep` refuses left empty.
+/// Some rows and columns of a table, with the other cells than those that `is_filled` names left empty.
 struct Upload {
     columns: Vec<usize>,
     pseudonyms: Vec<Pseudonym>,
@@ -35,13 +35,13 @@ fn upload(
     table: &Table,
     rows: std::ops::Range<usize>,
     columns: &[usize],
-    keep: impl Fn(usize, usize) -> bool,
+    is_filled: impl Fn(usize, usize) -> bool,
 ) -> Upload {
     let cells = rows.clone().flat_map(|row| columns.iter().map(move |&column| (row, column)));
     Upload {
         columns: columns.to_vec(),
         pseudonyms: rows.map(|row| (row as u128).to_be_bytes()).collect(),
-        codes: cells.map(|(row, column)| if keep(row, column) { table[row][column] } else { 0 }).collect(),
+        codes: cells.map(|(row, column)| if is_filled(row, column) { table[row][column] } else { 0 }).collect(),
     }
 }
 
@@ -152,7 +152,13 @@ fn models_change_only_with_the_program_version() {
     let digest = |(label, activation, optimizer)| {
         let (layout, table) = table(100, label);
         let outcome = train(&layout, &Settings { activation, optimizer, ..Settings::default() }, &[whole(&table)]);
-        let bytes = postcard::to_allocvec(&outcome.unwrap()).unwrap();
+        let Outcome { network, epochs } = outcome.unwrap();
+        let output = [Output::Sigmoid, Output::Softmax, Output::Sigmoids, Output::Number]
+            .iter()
+            .position(|&own| own == network.output);
+        let layers = postcard::to_allocvec(&(network.scaling, network.layers, network.activation, output.unwrap()));
+        let label = network.label_scaling.map(|scaling| postcard::to_allocvec(&scaling).unwrap());
+        let bytes = [layers.unwrap(), label.unwrap_or_default(), postcard::to_allocvec(&epochs).unwrap()].concat();
         bytes.iter().fold(0u32, |digest, &byte| (digest ^ u32::from(byte)).wrapping_mul(0x0100_0193))
     };
     let cases = [

@@ -8,9 +8,11 @@ use std::{io, sync::LazyLock, thread};
 
 use backprop::{
     Activation, Column, Join, Layout, Program, Settings,
-    predict::{Answer, Features, FloatLayer, FloatNetwork, Keep, Reading, fit},
+    predict::{Answer, Keep},
 };
-use twoparty::{AgentKeys, Channel, MemoryChannel, MemoryHost, Seed, kept, published};
+use backprop::Output;
+use network::{RowFormat, FloatLayer, FloatNetwork, fit};
+use twoparty::{TrustAgentKeys, Channel, MemoryChannel, MemoryHost, Seed, kept, published};
 
 /// Runs one end, and says whether it finished.
 type End = Box<dyn Fn(&mut dyn Channel) -> bool + Send + Sync>;
@@ -51,19 +53,19 @@ fn job() -> [End; 2] {
     let pseudonyms: Vec<_> = (0..20).map(u128::to_be_bytes).collect();
     let join = Join::new(&layout(), settings().rows, &[(&[0, 1], &pseudonyms)]).unwrap();
     let (program, mut host) = (Program::new(layout(), settings(), join).unwrap(), MemoryHost::default());
-    let keys = AgentKeys { job: Seed::random(), uploads: vec![host.add_upload(&[1, 1, 2, 2].repeat(10), 2).unwrap()] };
+    let keys = TrustAgentKeys { job: Seed::random(), uploads: vec![host.add_upload(&[1, 1, 2, 2].repeat(10), 2).unwrap()] };
     let same = program.clone();
     [
         Box::new(move |link| twoparty::train_as_cloud(&program, link, &mut host.clone()).is_ok()),
-        Box::new(move |link| twoparty::train_as_agent(&same, link, &keys).is_ok()),
+        Box::new(move |link| twoparty::train_as_trust_agent(&same, link, &keys).is_ok()),
     ]
 }
 
 fn published_query() -> [End; 2] {
     let layer = |activation| FloatLayer { weights: vec![0.5], bias: vec![0.1], activation };
     let layers = vec![layer(Some(Activation::Relu)), layer(None)];
-    let network = FloatNetwork { layers, relu_cap: f64::INFINITY, reading: Reading::Sigmoid };
-    let (model, _) = fit(&network, &Features::Values(vec![[0.0, 1.0]]), &[], Answer::Probabilities).unwrap();
+    let network = FloatNetwork { layers, relu_cap: f64::INFINITY, output: Output::Sigmoid };
+    let (model, _) = fit(&network, &RowFormat::Values(vec![[0.0, 1.0]]), &[], Answer::Probabilities).unwrap();
     let shape = model.shape().clone();
     [
         Box::new(move |link| published::answer_query(&model, 1, link).is_ok()),
@@ -72,7 +74,7 @@ fn published_query() -> [End; 2] {
 }
 
 fn kept_query() -> [End; 2] {
-    [kept::answer_as_cloud, kept::answer_as_agent].map(|answer| -> End {
+    [kept::answer_as_cloud, kept::answer_as_trust_agent].map(|answer| -> End {
         let shape = Keep { answer: Answer::Probabilities, quota: 1 }.shape(&layout(), &settings());
         let model = vec![0; shape.parameters()];
         Box::new(move |link| answer(kept::Shares { shape: &shape, model: &model, rows: &[1] }, link).is_ok())

@@ -1,7 +1,8 @@
 //! ONNX files, ours and other programs', through to a prediction in fixed point; and the offer of a published model.
 #![no_main]
 
-use backprop::predict::{Answer, Features, FloatNetwork, Published, fit};
+use backprop::predict::{Answer, Published};
+use network::{RowFormat, FloatNetwork, fit};
 use network::{Imported, Model};
 use protocol::model::Offer;
 
@@ -9,7 +10,7 @@ fn predict(model: &Published) {
     _ = model.predict_clear(&vec![0; model.shape().input.width()]);
 }
 
-fn publish(network: &FloatNetwork, features: &Features) {
+fn publish(network: &FloatNetwork, features: &RowFormat) {
     if let Ok((model, _)) = fit(network, features, &[], Answer::Probabilities) {
         predict(&Published::from_bytes(model.shape().clone(), &model.to_bytes()).unwrap());
     }
@@ -22,7 +23,7 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
         publish(&network, &features);
     }
     if let Ok(imported) = Imported::from_onnx(data, "network/tests/fixtures".as_ref()) {
-        publish(&imported.network, &Features::Values(imported.ranges(None)));
+        publish(&imported.network, &RowFormat::Values(imported.ranges(None)));
     }
     if let Some(offer) = serde_json::from_slice::<Offer>(data).ok().filter(|offer| offer.check().is_ok()) {
         let mut zeros = vec![0; offer.interface.shape.bytes()];

@@ -1,17 +1,22 @@
 //! A model as ONNX operators. `predict.rs` computes the same thing directly.
 
-use backprop::Activation;
+use backprop::{Activation, FEATURE_LIMIT, Feature, Output, RELU_LIMIT};
 use table::{Categories, Column, Kind, RESERVED_PREFIX};
 
-use crate::Model;
-use crate::model::{FEATURE_LIMIT, Output, RELU_LIMIT};
-use crate::onnx::{Attribute, FLOAT, Graph, Node, STRING, Tensor, ValueInfo};
+use crate::model::{LabelUnits, Model};
+use crate::onnx::{Attribute, DOUBLE, FLOAT, Graph, Node, STRING, Tensor, ValueInfo};
 
 pub(crate) const ML_DOMAIN: &str = "ai.onnx.ml";
 
 pub(crate) fn build(model: &Model) -> Graph {
     let mut graph = Builder(Graph { name: "blindprop".into(), ..Graph::default() });
-    let positions: Vec<String> = model.schema().inputs().iter().map(|column| graph.input(column)).collect();
+    let positions: Vec<String> = model
+        .schema()
+        .inputs()
+        .iter()
+        .zip(&model.origins)
+        .map(|(column, &origin)| graph.input(column, origin))
+        .collect();
     let positions: Vec<&str> = positions.iter().map(String::as_str).collect();
     let positions = graph.node("Concat", &positions, vec![Attribute::int("axis", 1)]);
 
@@ -19,14 +24,14 @@ pub(crate) fn build(model: &Model) -> Graph {
     let scale = graph.constant("scale", &[model.scale.len()], &model.scale);
     let centred = graph.op("Sub", &[&positions, &centre]);
     let scaled = graph.op("Mul", &[&centred, &scale]);
-    let clamped = graph.clip(&scaled, -FEATURE_LIMIT, FEATURE_LIMIT);
+    let clamped = graph.clip(&scaled, -FEATURE_LIMIT as f32, FEATURE_LIMIT as f32);
     let (is_empty, mean) = (graph.op("IsNaN", &[&scaled]), graph.scalar(0.0));
     let mut values = graph.op("Where", &[&is_empty, &mean, &clamped]);
 
     for (index, layer) in model.layers.iter().enumerate() {
         if index > 0 {
-            values = match model.description.activation {
-                Activation::Relu => graph.clip(&values, 0.0, RELU_LIMIT),
+            values = match model.activation {
+                Activation::Relu => graph.clip(&values, 0.0, RELU_LIMIT as f32),
                 Activation::Sigmoid => graph.op("Sigmoid", &[&values]),
                 Activation::Tanh => graph.op("Tanh", &[&values]),
             };
@@ -35,35 +40,53 @@ pub(crate) fn build(model: &Model) -> Graph {
         let bias = graph.constant(&format!("bias_{index}"), &[layer.outputs], &layer.bias);
         values = graph.op("Gemm", &[&values, &weights, &bias]);
     }
-    graph.outputs(&values, model.description.output, model.schema().label());
+    graph.outputs(&values, model);
     graph.0
 }
 
 struct Builder(Graph);
 
 impl Builder {
-    /// Declares a column, and returns its position along each of its features, or NaN where it is empty.
-    fn input(&mut self, Column { name, kind }: &Column) -> String {
-        let categories = kind.categories();
+    /// Declares a column, and returns each of its features, or NaN for one that has no value.
+    fn input(&mut self, Column { name, kind }: &Column, origin: Option<f64>) -> String {
+        let (categories, float) = (kind.categories(), if origin.is_some() { DOUBLE } else { FLOAT });
         let (element, doc) = match kind {
-            Kind::Number { .. } => (FLOAT, "a number, or NaN for empty".into()),
-            Kind::Date { .. } => (FLOAT, "days since 1970-01-01, or NaN for empty".into()),
+            Kind::Number { .. } => (float, "a number, or NaN for empty".into()),
+            Kind::Date { .. } => (float, "days since 1970-01-01, or NaN for empty".into()),
             _ => (STRING, format!("one of {categories:?}, or \"\" for empty")),
         };
         self.0.input.push(ValueInfo::rows(name, element, Some(1), doc));
-        match kind.axis().map(|axis| axis.log_above) {
-            Some(None) => name.clone(),
-            Some(Some(size)) => {
-                let size = self.scalar(size as f32);
-                let ratio = self.op("Div", &[name, &size]);
-                self.op("Asinh", &[&ratio])
-            }
-            None => self.category(name, kind),
+        let Some(axis) = kind.axis() else { return self.category(name, kind) };
+        let position = self.position(name, axis.log_above, origin);
+        if !kind.layout().features().contains(&Feature::Empty) {
+            return position;
         }
+        let is_empty = self.op("IsNaN", &[&position]);
+        let is_empty = self.as_float(&is_empty);
+        self.node("Concat", &[&position, &is_empty], vec![Attribute::int("axis", 1)])
+    }
+
+    fn position(&mut self, number: &str, log_above: Option<f64>, origin: Option<f64>) -> String {
+        if let Some(origin) = origin {
+            let name = format!("{RESERVED_PREFIX}origin_{}", self.0.input.len());
+            let tensor =
+                Tensor { data_type: DOUBLE, double_data: vec![origin], name: name.clone(), ..Tensor::default() };
+            self.0.initializer.push(tensor);
+            let moved = self.op("Sub", &[number, &name]);
+            return self.as_float(&moved);
+        }
+        let Some(size) = log_above else { return number.into() };
+        let size = self.scalar(size as f32);
+        let ratio = self.op("Div", &[number, &size]);
+        self.op("Asinh", &[&ratio])
+    }
+
+    fn as_float(&mut self, values: &str) -> String {
+        self.node("Cast", &[values], vec![Attribute::int("to", FLOAT.into())])
     }
 
     fn category(&mut self, name: &str, kind: &Kind) -> String {
-        let (categories, count, width) = (Categories::new(kind), kind.categories().len(), kind.layout().features());
+        let (categories, count, features) = (Categories::new(kind), kind.categories().len(), kind.layout().features());
         // The row after the last category's stands for an empty cell.
         let row = |index: Option<usize>| index.unwrap_or(count) as i64;
         let (keys, rows) = categories.spellings().into_iter().map(|(text, index)| (text.into(), row(index))).unzip();
@@ -75,16 +98,20 @@ impl Builder {
         let index = self.node("LabelEncoder", &[name], attributes);
         self.last_node().domain = ML_DOMAIN.into();
 
-        let one_hot = (0..count).flat_map(|row| (count - width..count).map(move |column| f32::from(row == column)));
-        let rows: Vec<f32> = one_hot.chain(std::iter::repeat_n(f32::NAN, width)).collect();
-        let rows = self.constant(&format!("categories_{}", self.0.input.len()), &[count + 1, width], &rows);
+        let cells = (0..count).map(|index| Some(index as f64)).chain([None]);
+        let rows: Vec<f32> = cells
+            .flat_map(|cell| features.iter().map(move |feature| feature.of(cell).unwrap_or(f64::NAN) as f32))
+            .collect();
+        let rows = self.constant(&format!("categories_{}", self.0.input.len()), &[count + 1, features.len()], &rows);
         let gathered = self.op("Gather", &[&rows, &index]);
         self.op("Flatten", &[&gathered])
     }
 
-    fn outputs(&mut self, last: &str, output: Output, label: &Column) {
-        match output {
-            Output::Linear { scale, offset } => {
+    fn outputs(&mut self, last: &str, model: &Model) {
+        let label = model.schema().label();
+        match model.output {
+            Output::Number => {
+                let LabelUnits { scale, offset } = model.label_units.expect("a regression has label units");
                 let (scale, offset) = (self.scalar(scale), self.scalar(offset));
                 let scaled = self.op("Mul", &[last, &scale]);
                 self.op("Add", &[&scaled, &offset]);
@@ -92,6 +119,7 @@ impl Builder {
                 return;
             }
             Output::Softmax => self.op("Softmax", &[last]),
+            Output::Independent => self.op("Sigmoid", &[last]),
             Output::Sigmoid => {
                 let (one, second) = (self.scalar(1.0), self.op("Sigmoid", &[last]));
                 let first = self.op("Sub", &[&one, &second]);

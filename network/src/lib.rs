@@ -1,19 +1,23 @@
-//! Trained models as ONNX files, predictions and reports.
+//! A trained network: its ONNX file, its predictions in floating point, its fit to fixed point, and its report.
 //!
 //! A [`Model`] joins a trained network to its schema. Its ONNX file takes raw columns, since scaling, category
 //! encoding and the filling of empty cells are inside the graph.
 
-mod chart;
+mod file;
+mod fit;
 mod float;
 mod graph;
 mod import;
+mod inputs;
 mod model;
 mod onnx;
-mod page;
 mod predict;
 mod report;
 
+pub use fit::{Faithfulness, FitError, MIN_AGREEMENT, fit, fit_to_queries};
+pub use float::{FloatLayer, FloatNetwork};
 pub use import::{ImportError, Imported};
+pub use inputs::RowFormat;
 pub use model::{Model, ModelError};
 pub use predict::{Prediction, Predictor};
 pub use report::{Contribution, Report, label_error};

@@ -1,55 +1,38 @@
 //! A network in the units of its owners' files.
 
-use backprop::{Activation, Head, Layer, Network};
-use prost::Message;
-use serde::{Deserialize, Serialize};
-use table::{Kind, RESERVED_PREFIX, Schema};
+use backprop::{Activation, Feature, Layer, Network, Output, RELU_LIMIT, Scaling, features_of};
+use table::{Axis, Schema};
 
-use crate::graph;
-use crate::onnx::{ModelProto, OperatorSet, Property};
-
-const VERSION: u32 = 1;
-const DESCRIPTION_KEY: &str = "blindprop";
-
-/// Standardised inputs are clamped to this size, as in training.
-pub(crate) const FEATURE_LIMIT: f32 = backprop::FEATURE_LIMIT as f32;
-/// ReLU outputs are clamped to this, as in training.
-pub(crate) const RELU_LIMIT: f32 = backprop::RELU_LIMIT as f32;
+use crate::{FloatLayer, FloatNetwork, RowFormat};
 
 /// A trained model, complete with its schema.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Model {
-    pub(crate) description: Description,
-    /// A feature is `(position - centre) * scale`, where a category's position is 0 or 1.
+    pub(crate) schema: Schema,
+    /// For each input column, what is taken from its numbers in 64 bits before they are rounded to 32.
+    pub(crate) origins: Vec<Option<f64>>,
+    /// An input of the network is `(feature - centre) * scale`.
     pub(crate) centre: Vec<f32>,
     pub(crate) scale: Vec<f32>,
     pub(crate) layers: Vec<Layer>,
+    pub(crate) activation: Activation,
+    pub(crate) output: Output,
+    /// A regression has these.
+    pub(crate) label_units: Option<LabelUnits>,
 }
 
-/// What the file's metadata says of the graph.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Description {
-    version: u32,
-    pub schema: Schema,
-    pub activation: Activation,
-    pub output: Output,
-    layers: usize,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum Output {
-    Sigmoid,
-    Softmax,
-    Sigmoids,
-    Linear { scale: f32, offset: f32 },
+/// A regression's prediction is its output times `scale`, plus `offset`.
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+pub(crate) struct LabelUnits {
+    pub scale: f32,
+    pub offset: f32,
 }
 
 /// Why a model could not be made or read.
 #[derive(Debug, thiserror::Error)]
 pub enum ModelError {
     /// The bytes are not a model written by Blindprop.
-    #[error("this is not a model.onnx written by Blindprop; use the file that `blindprop fetch` wrote")]
+    #[error("this is not a model.onnx written by Blindprop")]
     Foreign,
     /// The model is from a later release.
     #[error("this model has version {0}; upgrade Blindprop to read it")]
@@ -59,95 +42,91 @@ pub enum ModelError {
     Damaged,
 }
 
+/// The start of an axis whose codes are finer than 32-bit floats are there, as with a timestamp.
+fn origin_if_far_from_zero(axis: Axis) -> Option<f64> {
+    let float_step = axis.range[0].abs().max(axis.range[1].abs()) * f64::from(f32::EPSILON);
+    (axis.log_above.is_none() && float_step > axis.step).then_some(axis.range[0])
+}
+
+/// For each feature, the value that code 0 would have, and the distance between neighbouring codes.
+fn code_units(schema: &Schema, origins: &[Option<f64>]) -> Vec<(f64, f64)> {
+    let units = |(column, feature): (usize, Feature)| match schema.inputs()[column].kind.axis() {
+        Some(axis) if feature == Feature::Position => (axis.origin - origins[column].unwrap_or(0.0), axis.step),
+        _ => (0.0, 1.0),
+    };
+    features_of(&schema.layout().inputs).into_iter().map(units).collect()
+}
+
 impl Model {
     /// Converts a network trained on the cell codes of `schema`.
     pub fn new(schema: &Schema, network: &Network) -> Result<Self, ModelError> {
-        let origin_and_step = |kind: &Kind| kind.axis().map_or((0.0, 1.0), |axis| (axis.origin, axis.step));
-        let axes = schema
-            .inputs()
-            .iter()
-            .flat_map(|c| std::iter::repeat_n(origin_and_step(&c.kind), c.kind.layout().features()));
-        let (centre, scale) = (axes.zip(&network.scaling))
+        let origins: Vec<_> =
+            schema.inputs().iter().map(|column| origin_if_far_from_zero(column.kind.axis()?)).collect();
+        let (centre, scale) = (code_units(schema, &origins).into_iter().zip(&network.scaling))
             .map(|((origin, step), scaling)| {
                 let mean_code = if scaling.scale == 0.0 { 0.0 } else { scaling.offset / scaling.scale };
                 ((origin + step * mean_code) as f32, (scaling.scale / step) as f32)
             })
             .unzip();
-        let output = match &network.head {
-            Head::Sigmoid => Output::Sigmoid,
-            Head::Softmax => Output::Softmax,
-            Head::Sigmoids => Output::Sigmoids,
-            Head::Linear(scaling) => {
-                let (scale, offset) = schema.label().kind.axis().ok_or(ModelError::Damaged)?.units(*scaling);
-                Output::Linear { scale: scale as f32, offset: offset as f32 }
-            }
-        };
-        let (activation, layers) = (network.activation, network.layers.clone());
-        let description =
-            Description { version: VERSION, schema: schema.clone(), activation, output, layers: layers.len() };
-        Self { description, centre, scale, layers }.checked()
+        let label_units = schema.label().kind.axis().zip(network.label_scaling).map(|(axis, scaling)| {
+            let (scale, offset) = axis.units(scaling);
+            LabelUnits { scale: scale as f32, offset: offset as f32 }
+        });
+        let Network { layers, activation, output, .. } = network.clone();
+        Self { schema: schema.clone(), origins, centre, scale, layers, activation, output, label_units }.checked()
     }
 
     /// The schema that the model was trained on.
     pub fn schema(&self) -> &Schema {
-        &self.description.schema
+        &self.schema
     }
 
-    /// The bytes of `model.onnx`. They depend on the schema and the network alone.
-    pub fn to_onnx(&self) -> Vec<u8> {
-        let value = serde_json::to_string(&self.description).expect("a description is plain data");
-        let operators = [("", 17), (graph::ML_DOMAIN, 2)];
-        let model = ModelProto {
-            ir_version: 8,
-            producer_name: "blindprop".into(),
-            graph: Some(graph::build(self)),
-            opset_import: operators.map(|(domain, version)| OperatorSet { domain: domain.into(), version }).into(),
-            metadata_props: vec![Property { key: DESCRIPTION_KEY.into(), value }],
+    /// The layers in floating point. A regression's output is in its label's units.
+    pub(crate) fn float_network(&self) -> FloatNetwork {
+        let layer = |(index, layer): (usize, &Layer)| {
+            let is_last = index + 1 == self.layers.len();
+            let units = self.label_units.filter(|_| is_last);
+            let (scale, offset) = units.map_or((1.0, 0.0), |units| (units.scale.into(), units.offset.into()));
+            FloatLayer {
+                weights: layer.weights.iter().map(|&weight| f64::from(weight) * scale).collect(),
+                bias: layer.bias.iter().map(|&bias| f64::from(bias) * scale + offset).collect(),
+                activation: (!is_last).then_some(self.activation),
+            }
         };
-        model.encode_to_vec()
+        let layers = self.layers.iter().enumerate().map(layer).collect();
+        FloatNetwork { layers, relu_cap: RELU_LIMIT as f64, output: self.output }
     }
 
-    /// Reads what [`Self::to_onnx`] wrote.
-    pub fn from_onnx(bytes: &[u8]) -> Result<Self, ModelError> {
-        let proto = ModelProto::decode(bytes).map_err(|_| ModelError::Foreign)?;
-        let property = proto.metadata_props.iter().find(|property| property.key == DESCRIPTION_KEY);
-        let json: serde_json::Value = property.and_then(|p| p.value.parse().ok()).ok_or(ModelError::Foreign)?;
-        if let Some(version) = json["version"].as_u64().filter(|&version| version != u64::from(VERSION)) {
-            return Err(ModelError::Version(version));
-        }
-        let description: Description = serde_json::from_value(json).map_err(|_| ModelError::Damaged)?;
-        let mut tensors = proto.graph.unwrap_or_default().initializer;
-        let mut take = |name: &str| {
-            let tensor = tensors.iter_mut().find(|tensor| tensor.name.strip_prefix(RESERVED_PREFIX) == Some(name));
-            tensor.map(|tensor| std::mem::take(&mut tensor.float_data)).ok_or(ModelError::Damaged)
-        };
-        let (centre, scale) = (take("centre")?, take("scale")?);
-        let (mut layers, mut inputs) = (Vec::new(), centre.len());
-        for index in 0..description.layers {
-            let (weights, bias) = (take(&format!("weights_{index}"))?, take(&format!("bias_{index}"))?);
-            let outputs = bias.len();
-            layers.push(Layer { inputs, outputs, weights, bias });
-            inputs = outputs;
-        }
-        Self { description, centre, scale, layers }.checked()
+    /// The layers, and how their inputs are made from cell codes, for fitting.
+    pub fn on_codes(&self) -> (FloatNetwork, RowFormat) {
+        let features = code_units(&self.schema, &self.origins).into_iter().zip(self.centre.iter().zip(&self.scale));
+        let scaling = features.map(|((origin, step), (&centre, &scale))| Scaling {
+            scale: f64::from(scale) * step,
+            offset: (f64::from(centre) - origin) * f64::from(scale),
+        });
+        (self.float_network(), RowFormat::Cells(self.schema.layout().inputs, scaling.collect()))
     }
 
-    fn checked(self) -> Result<Self, ModelError> {
-        let features = self.schema().layout().features();
+    pub(crate) fn checked(self) -> Result<Self, ModelError> {
+        let features = self.schema().layout().feature_count();
         let last_width = self.layers.iter().try_fold(features, |inputs, layer| {
             let fits = layer.inputs == inputs && layer.outputs > 0 && layer.bias.len() == layer.outputs;
             let is_finite = layer.weights.iter().chain(&layer.bias).all(|value| value.is_finite());
             (fits && is_finite && layer.weights.len() == inputs * layer.outputs).then_some(layer.outputs)
         });
-        let outputs = match (self.description.output, self.schema().label().kind.categories().len()) {
-            (Output::Linear { scale, offset }, 0) if (scale + offset).is_finite() => 1,
+        let outputs = match (self.output, self.schema().label().kind.categories().len()) {
+            (Output::Number, 0) if self.label_units.is_some_and(|units| (units.scale + units.offset).is_finite()) => 1,
             (Output::Sigmoid, 2) => 1,
             (Output::Softmax | Output::Sigmoids, classes) => classes,
             _ => 0,
         };
         let is_scaled =
             [&self.centre, &self.scale].iter().all(|v| v.len() == features && v.iter().all(|x| x.is_finite()));
-        if is_scaled && !self.layers.is_empty() && last_width == Some(outputs) {
+        if is_scaled
+            && self.origins.len() == self.schema.inputs().len()
+            && !self.layers.is_empty()
+            && last_width == Some(outputs)
+        {
             Ok(self)
         } else {
             Err(ModelError::Damaged)

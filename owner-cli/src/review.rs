@@ -151,7 +151,7 @@ fn destination(job: &Job) -> String {
 fn network(job: &Job) -> String {
     let (schema, settings) = (&job.study.schema, &job.settings);
     let hidden: Vec<String> = settings.hidden.iter().map(usize::to_string).collect();
-    let features = count(schema.layout().features() as u64, "feature");
+    let features = count(schema.layout().feature_count() as u64, "feature");
     format!(
         "{features}, hidden layers [{}] with {}, predicting {:?}",
         hidden.join(", "),

@@ -80,7 +80,7 @@ impl Trained {
         Summary {
             rows: last.map_or(0, |epoch| epoch.training.rows) + holdout_rows,
             holdout_rows,
-            features: self.origin.schema.layout().features(),
+            features: self.origin.schema.layout().feature_count(),
             epochs: self.epochs.len(),
             loss: self.epochs.iter().map(|epoch| epoch.training.loss).collect(),
             accuracy: score.and_then(|score| score.accuracy),

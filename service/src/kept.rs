@@ -1,16 +1,12 @@
 //! A service's share of each kept model, and its own count of every member's queries. Both services use this code.
 
-use backprop::{
-    Program,
-    fixed::Words,
-    predict::{Keep, Shape},
-};
+use backprop::{Program, fixed::Words, predict::Shape};
 use protocol::{
     Digest, Fingerprint, JobId, Kind, Owner, Signed,
     model::Grant,
     query::{AnswerShare, Query},
 };
-use twoparty::{Channel, kept::Shares};
+use twoparty::{Channel, Finished, kept::Shares};
 
 use crate::{context::ServiceContext, error::Result, session::DbSession, sql, sql::Json};
 
@@ -19,16 +15,16 @@ const MODEL_LABEL: &str = "share of a kept model";
 /// and get answers that the other server never counted.
 const MAX_TRIES: usize = 3;
 
-/// If the job keeps its model, moves that out of the service's `share` of the result, which members may fetch.
-pub async fn withhold(
+/// If the job keeps its model, stores the service's share of that.
+pub async fn store(
     context: &ServiceContext,
     session: &mut DbSession,
     job: JobId,
     program: &Program,
-    share: &mut [i64],
+    finished: &Finished,
 ) -> Result<()> {
-    let Some(keep) = program.settings().keep else { return Ok(()) };
-    let model = protocol::words::to_bytes(&Keep::withhold(program.layout(), program.settings(), share));
+    let (Some(keep), Some(model)) = (program.settings().keep, &finished.kept_model) else { return Ok(()) };
+    let model = protocol::words::to_bytes(model);
     sql!(
         "INSERT INTO kept_models (job, shape, quota, share) VALUES ($1, $2, $3, $4)
          ON CONFLICT (job) DO UPDATE SET share = $4",

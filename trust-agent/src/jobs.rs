@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use actix_web::web::Bytes;
-use backprop::{Program, fixed::Words};
+use backprop::Program;
 use protocol::{
     Digest, Fingerprint, JobId, JobState, Kind, Owner, Problem,
     audit::Event,
@@ -11,7 +11,7 @@ use protocol::{
     owner::Directory,
 };
 use service::{DbSession, Result, ServiceContext, kept, run_blocking, sql};
-use twoparty::{AgentKeys, Seed};
+use twoparty::{Finished, Seed, TrustAgentKeys};
 
 use crate::{audit, register, upload_keys};
 
@@ -104,7 +104,7 @@ async fn earlier_admission(session: &mut DbSession, job: JobId, digest: Digest) 
 }
 
 /// What a running job is trained with.
-pub async fn load(context: &Arc<ServiceContext>, job: JobId) -> Result<(Program, AgentKeys)> {
+pub async fn load(context: &Arc<ServiceContext>, job: JobId) -> Result<(Program, TrustAgentKeys)> {
     let mut session = context.database.read();
     let row =
         sql!("SELECT dossier, seed FROM jobs WHERE id = $1 AND state = 'running'", job).optional(&mut session).await?;
@@ -112,18 +112,18 @@ pub async fn load(context: &Arc<ServiceContext>, job: JobId) -> Result<(Program,
     let opener = context.clone();
     let (signed_job, program) =
         run_blocking(move || parse_request(&opener.cipher.open(ADMISSION_REQUEST, &[&job.0], &request)?)).await??;
-    let mut keys = AgentKeys { job: upload_keys::open_seed(context, SEED, &job.0, &seed)?, uploads: Vec::new() };
+    let mut keys = TrustAgentKeys { job: upload_keys::open_seed(context, SEED, &job.0, &seed)?, uploads: Vec::new() };
     for manifest in &signed_job.manifests {
         keys.uploads.push(upload_keys::seed(context, &mut session, manifest.claimed()).await?);
     }
     Ok((program, keys))
 }
 
-pub async fn store_share(context: &ServiceContext, job: JobId, program: &Program, mut share: Words) -> Result<()> {
+pub async fn store_share(context: &ServiceContext, job: JobId, program: &Program, finished: &Finished) -> Result<()> {
     let mut session = context.database.write().await?;
     if sql!("SELECT 1 FROM jobs WHERE id = $1 AND state = 'running'", job).exists(&mut session).await? {
-        kept::withhold(context, &mut session, job, program, &mut share).await?;
-        let wrapped = context.cipher.wrap(SHARE, &[&job.0], &protocol::words::to_bytes(&share));
+        kept::store(context, &mut session, job, program, finished).await?;
+        let wrapped = context.cipher.wrap(SHARE, &[&job.0], &protocol::words::to_bytes(&finished.share));
         sql!("UPDATE jobs SET share = $2 WHERE id = $1", job, wrapped).run(&mut session).await?;
     }
     session.commit().await

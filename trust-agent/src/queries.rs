@@ -24,7 +24,7 @@ pub async fn answer(context: Arc<ServiceContext>, mut link: Link) -> Result<()> 
     send_result(&mut link, admitted.as_ref().map(drop).map_err(|error| &error.0));
     let query = admitted?;
     run_blocking(move || {
-        let share = query.answer(&context, twoparty::kept::answer_as_agent, &mut link);
+        let share = query.answer(&context, twoparty::kept::answer_as_trust_agent, &mut link);
         send_result(&mut link, share.as_ref().map_err(|error| &error.0));
     })
     .await

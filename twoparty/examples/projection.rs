@@ -14,7 +14,7 @@ use std::sync::{Mutex, MutexGuard, mpsc};
 
 use backprop::{Column, Join, Layout, Outcome, Program, Progress, Settings, Stage};
 use blindprop_twoparty::{
-    AgentKeys, Channel, Host, MemoryHost, RecordKind, Seed, backend, train_as_agent, train_as_cloud,
+    Channel, Host, MemoryHost, RecordKind, Seed, TrustAgentKeys, backend, train_as_cloud, train_as_trust_agent,
 };
 use cpu_time::{ProcessTime, ThreadTime};
 
@@ -124,12 +124,12 @@ impl Host for Watchful {
         self.0.upload_chunk(upload, chunk)
     }
 
-    fn get(&mut self, shelf: RecordKind, key: &str) -> io::Result<Option<Vec<u8>>> {
-        self.0.get(shelf, key)
+    fn get(&mut self, kind: RecordKind, key: &str) -> io::Result<Option<Vec<u8>>> {
+        self.0.get(kind, key)
     }
 
-    fn put(&mut self, shelf: RecordKind, key: &str, record: Vec<u8>) -> io::Result<()> {
-        self.0.put(shelf, key, record)
+    fn put(&mut self, kind: RecordKind, key: &str, record: Vec<u8>) -> io::Result<()> {
+        self.0.put(kind, key, record)
     }
 
     fn checkpoint(&mut self, record: Vec<u8>) -> io::Result<()> {
@@ -167,7 +167,7 @@ fn main() {
     let join = Join::new(&layout, settings.rows, &[(&(0..columns).collect::<Vec<_>>(), &pseudonyms)]).unwrap();
     let program = Program::new(layout, settings, join).unwrap();
     let mut host = Watchful(MemoryHost::default(), None);
-    let keys = AgentKeys { job: Seed::random(), uploads: vec![host.0.add_upload(&codes, columns).unwrap()] };
+    let keys = TrustAgentKeys { job: Seed::random(), uploads: vec![host.0.add_upload(&codes, columns).unwrap()] };
 
     let ((to_agent, from_cloud), (to_cloud, from_agent)) = (mpsc::channel(), mpsc::channel());
     let end = |server, outgoing, incoming| Clocked {
@@ -177,17 +177,18 @@ fn main() {
         sent: Clocks::default(),
         settled: (0.0, 0.0),
     };
-    let (cloud, agent) = std::thread::scope(|scope| {
-        let agent = scope.spawn(|| end(1, to_cloud, from_cloud).run(|link| train_as_agent(&program, link, &keys)));
+    let (cloud, trust_agent) = std::thread::scope(|scope| {
+        let trust_agent =
+            scope.spawn(|| end(1, to_cloud, from_cloud).run(|link| train_as_trust_agent(&program, link, &keys)));
         let cloud = end(0, to_agent, from_agent).run(|link| train_as_cloud(&program, link, &mut host));
-        (cloud.unwrap(), agent.join().unwrap().unwrap())
+        (cloud.unwrap(), trust_agent.join().unwrap().unwrap())
     });
-    let outcome = Outcome::from_shares(program.layout(), program.settings(), &cloud.share, &agent.share).unwrap();
+    let outcome = Outcome::from_shares(program.layout(), program.settings(), &cloud.share, &trust_agent.share).unwrap();
     assert_eq!(outcome, backprop::train_clear(&program, &[codes], &mut |_| ()).unwrap());
 
     println!("{widths:?}, {rows} rows, {EPOCHS} epochs, {} MB, {}\n", cloud.tally.bytes / 1_000_000, backend());
     println!(
-        "| Part | CPU | Serial, cloud | Serial, trust agent | Trust agent in all | 16 cores | 64 cores | 256 cores |"
+        "| Part | CPU | Serial, cloud | Serial, trust agent | Trust trust_agent in all | 16 cores | 64 cores | 256 cores |"
     );
     println!("|---|--:|--:|--:|--:|--:|--:|--:|");
     let (start, prepared, finished) = (Accounts::default(), host.1.unwrap(), *accounts());

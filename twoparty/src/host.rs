@@ -39,7 +39,7 @@ impl RecordKind {
 
 /// The cloud's store, as one job sees it.
 ///
-/// Records hold the cloud's shares. The host must wipe each one and store it wrapped, bound to the job, the shelf and the key, and report
+/// Records hold the cloud's shares. The host must wipe each one and store it wrapped, bound to the job, the kind and the key, and report
 /// a damaged one as [`io::ErrorKind::InvalidData`].
 pub trait Host {
     /// The BGN public key of the job's upload at this position.
@@ -49,10 +49,10 @@ pub trait Host {
     fn upload_chunk(&mut self, upload: usize, chunk: usize) -> io::Result<Vec<u8>>;
 
     /// The record last put under this key.
-    fn get(&mut self, shelf: RecordKind, key: &str) -> io::Result<Option<Vec<u8>>>;
+    fn get(&mut self, kind: RecordKind, key: &str) -> io::Result<Option<Vec<u8>>>;
 
     /// Stores or replaces a record. It may be written later, but in order, and before the next checkpoint.
-    fn put(&mut self, shelf: RecordKind, key: &str, record: Vec<u8>) -> io::Result<()>;
+    fn put(&mut self, kind: RecordKind, key: &str, record: Vec<u8>) -> io::Result<()>;
 
     /// In one transaction, replaces the checkpoint and empties [`RecordKind::Products`].
     fn checkpoint(&mut self, record: Vec<u8>) -> io::Result<()>;
@@ -66,7 +66,7 @@ pub trait Host {
     }
 }
 
-/// A host that keeps everything in memory and wraps nothing, for queries, which store nothing, and for tests.
+/// A host that holds everything in memory and wraps nothing, for queries, which store nothing, and for tests.
 #[derive(Clone, Default)]
 pub struct MemoryHost {
     uploads: Vec<(Vec<u8>, Vec<Vec<u8>>)>,
@@ -98,17 +98,17 @@ impl Host for MemoryHost {
             .ok_or(io::ErrorKind::NotFound.into())
     }
 
-    fn get(&mut self, shelf: RecordKind, key: &str) -> io::Result<Option<Vec<u8>>> {
-        Ok(self.records.get(&(shelf, key.to_owned())).cloned())
+    fn get(&mut self, kind: RecordKind, key: &str) -> io::Result<Option<Vec<u8>>> {
+        Ok(self.records.get(&(kind, key.to_owned())).cloned())
     }
 
-    fn put(&mut self, shelf: RecordKind, key: &str, record: Vec<u8>) -> io::Result<()> {
-        self.records.insert((shelf, key.to_owned()), record);
+    fn put(&mut self, kind: RecordKind, key: &str, record: Vec<u8>) -> io::Result<()> {
+        self.records.insert((kind, key.to_owned()), record);
         Ok(())
     }
 
     fn checkpoint(&mut self, record: Vec<u8>) -> io::Result<()> {
-        self.records.retain(|(shelf, _), _| *shelf != RecordKind::Products);
+        self.records.retain(|(kind, _), _| *kind != RecordKind::Products);
         self.put(RecordKind::Checkpoint, RecordKind::LATEST, record)
     }
 

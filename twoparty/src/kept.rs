@@ -6,9 +6,9 @@ use backprop::CODE;
 use backprop::fixed::Words;
 use backprop::predict::{self, Shape};
 
-use crate::job::agree;
+use crate::agreement::agree_on_query;
 use crate::secure::Secure;
-use crate::{AgentKeys, Channel, MemoryHost, Result, Seed};
+use crate::{Channel, MemoryHost, Result, Seed, TrustAgentKeys};
 
 /// One server's inputs to a query.
 #[derive(Clone, Copy)]
@@ -31,14 +31,16 @@ pub fn split(words: &[i64]) -> [Words; 2] {
 
 /// The cloud's share of the answers.
 pub fn answer_as_cloud(shares: Shares<'_>, channel: &mut dyn Channel) -> Result<Words> {
-    shares
-        .answer(Secure::cloud(agree(&("kept", shares.shape, shares.rows.len()), channel)?, &mut MemoryHost::default())?)
+    shares.answer(Secure::cloud(
+        agree_on_query(&("kept", shares.shape, shares.rows.len()), channel)?,
+        &mut MemoryHost::default(),
+    )?)
 }
 
 /// The trust agent's share of the answers. The caller must have checked that the sender may ask.
-pub fn answer_as_agent(shares: Shares<'_>, channel: &mut dyn Channel) -> Result<Words> {
-    let keys = AgentKeys { job: Seed::random(), uploads: Vec::new() };
-    shares.answer(Secure::agent(agree(&("kept", shares.shape, shares.rows.len()), channel)?, &keys)?)
+pub fn answer_as_trust_agent(shares: Shares<'_>, channel: &mut dyn Channel) -> Result<Words> {
+    let keys = TrustAgentKeys { job: Seed::random(), uploads: Vec::new() };
+    shares.answer(Secure::trust_agent(agree_on_query(&("kept", shares.shape, shares.rows.len()), channel)?, &keys)?)
 }
 
 impl Shares<'_> {

@@ -7,6 +7,7 @@
 //!
 //! Everything here blocks, so a service runs it on a thread of its own.
 
+mod agreement;
 mod channel;
 mod error;
 mod host;
@@ -19,6 +20,8 @@ mod ot;
 pub mod published;
 mod secure;
 mod shares;
+mod tally;
+mod tiles;
 pub mod upload;
 pub mod work;
 
@@ -29,4 +32,6 @@ pub use bgn::{Seed, backend};
 pub use channel::{Channel, MAX_MESSAGE, MemoryChannel};
 pub use error::{Error, Result};
 pub use host::{Host, MemoryHost, RecordKind};
-pub use job::{AgentKeys, Finished, Tally, train_as_agent, train_as_cloud};
+pub use job::{Finished, train_as_cloud, train_as_trust_agent};
+pub use secure::TrustAgentKeys;
+pub use tally::Tally;

@@ -39,13 +39,13 @@ impl Opening {
     pub fn answer_all(
         link: &mut Link<'_>,
         oprf: &mut Programmer,
-        crew: &mut Executor,
+        executor: &mut Executor,
         openings: &[(Self, &[Gt])],
     ) -> Result<Vec<Words>> {
         let waves: Vec<Wave<'_>> = (openings.iter())
             .flat_map(|(opening, entries)| entries.chunks(WAVE).map(|entries| Wave { bound: opening.bound, entries }))
             .collect();
-        let mut walked = crew.run(&waves);
+        let mut walked = executor.run(&waves);
         let answer = |(opening, entries): &(Self, &[Gt])| {
             let mut shares = Words::new(vec![0; entries.len()]);
             rand::fill(&mut shares[..]);

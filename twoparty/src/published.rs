@@ -4,14 +4,12 @@
 //! product differs from training: the cloud multiplies level-1 ciphertexts by plain weights. A ciphertext's slots are
 //! the rows, since slots under different secrets cannot be added to each other.
 
-use backprop::Progress;
-use backprop::arithmetic::{Arithmetic, Chunk, Elementwise, Name, Opened, Operand, Product};
+use backprop::arithmetic::{Arithmetic, Elementwise, Operand, Product};
 use backprop::fixed::{Matrix, Words};
 use backprop::predict::{self, Published, Reply, Shape};
 use bgn::{Blinded, Border, Ciphertext, G1, PublicKey, SecretKey};
-use zeroize::Zeroizing;
 
-use crate::job::agree;
+use crate::agreement::agree_on_query;
 use crate::opening::Opening;
 use crate::oprf::{Programmer, Querier};
 use crate::ot::party::{Party, Role};
@@ -53,7 +51,7 @@ pub fn answer_query(model: &Published, rows: usize, channel: &mut dyn Channel) -
 /// The client's side: the replies to at most [`Shape::batch`] rows, given word by word.
 pub fn query(shape: &Shape, words: &[i64], channel: &mut dyn Channel) -> Result<(Vec<Reply>, Tally)> {
     let rows = shape.count_rows(words)?;
-    let mut party = connect(shape, rows, channel, Role::Agent)?;
+    let mut party = connect(shape, rows, channel, Role::TrustAgent)?;
     let key = SecretKey::derive(&Seed::random(), rows);
     party.link.send_blob(&key.public_key().to_bytes())?;
     let side = Side::Client { key, oprf: Querier::connect(&mut party.link)? };
@@ -78,7 +76,7 @@ fn connect<'a>(shape: &Shape, rows: usize, channel: &'a mut dyn Channel, role: R
     if !(1..=shape.batch()).contains(&rows) {
         return Err(Error::Malformed("query: it has too many rows"));
     }
-    Party::connect(agree(&("published", shape, rows), channel)?, role)
+    Party::connect(agree_on_query(&("published", shape, rows), channel)?, role)
 }
 
 impl Query<'_> {
@@ -133,10 +131,6 @@ impl Query<'_> {
     }
 }
 
-fn unused<T>() -> backprop::Result<T> {
-    Err(Error::Malformed("query: it asks for a step of training").into())
-}
-
 impl Arithmetic for Query<'_> {
     fn holds_constants(&self) -> bool {
         self.party.role == Role::Cloud
@@ -148,25 +142,5 @@ impl Arithmetic for Query<'_> {
 
     fn products(&mut self, products: &[Product<'_>]) -> backprop::Result<Vec<Words>> {
         Ok(products.iter().map(|product| self.product(product)).collect::<Result<_>>()?)
-    }
-
-    fn pack(&mut self, _: &[(String, Matrix)]) -> backprop::Result<()> {
-        unused()
-    }
-
-    fn open_cells(&mut self, _: &Chunk<'_>) -> backprop::Result<Opened> {
-        unused()
-    }
-
-    fn keep(&mut self, _: Name<'_>, _: &[u8]) -> backprop::Result<()> {
-        unused()
-    }
-
-    fn recall(&mut self, _: Name<'_>) -> backprop::Result<Option<Zeroizing<Vec<u8>>>> {
-        unused()
-    }
-
-    fn report(&mut self, _: Progress) -> backprop::Result<()> {
-        unused()
     }
 }

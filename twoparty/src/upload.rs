@@ -49,7 +49,7 @@ pub(crate) fn secret_key(seed: &Seed) -> SecretKey<G1> {
     SecretKey::derive(seed, UPLOAD_SLOTS)
 }
 
-/// The public key of the upload for which the trust agent keeps this seed.
+/// The public key of the upload for which the trust agent stores this seed.
 pub fn public_key(seed: &Seed) -> Vec<u8> {
     secret_key(seed).public_key().to_bytes()
 }

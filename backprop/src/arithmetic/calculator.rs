@@ -1,10 +1,6 @@
 //! The arithmetic's operations with their ranges worked out, and the operations made from them.
 
-use serde::Serialize;
-use serde::de::DeserializeOwned;
-use zeroize::Zeroizing;
-
-use super::{Arithmetic, Name, Product};
+use super::{Arithmetic, Product};
 use crate::fixed::seeded::Stream;
 use crate::fixed::{Matrix, Range};
 use crate::{Error, Result};
@@ -26,7 +22,7 @@ pub struct Clamped {
 
 /// An arithmetic in use for one task.
 pub struct Calculator<'a> {
-    pub arithmetic: &'a mut dyn Arithmetic,
+    arithmetic: &'a mut dyn Arithmetic,
     rounding: Rounding,
     tensors: u64,
 }
@@ -142,17 +138,6 @@ impl<'a> Calculator<'a> {
         self.apply_each(x, &functions)?.try_into().map_err(|_| Error::Malformed("look-up"))
     }
 
-    /// `level(e)` where the nearest power of two to `x`, by ratio, is 2^e, and `below` where that e is under `first`.
-    ///
-    /// Applied to a variance, this gives its square root to half an octave, by comparisons alone.
-    pub fn by_octave(&mut self, x: &Matrix, first: u32, below: i64, level: impl Fn(u32) -> i64) -> Result<Matrix> {
-        let start_of = |octave: u32| libm::ceil(libm::exp2(f64::from(octave) - 0.5)) as i64;
-        let octaves: Vec<u32> = (first..=60).take_while(|&octave| start_of(octave) <= x.range().max).collect();
-        let thresholds: Vec<i64> = octaves.iter().map(|&octave| start_of(octave)).collect();
-        let levels: Vec<i64> = [below].into_iter().chain(octaves.into_iter().map(level)).collect();
-        self.staircase(x, &thresholds, &levels)
-    }
-
     /// `floor(dividend / divisor)` for values that are not negative, or `2^bits - 1` where that is less.
     pub fn divide(&mut self, dividend: &Matrix, divisor: &Matrix, bits: u32) -> Result<Matrix> {
         let (mut rest, mut quotient) = (dividend.clone(), dividend.zeroed());
@@ -185,23 +170,5 @@ impl<'a> Calculator<'a> {
 
     pub fn product(&mut self, product: Product<'_>) -> Result<Matrix> {
         self.products(&[product])?.pop().ok_or(Error::Malformed("product"))
-    }
-
-    pub fn keep(&mut self, name: Name<'_>, value: &impl Serialize) -> Result<()> {
-        // Sized first, so that no outgrown buffer is freed unwiped.
-        let malformed = |_| Error::Malformed("record");
-        let size = postcard::serialize_with_flavor(value, postcard::ser_flavors::Size::default()).map_err(malformed)?;
-        let mut record = Zeroizing::new(vec![0; size]);
-        postcard::to_slice(value, &mut record).map_err(malformed)?;
-        self.arithmetic.keep(name, &record)
-    }
-
-    pub fn recall_if_kept<T: DeserializeOwned>(&mut self, name: Name<'_>) -> Result<Option<T>> {
-        let record = self.arithmetic.recall(name)?;
-        record.map(|record| postcard::from_bytes(&record).map_err(|_| Error::Malformed("stored record"))).transpose()
-    }
-
-    pub fn recall<T: DeserializeOwned>(&mut self, name: Name<'_>) -> Result<T> {
-        self.recall_if_kept(name)?.ok_or(Error::Malformed("store: one of the job's records is missing"))
     }
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use zeroize::Zeroizing;
 
-use super::{Arithmetic, Chunk, Elementwise, Name, Opened, Operand, Product};
+use super::{Arithmetic, Chunk, Elementwise, Opened, Operand, Product, RecordName, TrainingArithmetic};
 use crate::fixed::{Matrix, Range, Words};
 use crate::{CHUNK_ROWS, Error, Progress, Result};
 
@@ -58,7 +58,9 @@ impl Arithmetic for Clear<'_> {
         };
         products.iter().map(multiply).collect()
     }
+}
 
+impl TrainingArithmetic for Clear<'_> {
     fn pack(&mut self, matrices: &[(String, Matrix)]) -> Result<()> {
         self.packed.extend(matrices.iter().cloned());
         Ok(())
@@ -71,12 +73,12 @@ impl Arithmetic for Clear<'_> {
         Ok(Opened { codes: Words::new(codes.collect()), residue: Words::new(vec![0]) })
     }
 
-    fn keep(&mut self, name: Name<'_>, record: &[u8]) -> Result<()> {
+    fn save(&mut self, name: RecordName<'_>, record: &[u8]) -> Result<()> {
         self.records.insert(format!("{name:?}"), record.to_vec().into());
         Ok(())
     }
 
-    fn recall(&mut self, name: Name<'_>) -> Result<Option<Zeroizing<Vec<u8>>>> {
+    fn load(&mut self, name: RecordName<'_>) -> Result<Option<Zeroizing<Vec<u8>>>> {
         Ok(self.records.get(&format!("{name:?}")).cloned())
     }
 

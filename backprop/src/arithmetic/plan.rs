@@ -6,7 +6,9 @@ use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
 use super::clear::Clear;
-use super::{Arithmetic, Chunk, Elementwise, Name, Opened, Operand, Product};
+use super::{
+    Arithmetic, Chunk, Elementwise, Opened, Operand, Product, RecordName, TILE, TrainingArithmetic, UPLOAD_SLOTS,
+};
 use crate::fixed::{Matrix, Range, Words};
 use crate::{Progress, Result};
 
@@ -52,11 +54,6 @@ const G2_BYTES: f64 = 192.0;
 const GT_BYTES: f64 = 576.0;
 const CHOICE_BYTES: f64 = 4.0;
 const WORD_BYTES: f64 = 8.0;
-
-/// The most slots in a tile of a product's left and right operand.
-pub const TILE: (usize, usize) = (64, 32);
-/// The slots in each ciphertext of an upload.
-pub const UPLOAD_SLOTS: usize = 31;
 
 impl AddAssign for Work {
     fn add_assign(&mut self, other: Self) {
@@ -193,7 +190,9 @@ impl Arithmetic for Plan<'_> {
         };
         Ok(products.iter().map(count).collect())
     }
+}
 
+impl TrainingArithmetic for Plan<'_> {
     fn pack(&mut self, matrices: &[(String, Matrix)]) -> Result<()> {
         self.work.messages(2);
         matrices.iter().for_each(|(_, matrix)| self.work.left_operand(matrix));
@@ -212,13 +211,13 @@ impl Arithmetic for Plan<'_> {
         Ok(Opened { codes: zeros(cells), residue: zeros(1) })
     }
 
-    fn keep(&mut self, name: Name<'_>, record: &[u8]) -> Result<()> {
+    fn save(&mut self, name: RecordName<'_>, record: &[u8]) -> Result<()> {
         self.work.bytes += record.len() as f64;
-        self.records.keep(name, record)
+        self.records.save(name, record)
     }
 
-    fn recall(&mut self, name: Name<'_>) -> Result<Option<Zeroizing<Vec<u8>>>> {
-        let record = self.records.recall(name)?;
+    fn load(&mut self, name: RecordName<'_>) -> Result<Option<Zeroizing<Vec<u8>>>> {
+        let record = self.records.load(name)?;
         self.work.bytes += record.as_ref().map_or(0, |record| record.len()) as f64;
         Ok(record)
     }

@@ -13,6 +13,17 @@ const WAYS: usize = 3;
 const NARROW_FROM: [usize; 2] = [256, 2048];
 
 impl Calculator<'_> {
+    /// `level(e)` where the nearest power of two to `x`, by ratio, is 2^e, and `below` where that e is under `first`.
+    ///
+    /// Applied to a variance, this gives its square root to half an octave, by comparisons alone.
+    pub fn by_octave(&mut self, x: &Matrix, first: u32, below: i64, level: impl Fn(u32) -> i64) -> Result<Matrix> {
+        let start_of = |octave: u32| libm::ceil(libm::exp2(f64::from(octave) - 0.5)) as i64;
+        let octaves: Vec<u32> = (first..=60).take_while(|&octave| start_of(octave) <= x.range().max).collect();
+        let thresholds: Vec<i64> = octaves.iter().map(|&octave| start_of(octave)).collect();
+        let levels: Vec<i64> = [below].into_iter().chain(octaves.into_iter().map(level)).collect();
+        self.staircase(x, &thresholds, &levels)
+    }
+
     /// `levels[n]` where `x` has reached `n` of the ascending `thresholds`.
     pub(super) fn staircase(&mut self, x: &Matrix, thresholds: &[i64], levels: &[i64]) -> Result<Matrix> {
         let worthwhile =

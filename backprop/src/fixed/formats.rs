@@ -26,7 +26,7 @@ pub const FEATURE_LIMIT: i64 = 4;
 pub const INPUT: Format = Format { fraction: 4, limit: FEATURE_LIMIT };
 /// A weight or bias as a product uses it, and as the model exports it.
 pub const WEIGHT: Format = Format { fraction: 5, limit: 4 };
-/// A weight or bias as the optimiser keeps it.
+/// A weight or bias as the optimiser holds it.
 pub const MASTER: Format = Format { fraction: 20, limit: 4 };
 /// An error term.
 pub const ERROR: Format = Format { fraction: 7, limit: 1 };

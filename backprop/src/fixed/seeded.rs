@@ -3,8 +3,11 @@
 /// What a stream is drawn for.
 #[derive(Clone, Copy)]
 pub enum Purpose {
+    /// Initial weights.
     Weights = 1,
+    /// The order of batches.
     Shuffle = 2,
+    /// Unbiased rounding.
     Dither = 3,
 }
 
@@ -13,14 +16,17 @@ pub enum Purpose {
 pub struct Stream(u64);
 
 impl Stream {
+    /// The stream of one purpose, and one layer, epoch or step.
     pub fn new(seed: u64, purpose: Purpose, index: u64) -> Self {
         Self(seed).branch(purpose as u64).branch(index)
     }
 
+    /// An independent stream.
     pub fn branch(self, index: u64) -> Self {
         Self(self.at(index))
     }
 
+    /// The word at an index.
     pub fn at(self, index: u64) -> u64 {
         let z = self.0.wrapping_add(index.wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15));
         let z = (z ^ (z >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
@@ -33,6 +39,7 @@ impl Stream {
         ((u128::from(self.at(index as u64)) * u128::from(count)) >> 64) as i64
     }
 
+    /// The numbers below `count` in a random order.
     pub fn permutation(self, count: usize) -> Vec<usize> {
         let mut order: Vec<usize> = (0..count).collect();
         order.sort_by_cached_key(|&index| self.at(index as u64));

@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::limits::{MAX_ROWS, MAX_UPLOADS, limit};
+use crate::error::check_limit;
+use crate::limits::{MAX_ROWS, MAX_UPLOADS};
 use crate::{Error, Layout, Result, RowChoice};
 
 /// A row ID under the study secret. Rows are trained on in the order of these.
@@ -25,7 +26,7 @@ impl UploadShape {
         if !ascending || self.columns.last().is_none_or(|&last| last > layout.inputs.len()) {
             return Err(Error::Malformed("list of an upload's columns"));
         }
-        limit("the number of rows in an upload", self.rows, 1..=MAX_ROWS)
+        check_limit("the number of rows in an upload", self.rows, 1..=MAX_ROWS)
     }
 }
 
@@ -166,8 +167,8 @@ impl Join {
 
     /// A join may come from the network, so nothing about it is taken on trust.
     pub(crate) fn check(&self, layout: &Layout) -> Result<()> {
-        limit("the number of uploads in a job", self.uploads.len(), 1..=MAX_UPLOADS)?;
-        limit("the number of joined rows", self.rows, 0..=MAX_ROWS)?;
+        check_limit("the number of uploads in a job", self.uploads.len(), 1..=MAX_UPLOADS)?;
+        check_limit("the number of joined rows", self.rows, 0..=MAX_ROWS)?;
         for PlacedUpload { shape, placements } in &self.uploads {
             shape.check(layout)?;
             let ascending = placements.is_sorted_by(|a, b| a.row < b.row && a.position < b.position);

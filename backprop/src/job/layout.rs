@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::limits::{MAX_CATEGORIES, MAX_COLUMNS, MAX_FEATURES, limit};
-use crate::Result;
+use crate::error::check_limit;
+use crate::limits::{MAX_CATEGORIES, MAX_COLUMNS, MAX_FEATURES};
+use crate::{Error, Result};
 
 /// The kind of a column. Each cell is one `u16` code, and 0 is an empty cell.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -16,24 +17,67 @@ pub enum Column {
         /// How many categories there are.
         count: u16,
     },
+    /// A number, of which the network is also told whether it is empty.
+    NumberOrEmpty,
+}
+
+/// How one input of the network follows from a cell, before it is standardised. The encoders for shares, for
+/// floating point and for ONNX all follow this.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Feature {
+    /// The number's position on its column's axis.
+    Position,
+    /// 1 for the category with this index, and 0 for any other.
+    Category(u16),
+    /// 1 for an empty cell, and 0 for any other.
+    Empty,
+}
+
+impl Feature {
+    /// Its value for a number's position or a category's index. Without a value it takes its mean.
+    pub fn of(self, cell: Option<f64>) -> Option<f64> {
+        match self {
+            Self::Position => cell,
+            Self::Category(index) => cell.map(|cell| f64::from(cell == f64::from(index))),
+            Self::Empty => Some(f64::from(cell.is_none())),
+        }
+    }
 }
 
 impl Column {
+    /// Whether its codes are positions on an axis.
+    pub fn is_number(self) -> bool {
+        !matches!(self, Self::Category { .. })
+    }
+
     /// The largest valid code.
     pub fn max_code(self) -> u16 {
         match self {
-            Self::Number => u16::MAX,
+            Self::Number | Self::NumberOrEmpty => u16::MAX,
             Self::Category { count } => count,
         }
     }
 
-    /// How many inputs or outputs of the network stand for this column. Two categories need only one.
-    pub fn features(self) -> usize {
+    /// The inputs or outputs of the network that stand for this column. Two categories need only the second's.
+    pub fn features(self) -> Vec<Feature> {
         match self {
-            Self::Number | Self::Category { count: 2 } => 1,
-            Self::Category { count } => count.into(),
+            Self::Number => vec![Feature::Position],
+            Self::NumberOrEmpty => vec![Feature::Position, Feature::Empty],
+            Self::Category { count: 2 } => vec![Feature::Category(1)],
+            Self::Category { count } => (0..count).map(Feature::Category).collect(),
         }
     }
+
+    /// How many of them there are.
+    pub fn feature_count(self) -> usize {
+        self.features().len()
+    }
+}
+
+/// Each feature of these columns, with its column's index.
+pub fn features_of(columns: &[Column]) -> Vec<(usize, Feature)> {
+    let of_column = |(index, column): (usize, &Column)| column.features().into_iter().map(move |own| (index, own));
+    columns.iter().enumerate().flat_map(of_column).collect()
 }
 
 /// The columns of a study. The label's index is `inputs.len()`.
@@ -47,8 +91,8 @@ pub struct Layout {
 
 impl Layout {
     /// The width of the network's input.
-    pub fn features(&self) -> usize {
-        self.inputs.iter().map(|column| column.features()).sum()
+    pub fn feature_count(&self) -> usize {
+        self.inputs.iter().map(|column| column.feature_count()).sum()
     }
 
     /// The inputs, then the label.
@@ -58,19 +102,27 @@ impl Layout {
 
     /// Refuses a layout that is past the limits.
     pub fn check(&self) -> Result<()> {
-        limit("the number of columns, with the label,", self.inputs.len() + 1, 2..=MAX_COLUMNS)?;
+        check_limit("the number of columns, with the label,", self.inputs.len() + 1, 2..=MAX_COLUMNS)?;
+        if self.label == Column::NumberOrEmpty {
+            return Err(Error::Malformed("label"));
+        }
         for column in self.columns() {
             if let Column::Category { count } = column {
-                limit("the number of categories in a column", count, 2..=MAX_CATEGORIES)?;
+                check_limit("the number of categories in a column", count, 2..=MAX_CATEGORIES)?;
             }
         }
-        limit("the number of inputs, with one for each category,", self.features(), 1..=MAX_FEATURES)
+        check_limit("the number of inputs, with one for each category,", self.feature_count(), 1..=MAX_FEATURES)
+    }
+
+    /// The columns that are standardised: the inputs, and a regression's label.
+    pub(crate) fn scaled_columns(&self) -> Vec<Column> {
+        self.inputs.iter().copied().chain(self.label.is_number().then_some(Column::Number)).collect()
     }
 
     /// The number of classes, or 0 for regression.
     pub(crate) fn classes(&self) -> usize {
         match self.label {
-            Column::Number => 0,
+            Column::Number | Column::NumberOrEmpty => 0,
             Column::Category { count } => count.into(),
         }
     }

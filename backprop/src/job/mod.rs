@@ -2,7 +2,8 @@
 
 pub mod join;
 pub mod layout;
-pub mod limits;
+pub mod output;
 pub mod program;
 pub mod schedule;
 pub mod settings;
+pub mod split;

@@ -2,16 +2,13 @@
 
 use serde::Serialize;
 
-use super::limits::{MIN_ROWS, MIN_STEPS};
-use super::schedule::Split;
+use super::split::Split;
+use crate::limits::{MIN_ROWS, MIN_STEPS};
 use crate::{Error, Join, Layout, Result, Settings};
 
 /// Changes whenever the same job would compute or store anything differently. Both servers must agree on it, and
 /// work stored under another version is redone.
 pub const PROGRAM_VERSION: u32 = 1;
-
-/// The rows in each chunk of an upload but the last.
-pub const CHUNK_ROWS: usize = 124;
 
 /// A job that is within every limit and ready to run.
 #[derive(Clone, Debug, PartialEq, Serialize)]

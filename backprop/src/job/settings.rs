@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::limits::{MAX_BATCH, MAX_EPOCHS, MAX_HIDDEN_LAYERS, MAX_PARAMETERS, MAX_UNITS, limit};
-use crate::predict::Keep;
+use crate::error::check_limit;
+use crate::limits::{MAX_BATCH, MAX_EPOCHS, MAX_HIDDEN_LAYERS, MAX_PARAMETERS, MAX_UNITS};
 use crate::{Layout, Result};
 
 macro_rules! choice {
@@ -65,6 +65,27 @@ choice! {
     }
 }
 
+choice! {
+    /// How much a classifier tells the sender of a query. A regression always tells its number.
+    Answer {
+        /// The likeliest class and each class's probability
+        #[default]
+        Probabilities,
+        /// The likeliest class alone, which says far less about the model
+        Class,
+    }
+}
+
+/// The terms on which a job's model stays at the servers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Keep {
+    /// How much each query is told.
+    pub answer: Answer,
+    /// The rows that each member may ask about, in all. Enough answers would give the model away.
+    pub quota: u32,
+}
+
 /// Everything about a job that its owners choose.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -83,7 +104,7 @@ pub struct Settings {
     pub epochs: Option<u32>,
     /// The most rows in a step. Batches are evened out, so that no step sees a last few rows alone.
     pub batch: usize,
-    /// The fraction of rows kept out of training to measure the model. Fewer than 20 rows are made 20, or none
+    /// The fraction of rows held out of training to measure the model. Fewer than 20 rows are made 20, or none
     /// in a table of under 60.
     pub holdout: f64,
     /// Stop after the first epoch whose training loss is below this. Both servers learn which epoch that is.
@@ -123,29 +144,29 @@ impl Settings {
     /// Refuses settings, or a layout, that are past the limits.
     pub fn check(&self, layout: &Layout) -> Result<()> {
         layout.check()?;
-        limit("the number of hidden layers", self.hidden.len(), 0..=MAX_HIDDEN_LAYERS)?;
+        check_limit("the number of hidden layers", self.hidden.len(), 0..=MAX_HIDDEN_LAYERS)?;
         for &units in &self.hidden {
-            limit("the size of a hidden layer", units, 1..=MAX_UNITS)?;
+            check_limit("the size of a hidden layer", units, 1..=MAX_UNITS)?;
         }
-        limit("the number of weights", self.parameters(layout), 1..=MAX_PARAMETERS)?;
-        limit("the batch size", self.batch, 1..=MAX_BATCH)?;
-        limit("the holdout", self.holdout, 0.0..=0.9)?;
+        check_limit("the number of weights", self.parameters(layout), 1..=MAX_PARAMETERS)?;
+        check_limit("the batch size", self.batch, 1..=MAX_BATCH)?;
+        check_limit("the holdout", self.holdout, 0.0..=0.9)?;
         if let Some(epochs) = self.epochs {
-            limit("the number of epochs", epochs, 1..=MAX_EPOCHS)?;
+            check_limit("the number of epochs", epochs, 1..=MAX_EPOCHS)?;
         }
         if let Some(rate) = self.learning_rate {
             let most = if self.optimizer == Optimizer::Sgd { 16.0 } else { 1.0 };
-            limit(&format!("the learning rate of {}", self.optimizer), rate, 0.0001..=most)?;
+            check_limit(&format!("the learning rate of {}", self.optimizer), rate, 0.0001..=most)?;
         }
         if let Some(loss) = self.stop_below {
-            limit("the loss to stop below", loss, 0.0001..=100.0)?;
+            check_limit("the loss to stop below", loss, 0.0001..=100.0)?;
         }
         if let Some(keep) = self.keep {
-            limit("the quota of a kept model", keep.quota, 1..=u32::MAX)?;
+            check_limit("the quota of a kept model", keep.quota, 1..=u32::MAX)?;
         }
         if self.balance_classes && layout.classes() == 0 {
             return Err(crate::Error::Limit(
-                "classes cannot be balanced in a regression; leave that option out".into(),
+                "classes cannot be balanced in a regression; leave them unbalanced".into(),
             ));
         }
         Ok(())
@@ -170,7 +191,11 @@ impl Settings {
     /// The inputs and outputs of each layer.
     pub fn layers(&self, layout: &Layout) -> Vec<(usize, usize)> {
         let hidden = self.hidden.iter().copied();
-        [layout.features()].into_iter().chain(hidden.clone()).zip(hidden.chain([layout.label.features()])).collect()
+        [layout.feature_count()]
+            .into_iter()
+            .chain(hidden.clone())
+            .zip(hidden.chain([layout.label.feature_count()]))
+            .collect()
     }
 
     pub(crate) fn parameters(&self, layout: &Layout) -> usize {

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::arithmetic::calculator::{Calculator, Clamped};
 use crate::fixed::formats::{PRE_ACTIVATION, to_fixed, to_float};
+use crate::fixed::functions::{sigmoid, sigmoid_slope};
 use crate::fixed::{Matrix, Range};
 use crate::{Activation, Result};
 
@@ -36,14 +37,6 @@ pub struct Curve {
 pub struct Activated {
     pub value: Matrix,
     pub slope: Option<Matrix>,
-}
-
-pub fn sigmoid(x: f64) -> f64 {
-    1.0 / (1.0 + libm::exp(-x))
-}
-
-pub fn sigmoid_slope(x: f64) -> f64 {
-    sigmoid(x) * (1.0 - sigmoid(x))
 }
 
 /// A function of a pre-activation, in fixed point.

@@ -1,7 +1,7 @@
 //! Fixed-point gradients and losses against finite differences of a floating-point loss.
 
-use super::head::judge;
 use super::layers::{Inputs, Pass, initial_parameters, split_parameters, working_parameters};
+use super::loss::compare_with_labels;
 use crate::arithmetic::calculator::{Calculator, Rounding};
 use crate::arithmetic::clear::Clear;
 use crate::fixed::formats::{GRADIENT, INPUT, LOSS, TARGET, WEIGHT, to_float};
@@ -19,7 +19,7 @@ fn floats(matrix: &Matrix, fraction: u32) -> Vec<f64> {
 fn float_loss(layout: &Layout, settings: &Settings, parameters: &[f64], inputs: &[f64], truth: &[f64]) -> (f64, f64) {
     let sigmoid = |x: f64| 1.0 / (1.0 + (-x).exp());
     let (mut reported, mut followed) = (0.0, 0.0);
-    for (row, truth) in inputs.chunks(layout.features()).zip(truth.chunks(truth.len() / ROWS)) {
+    for (row, truth) in inputs.chunks(layout.feature_count()).zip(truth.chunks(truth.len() / ROWS)) {
         let (mut values, mut rest) = (row.to_vec(), parameters);
         for (layer, (fan_in, fan_out)) in settings.layers(layout).into_iter().enumerate() {
             if layer > 0 {
@@ -67,17 +67,17 @@ fn check(label: Column, activation: Activation, loss: Loss) {
 
     let mut ignore = |_| ();
     let mut clear = Clear::new(&[], &mut ignore);
+    let packed = Inputs { block: 0, rows: ROWS };
+    packed.pack(&mut clear, inputs.clone(), true).unwrap();
     let calc = &mut Calculator::new(&mut clear, Rounding::Dithered(stream));
     let parameters = working_parameters(calc, &initial_parameters(&sizes, 7)).unwrap();
     // Sigmoids at their initial weights barely tell rows apart, and one table entry's rounding would dominate.
     let parameters = (&parameters * if activation == Activation::Sigmoid { 2 } else { 1 }).within(WEIGHT.range());
-    let packed = Inputs { block: 0, rows: ROWS };
-    packed.pack(calc, inputs.clone(), true).unwrap();
     let mut pass = Pass::new("test".into(), activation, packed, split_parameters(&parameters, &sizes));
     let sums = pass.forward(calc).unwrap();
-    let verdict = judge(calc, &layout, loss, &sums, &truth).unwrap();
-    let fixed_loss = floats(&verdict.losses.sum(), LOSS)[0];
-    let fixed = floats(&pass.backward(calc, verdict.errors).unwrap(), GRADIENT);
+    let comparison = compare_with_labels(calc, &layout, loss, &sums, &truth).unwrap();
+    let fixed_loss = floats(&comparison.losses.sum(), LOSS)[0];
+    let fixed = floats(&pass.backward(calc, comparison.errors).unwrap(), GRADIENT);
 
     let (inputs, truth) = (floats(&inputs, INPUT.fraction), floats(&truth, truth_fraction));
     let nudged = |index: usize, by: f64| {

@@ -3,7 +3,7 @@
 use super::activation::Activated;
 use super::forward::{LayerFormat, forward};
 use crate::arithmetic::calculator::Calculator;
-use crate::arithmetic::{Operand, Product};
+use crate::arithmetic::{Operand, Product, TrainingArithmetic};
 use crate::fixed::Matrix;
 use crate::fixed::formats::{ERROR, GRADIENT, INPUT, MASTER, WEIGHT, to_fixed};
 use crate::fixed::seeded::{Purpose, Stream};
@@ -21,7 +21,7 @@ impl Sums {
     }
 }
 
-/// A block of standardised rows that the arithmetic keeps packed.
+/// A block of standardised rows that the arithmetic stores packed.
 #[derive(Clone, Copy)]
 pub struct Inputs {
     pub block: usize,
@@ -30,9 +30,9 @@ pub struct Inputs {
 
 impl Inputs {
     /// Stores the rows for the forward pass and, if they are to be trained on, transposed for the gradient.
-    pub fn pack(self, calc: &mut Calculator<'_>, values: Matrix, training: bool) -> Result<()> {
+    pub fn pack(self, store: &mut dyn TrainingArithmetic, values: Matrix, training: bool) -> Result<()> {
         let transposed = training.then(|| (self.name("columns"), values.transposed()));
-        calc.arithmetic.pack(&[(self.name("rows"), values)].into_iter().chain(transposed).collect::<Vec<_>>())
+        store.pack(&[(self.name("rows"), values)].into_iter().chain(transposed).collect::<Vec<_>>())
     }
 
     fn name(self, way: &str) -> String {

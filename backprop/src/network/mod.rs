@@ -1,9 +1,9 @@
-//! The neural network: its layers, activations, losses and optimisers.
+//! The neural network in fixed point: its layers, activations, losses and optimisers.
 
 pub mod activation;
 pub mod forward;
-pub mod head;
 pub mod layers;
+pub mod loss;
 pub mod optimizer;
 pub mod scores;
 

@@ -7,9 +7,9 @@ use crate::fixed::Matrix;
 use crate::fixed::formats::{GRADIENT, MASTER, to_fixed};
 use crate::{Optimizer, Program, Result};
 
-/// The momentum keeps 1 - 2^-3 of itself at each step, and has three more fraction bits than a gradient.
+/// The momentum retains 1 - 2^-3 of itself at each step, and has three more fraction bits than a gradient.
 const MOMENTUM_DECAY: u32 = 3;
-/// The mean square keeps 1 - 2^-6 of itself, and has six more fraction bits than a square.
+/// The mean square retains 1 - 2^-6 of itself, and has six more fraction bits than a square.
 const SQUARES_DECAY: u32 = 6;
 /// The fraction bits of a gradient as it is squared. Its last place is also the epsilon under the square root.
 const COARSE: u32 = 7;
@@ -20,7 +20,7 @@ const FIRST_OCTAVE: u32 = 4;
 
 /// The parameters and what the optimiser remembers, each as one row. Gradients stay sums over their batch.
 #[derive(Serialize, Deserialize)]
-pub struct Learner {
+pub struct Parameters {
     pub master: Matrix,
     momentum: Matrix,
     squares: Matrix,
@@ -39,7 +39,7 @@ fn warmed_up(decay: u32, steps: u64) -> f64 {
     1.0 - libm::pow(1.0 - libm::exp2(-f64::from(decay)), steps as f64)
 }
 
-impl Learner {
+impl Parameters {
     pub fn new(master: Matrix) -> Self {
         Self { momentum: master.zeroed(), squares: master.zeroed(), master }
     }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::head::{Labels, Verdict};
+use super::loss::{Comparison, Labels};
 use crate::arithmetic::calculator::Calculator;
 use crate::fixed::formats::{LOSS, to_fixed};
 use crate::fixed::{Matrix, Range};
@@ -26,11 +26,11 @@ impl Totals {
     /// How many words [`Totals::into_row`] gives.
     pub const WORDS: usize = 3;
 
-    pub fn add(&mut self, calc: &mut Calculator<'_>, labels: &Labels, verdict: &Verdict) -> Result<()> {
+    pub fn add(&mut self, calc: &mut Calculator<'_>, labels: &Labels, comparison: &Comparison) -> Result<()> {
         // One multiplication masks both: the loss by whether there is a label, each prediction by the true class.
-        let classes = verdict.predicted.columns();
+        let classes = comparison.predicted.columns();
         let masks = Matrix::beside([&labels.labelled, &labels.truth.pick_columns(0..classes)]).within(Range::BIT);
-        let masked = calc.multiply(&masks, &Matrix::beside([&verdict.losses, &verdict.predicted]))?.column_sums();
+        let masked = calc.multiply(&masks, &Matrix::beside([&comparison.losses, &comparison.predicted]))?.column_sums();
         self.rows = &self.rows + &labels.labelled.sum();
         self.loss = &self.loss + &masked.pick_columns([0]);
         self.correct = &self.correct + &masked.pick_columns(1..=classes).sum();
@@ -54,8 +54,8 @@ impl Totals {
 }
 
 /// A batch's count for each true class and predicted class, as one row.
-pub fn confusion(calc: &mut Calculator<'_>, labels: &Labels, verdict: &Verdict) -> Result<Matrix> {
-    let classes = verdict.predicted.columns();
+pub fn confusion(calc: &mut Calculator<'_>, labels: &Labels, comparison: &Comparison) -> Result<Matrix> {
+    let classes = comparison.predicted.columns();
     let truth = labels.truth.pick_columns((0..classes * classes).map(|pair| pair / classes));
-    Ok(calc.multiply(&truth, &verdict.predicted.spread_over(&truth))?.column_sums())
+    Ok(calc.multiply(&truth, &comparison.predicted.spread_over(&truth))?.column_sums())
 }

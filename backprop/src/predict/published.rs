@@ -2,7 +2,10 @@
 
 use zeroize::Zeroizing;
 
-use super::{Input, OFFSETS, Reply, SCALES, Shape};
+use super::program::last_sums;
+use super::shape::{OFFSETS, SCALES};
+use super::{Input, Reply, Shape};
+use crate::arithmetic::calculator::{Calculator, Rounding};
 use crate::arithmetic::clear::Clear;
 use crate::fixed::formats::Format;
 use crate::fixed::{Range, Words};
@@ -20,7 +23,7 @@ pub struct Published {
 
 impl Published {
     /// Checks that no input can take a product past its bound, since it would then open to noise.
-    pub(super) fn new(shape: Shape, parameters: Words) -> Result<Self> {
+    pub fn new(shape: Shape, parameters: Words) -> Result<Self> {
         shape.check_published()?;
         let (scaling, layers) = shape.split(&parameters)?;
         let mut largest_input = match shape.input {
@@ -66,14 +69,22 @@ impl Published {
         bytes
     }
 
-    /// What is public.
+    /// The public part of the model.
     pub fn shape(&self) -> &Shape {
         &self.shape
     }
 
-    /// What is not.
+    /// The secret part.
     pub fn parameters(&self) -> &[i64] {
         &self.parameters
+    }
+
+    /// The last layer's sums for each row, before they are cut down to answers.
+    pub fn outputs_clear(&self, rows: &[i64]) -> Result<Vec<f64>> {
+        let mut ignore = |_| ();
+        let mut clear = Clear::new(&[], &mut ignore);
+        let sums = last_sums(&self.shape, &mut Calculator::new(&mut clear, Rounding::Nearest), &self.parameters, rows)?;
+        Ok(sums.words().iter().map(|&sum| libm::ldexp(sum as f64, -self.shape.fraction)).collect())
     }
 
     /// Answers in the clear, exactly as a private query would be answered.

@@ -2,20 +2,25 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Answer, LayerFormat, Reading};
-use crate::fixed::formats::WEIGHT;
+use super::{Answer, LayerFormat};
+use crate::error::check_limit;
+use crate::fixed::formats::{OFFSET, SCALE, WEIGHT};
 use crate::fixed::{Matrix, Range};
-use crate::job::limits::limit;
-use crate::{Activation, Column, Error, Layout, MAX_FEATURES, MAX_HIDDEN_LAYERS, MAX_PARAMETERS, MAX_UNITS, Result};
+use crate::{
+    Activation, CODE, Column, Error, Layout, MAX_FEATURES, MAX_HIDDEN_LAYERS, MAX_PARAMETERS, MAX_UNITS, Output, Result,
+};
 
 /// The longest walk is for a bound of 2^28.
-pub(super) const MAX_BOUND_BITS: u32 = 28;
+pub const MAX_BOUND_BITS: u32 = 28;
 /// A bias may be this many bits larger than its layer's bound.
-pub(super) const BIAS_BITS: u32 = 8;
+pub const BIAS_BITS: u32 = 8;
 /// The finest input or activation has this many bits.
-pub(super) const MAX_VALUE_BITS: u32 = 20;
+pub const MAX_VALUE_BITS: u32 = 20;
 /// The finest table of a sigmoid or tanh has outputs of this many bits.
-pub(super) const MAX_TABLE_BITS: u32 = 12;
+pub const MAX_TABLE_BITS: u32 = 12;
+/// The ranges of a feature's scale and offset: a standard deviation is at least one code.
+pub(super) const SCALES: Range = Range::new(0, 1 << SCALE);
+pub(super) const OFFSETS: Range = Range::new(0, CODE.max << OFFSET);
 
 /// How a row enters the network.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -60,23 +65,26 @@ impl Input {
     }
 
     /// The inputs of the first layer.
-    pub fn features(&self) -> usize {
+    pub fn feature_count(&self) -> usize {
         match self {
             Self::Values { ranges, .. } => ranges.len(),
-            Self::Cells { columns, .. } => columns.iter().map(|column| column.features()).sum(),
+            Self::Cells { columns, .. } => columns.iter().map(|column| column.feature_count()).sum(),
         }
     }
 
-    pub(super) fn check(&self) -> Result<()> {
+    /// Refuses inputs that are past the limits.
+    pub fn check(&self) -> Result<()> {
         match self {
             Self::Values { ranges, bits } => {
-                limit("the number of inputs", ranges.len(), 1..=MAX_FEATURES)?;
-                ranges.iter().try_for_each(|[low, high]| limit("the width of a range", high - low, 1e-30..=1e30))?;
-                limit("the bits of an input", *bits, 1..=MAX_VALUE_BITS)
+                check_limit("the number of inputs", ranges.len(), 1..=MAX_FEATURES)?;
+                ranges
+                    .iter()
+                    .try_for_each(|[low, high]| check_limit("the width of a range", high - low, 1e-30..=1e30))?;
+                check_limit("the bits of an input", *bits, 1..=MAX_VALUE_BITS)
             }
             Self::Cells { columns, fraction } => {
                 Layout { inputs: columns.clone(), label: Column::Number }.check()?;
-                limit("the fraction bits of an input", *fraction, 0..=MAX_VALUE_BITS - 3)
+                check_limit("the fraction bits of an input", *fraction, 0..=MAX_VALUE_BITS - 3)
             }
         }
     }
@@ -95,39 +103,45 @@ pub struct Shape {
     /// The fraction bits of the last layer's sums.
     pub fraction: i32,
     /// What those sums mean.
-    pub reading: Reading,
+    #[serde(rename = "reading")]
+    pub output: Output,
     /// How much of them a query is told.
     pub answer: Answer,
 }
 
 type Layers = Vec<(Matrix, Matrix)>;
 
-pub(super) fn check_sizes(features: usize, units: &[usize]) -> Result<()> {
-    limit("the number of inputs", features, 1..=MAX_FEATURES)?;
-    limit("the number of layers", units.len(), 1..=MAX_HIDDEN_LAYERS + 1)?;
-    units.iter().try_for_each(|&units| limit("the size of a layer", units, 1..=MAX_UNITS))?;
+/// Refuses a network with too many inputs, layers, units or weights.
+pub fn check_sizes(features: usize, units: &[usize]) -> Result<()> {
+    check_limit("the number of inputs", features, 1..=MAX_FEATURES)?;
+    check_limit("the number of layers", units.len(), 1..=MAX_HIDDEN_LAYERS + 1)?;
+    units.iter().try_for_each(|&units| check_limit("the size of a layer", units, 1..=MAX_UNITS))?;
     let weights = [&features].into_iter().chain(units).zip(units).map(|(inputs, outputs)| (inputs + 1) * outputs);
-    limit("the number of weights", weights.sum(), 1..=MAX_PARAMETERS)
+    check_limit("the number of weights", weights.sum(), 1..=MAX_PARAMETERS)
 }
 
 impl Shape {
     /// Refuses a shape that is past the limits. One may come from the network, so nothing in it is taken on trust.
     pub fn check(&self) -> Result<()> {
         self.input.check()?;
-        check_sizes(self.input.features(), &self.units)?;
-        limit("the fraction bits of an output", self.fraction, if self.classes() > 0 { 0..=40 } else { -100..=100 })?;
+        check_sizes(self.input.feature_count(), &self.units)?;
+        check_limit(
+            "the fraction bits of an output",
+            self.fraction,
+            if self.classes() > 0 { 0..=40 } else { -100..=100 },
+        )?;
         for format in &self.formats {
-            limit("the shift of a bias", format.bias_shift, 0..=8)?;
-            limit("the bits of a bound", format.bound_bits.unwrap_or(0), 0..=MAX_BOUND_BITS)?;
+            check_limit("the shift of a bias", format.bias_shift, 0..=8)?;
+            check_limit("the bits of a bound", format.bound_bits.unwrap_or(0), 0..=MAX_BOUND_BITS)?;
             if let Some(curve) = format.curve {
                 let finest = if curve.activation == Activation::Relu { MAX_VALUE_BITS } else { MAX_TABLE_BITS };
-                limit("the shift of a layer", curve.shift, 0..=48)?;
-                limit("the bits of an activation", curve.top, 1..=finest)?;
-                limit("the fraction bits of a table's index", curve.index_fraction, 0..=MAX_TABLE_BITS - 2)?;
+                check_limit("the shift of a layer", curve.shift, 0..=48)?;
+                check_limit("the bits of an activation", curve.top, 1..=finest)?;
+                check_limit("the fraction bits of a table's index", curve.index_fraction, 0..=MAX_TABLE_BITS - 2)?;
             }
         }
         let hidden = self.formats.iter().take_while(|format| format.curve.is_some()).count();
-        let is_single = matches!(self.reading, Reading::Number | Reading::Sigmoid);
+        let is_single = matches!(self.output, Output::Number | Output::Sigmoid);
         let fits = self.formats.len() == self.units.len()
             && hidden + 1 == self.units.len()
             && is_single == (self.outputs() == 1);
@@ -141,7 +155,7 @@ impl Shape {
 
     /// The number of classes, or 0 for a regression.
     pub fn classes(&self) -> usize {
-        self.reading.classes(self.outputs())
+        self.output.classes(self.outputs())
     }
 
     /// The words of all parameters: the scales and offsets of cells, then each layer's weights and biases.
@@ -149,7 +163,7 @@ impl Shape {
         self.scaling() + self.sizes().map(|(inputs, outputs)| (inputs + 1) * outputs).sum::<usize>()
     }
 
-    /// The most rows in one query. It keeps a query's time and memory small, however large the network is.
+    /// The most rows in one query. It bounds a query's time and memory, however large the network is.
     pub fn batch(&self) -> usize {
         let work = |((inputs, outputs), format): ((usize, usize), &LayerFormat)| match format.bound_bits {
             Some(bits) => (inputs * outputs / 8) + (outputs << bits.div_ceil(2)),
@@ -176,11 +190,11 @@ impl Shape {
     }
 
     fn scaling(&self) -> usize {
-        if matches!(self.input, Input::Cells { .. }) { 2 * self.input.features() } else { 0 }
+        if matches!(self.input, Input::Cells { .. }) { 2 * self.input.feature_count() } else { 0 }
     }
 
     fn sizes(&self) -> impl Iterator<Item = (usize, usize)> {
-        [self.input.features()].into_iter().chain(self.units.iter().copied()).zip(self.units.iter().copied())
+        [self.input.feature_count()].into_iter().chain(self.units.iter().copied()).zip(self.units.iter().copied())
     }
 
     /// The scaling, and each layer's weights and biases. Their ranges follow from the shape alone.

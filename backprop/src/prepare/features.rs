@@ -8,7 +8,7 @@ use super::open::{CODE, Cells};
 use crate::arithmetic::calculator::Calculator;
 use crate::fixed::formats::INDICATOR;
 use crate::fixed::{Matrix, Range};
-use crate::{Column, Layout, Result};
+use crate::{Column, Feature, Result, features_of};
 
 /// A block's rows before they are standardised.
 #[derive(Serialize, Deserialize)]
@@ -23,32 +23,26 @@ pub struct Features {
     pub labelled: Matrix,
 }
 
-/// The columns that are standardised.
-pub fn scaled_columns(layout: &Layout) -> Vec<Column> {
-    layout.inputs.iter().copied().chain((layout.label == Column::Number).then_some(Column::Number)).collect()
-}
-
-/// How many features are standardised.
-pub fn scaled_features(layout: &Layout) -> usize {
-    scaled_columns(layout).iter().map(|column| column.features()).sum()
-}
-
 impl Features {
-    pub fn new(calc: &mut Calculator<'_>, layout: &Layout, cells: &Cells) -> Result<Self> {
-        let indicators = indicators(calc, &layout.columns(), &cells.codes)?;
-        let (mut values, mut sources) = (Vec::new(), Vec::new());
-        for (index, column) in scaled_columns(layout).into_iter().enumerate() {
-            values.push(match indicators.get(&index) {
-                Some(all) => &all.pick_columns(all.columns() - column.features()..all.columns()) * INDICATOR,
-                None => cells.codes.pick_columns([index]),
+    /// The features of cells whose first columns are `scaled`. A categorical label may follow them.
+    pub fn new(calc: &mut Calculator<'_>, scaled: &[Column], all: &[Column], cells: &Cells) -> Result<Self> {
+        let indicators = indicators(calc, all, &cells.codes)?;
+        let (mut values, mut present) = (Vec::new(), Vec::new());
+        for (column, feature) in features_of(scaled) {
+            let filled = cells.present.pick_columns([column]);
+            values.push(match feature {
+                Feature::Position => cells.codes.pick_columns([column]),
+                Feature::Category(index) => &indicators[&column].pick_columns([index.into()]) * INDICATOR,
+                Feature::Empty => &calc.not(&filled) * INDICATOR,
             });
-            sources.extend(std::iter::repeat_n(index, column.features()));
+            present.push(if feature == Feature::Empty { calc.public(filled.filled(1)) } else { filled });
         }
-        let label = layout.inputs.len();
+        let label = all.len() - 1;
+        let classes = indicators.get(&label).filter(|_| label == scaled.len());
         Ok(Self {
             values: Matrix::beside(&values).within(CODE),
-            present: cells.present.pick_columns(sources),
-            classes: indicators.get(&label).cloned().unwrap_or_else(|| cells.codes.pick_columns([])),
+            present: Matrix::beside(&present).within(Range::BIT),
+            classes: classes.cloned().unwrap_or_else(|| cells.codes.pick_columns([])),
             labelled: cells.present.pick_columns([label]),
         })
     }

@@ -5,10 +5,10 @@ use std::collections::HashMap;
 use zeroize::Zeroizing;
 
 use super::open::{CODE, Cells, record_name};
-use crate::arithmetic::Name;
-use crate::arithmetic::calculator::Calculator;
+use crate::arithmetic::calculator::{Calculator, Rounding};
+use crate::arithmetic::{RecordName, TrainingArithmetic, records};
 use crate::fixed::{Matrix, Range};
-use crate::{CHUNK_ROWS, Column, Program, Result};
+use crate::{CHUNK_ROWS, Program, Result};
 
 /// Two codes of a number agree if they are this close, which allows for values rounded differently.
 const TOLERANCE: i64 = 16;
@@ -33,20 +33,27 @@ pub struct Merger {
 
 impl Merger {
     /// The cells of a block, and its evidence of a false join: above zero, summed over all blocks, means false.
-    pub fn merge(&mut self, calc: &mut Calculator<'_>, program: &Program, block: usize) -> Result<(Cells, Matrix)> {
+    pub fn merge(
+        &mut self,
+        arithmetic: &mut dyn TrainingArithmetic,
+        program: &Program,
+        block: usize,
+    ) -> Result<(Cells, Matrix)> {
         let (kinds, rows) = (program.layout.columns(), program.split.positions(block).len());
         let mut codes = Zeroizing::new(vec![0i64; rows * kinds.len()]);
         let mut present = codes.clone();
         let mut evidence = Matrix::zeros(1, 1);
 
-        for (rank, offers) in self.offers(calc, program, block)?.iter().enumerate() {
+        let ranks = self.offers(arithmetic, program, block)?;
+        let calc = &mut Calculator::new(arithmetic, Rounding::Nearest);
+        for (rank, offers) in ranks.iter().enumerate() {
             let gather = |range, word: &dyn Fn(&Offer) -> i64| {
                 Matrix::from_fn(1, offers.len(), range, |_, index| word(&offers[index]))
             };
             let (mut new_code, mut new_present) = (gather(CODE, &|o| o.code), gather(Range::BIT, &|o| o.present));
             if rank > 0 {
                 // Different categories are spread apart, so that they are never within the tolerance.
-                let spread = |cell| if kinds[cell % kinds.len()] == Column::Number { 1 } else { TOLERANCE + 1 };
+                let spread = |cell: usize| if kinds[cell % kinds.len()].is_number() { 1 } else { TOLERANCE + 1 };
                 let gap = |o: &Offer| o.code.wrapping_sub(codes[o.cell]).wrapping_mul(spread(o.cell));
                 let differs = calc.beyond(&gather(Range::around_zero(CODE.max), &gap), TOLERANCE)?;
                 let filled = gather(Range::BIT, &|o| present[o.cell]);
@@ -68,7 +75,7 @@ impl Merger {
     /// Every cell's first holder, then every second holder, and so on.
     fn offers(
         &mut self,
-        calc: &mut Calculator<'_>,
+        arithmetic: &mut dyn TrainingArithmetic,
         program: &Program,
         block: usize,
     ) -> Result<Vec<Zeroizing<Vec<Offer>>>> {
@@ -79,7 +86,10 @@ impl Merger {
             for placement in placed.within(&positions) {
                 let (chunk, row) = (placement.row as usize / CHUNK_ROWS, placement.row as usize % CHUNK_ROWS);
                 if self.chunks.get(&upload).is_none_or(|(at_hand, _)| *at_hand != chunk) {
-                    self.chunks.insert(upload, (chunk, calc.recall(Name::Cells(&record_name(upload, chunk)))?));
+                    self.chunks.insert(
+                        upload,
+                        (chunk, records::load(arithmetic, RecordName::Cells(&record_name(upload, chunk)))?),
+                    );
                 }
                 let (_, cells) = &self.chunks[&upload];
                 for (index, column) in placed.shape.columns.iter().enumerate() {

@@ -3,6 +3,7 @@
 pub mod features;
 pub mod merge;
 pub mod open;
+pub mod scaling;
 pub mod standardise;
 
 #[cfg(test)]

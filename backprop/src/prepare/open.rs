@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::arithmetic::calculator::Calculator;
-use crate::arithmetic::{Chunk, Name, Opened};
+use crate::arithmetic::calculator::{Calculator, Rounding};
+use crate::arithmetic::{Chunk, Opened, RecordName, TrainingArithmetic, records};
 use crate::fixed::{Matrix, Range};
 use crate::{CHUNK_ROWS, Column, Program, Result};
 
@@ -21,18 +21,24 @@ pub fn record_name(upload: usize, chunk: usize) -> String {
     format!("upload/{upload}/{chunk}")
 }
 
-/// Opens and keeps one chunk, and counts the faults in it. The cells may be used only once that count is known to be 0.
-pub fn open_chunk(calc: &mut Calculator<'_>, program: &Program, upload: usize, index: usize) -> Result<Matrix> {
+/// Opens and saves one chunk, and counts the faults in it. The cells may be used only once that count is known to be 0.
+pub fn open_chunk(
+    arithmetic: &mut dyn TrainingArithmetic,
+    program: &Program,
+    upload: usize,
+    index: usize,
+) -> Result<Matrix> {
     let (shape, kinds) = (&program.join.uploads()[upload].shape, program.layout.columns());
     let columns: Vec<Column> = shape.columns.iter().map(|&column| kinds[column]).collect();
     let rows = (shape.rows - index * CHUNK_ROWS).min(CHUNK_ROWS);
-    let Opened { codes, residue } = calc.arithmetic.open_cells(&Chunk { upload, index, rows, columns: &columns })?;
+    let Opened { codes, residue } = arithmetic.open_cells(&Chunk { upload, index, rows, columns: &columns })?;
     let codes = Matrix::new(rows, columns.len(), Opened::RANGE, codes);
     let residue = Matrix::new(1, residue.len(), Opened::RANGE, residue);
 
+    let calc = &mut Calculator::new(arithmetic, Rounding::Nearest);
     let (cells, invalid) = checked_cells(calc, codes, &columns)?;
     let garbled = calc.beyond(&residue, 0)?;
-    calc.keep(Name::Cells(&record_name(upload, index)), &cells)?;
+    records::save(arithmetic, RecordName::Cells(&record_name(upload, index)), &cells)?;
     Ok(&invalid + &garbled.sum())
 }
 

@@ -2,13 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::features::{Features, scaled_features};
+use super::features::Features;
 use super::open::CODE;
 use crate::arithmetic::calculator::Calculator;
 use crate::fixed::formats::{CLASS_WEIGHT, Format, INPUT, OFFSET, SCALE, TARGET, to_fixed};
 use crate::fixed::{Matrix, Range};
-use crate::network::head::Labels;
-use crate::{Layout, MIN_VALUES, Result};
+use crate::network::loss::Labels;
+use crate::{Layout, MIN_VALUES, Result, features_of};
 
 /// The variance of values in a range is at most a quarter of its width squared.
 const VARIANCE_BITS: u32 = 30;
@@ -25,7 +25,7 @@ pub struct Moments {
 
 impl Moments {
     pub fn new(layout: &Layout) -> Self {
-        let zeros = Matrix::zeros(1, scaled_features(layout));
+        let zeros = Matrix::zeros(1, features_of(&layout.scaled_columns()).len());
         let (classes, labelled) = (Matrix::zeros(1, layout.classes()), Matrix::zeros(1, 1));
         Self { counts: zeros.clone(), sums: zeros.clone(), squares: zeros, classes, labelled }
     }
@@ -81,9 +81,9 @@ impl Standardiser {
         let mut standardised = |columns: std::ops::Range<usize>, format: Format| {
             standardised(calc, &centred.pick_columns(columns.clone()), &features.present.pick_columns(columns), format)
         };
-        let inputs = standardised(0..layout.features(), INPUT)?;
+        let inputs = standardised(0..layout.feature_count(), INPUT)?;
         let truth = match layout.classes() {
-            0 => standardised(layout.features()..centred.columns(), TARGET)?,
+            0 => standardised(layout.feature_count()..centred.columns(), TARGET)?,
             _ => features.classes,
         };
         let weigh = |by_class: &Matrix| -> Result<Matrix> {

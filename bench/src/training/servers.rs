@@ -8,7 +8,7 @@ use std::time::Instant;
 use backprop::{Column, Join, Layout, Outcome, Program, Settings};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use twoparty::{AgentKeys, Channel, MemoryHost, Seed};
+use twoparty::{TrustAgentKeys, Channel, MemoryHost, Seed};
 
 use super::pipe::{Network, Pipe};
 use crate::measure::{timed, values};
@@ -92,8 +92,8 @@ pub fn serve_as_agent() {
     let (layout, settings, join, seed, network) = receive(&mut pipe);
     pipe.network = network;
     let program = Program::new(layout, settings, join).unwrap();
-    let keys = AgentKeys { job: Seed::random(), uploads: vec![Seed::from_bytes(seed)] };
-    let (finished, seconds) = timed(|| twoparty::train_as_agent(&program, &mut pipe, &keys).unwrap());
+    let keys = TrustAgentKeys { job: Seed::random(), uploads: vec![Seed::from_bytes(seed)] };
+    let (finished, seconds) = timed(|| twoparty::train_as_trust_agent(&program, &mut pipe, &keys).unwrap());
     send(&mut pipe, &(&*finished.share, seconds, peak_bytes()));
     receive::<()>(&mut pipe);
 }

@@ -79,9 +79,9 @@ pub async fn run(cloud: &Arc<Cloud>, lease: &Arc<Lease>, thread_guard: mpsc::Sen
         }
     }
 
-    let mut finished = train(cloud, lease, &approved, program.clone(), thread_guard).await?;
+    let finished = train(cloud, lease, &approved, program.clone(), thread_guard).await?;
     let mut session = lease.write().await?;
-    service::kept::withhold(&cloud.context, &mut session, job, &program, &mut finished.share).await?;
+    service::kept::store(&cloud.context, &mut session, job, &program, &finished).await?;
     let share = cloud.context.cipher.wrap(jobs::SHARE, &[&job.0], &protocol::words::to_bytes(&finished.share));
     sql!("UPDATE job_details SET share = $2 WHERE job = $1", job, share).run(&mut session).await?;
     sql!("UPDATE jobs SET tally = $2 WHERE id = $1", job, Json(finished.tally)).run(&mut session).await?;

@@ -1,10 +1,10 @@
 //! Dense layers as they are gathered from a graph, with every linear step folded into one of them.
 
-use backprop::predict::{FloatLayer, FloatNetwork, Reading};
-use backprop::{Activation, MAX_HIDDEN_LAYERS, MAX_PARAMETERS, MAX_UNITS};
+use backprop::{Activation, MAX_HIDDEN_LAYERS, MAX_PARAMETERS, MAX_UNITS, Output};
 
 use super::constant::Constant;
-use super::{Result, refuse};
+use super::error::{Result, refuse};
+use crate::{FloatLayer, FloatNetwork};
 
 /// What a value is multiplied by, and what is then added.
 type Scaling = (f64, f64);
@@ -108,18 +108,18 @@ impl Chain {
     }
 
     /// The network, and the scaling before its first layer. Several bare outputs are read as logits.
-    pub fn finish(mut self, reading: Option<Reading>) -> Result<(FloatNetwork, Vec<Scaling>)> {
+    pub fn finish(mut self, output: Option<Output>) -> Result<(FloatNetwork, Vec<Scaling>)> {
         let is_probability =
-            reading.is_none() && self.ends_in_sigmoid() && self.pending.iter().all(|&own| own == UNSCALED);
+            output.is_none() && self.ends_in_sigmoid() && self.pending.iter().all(|&own| own == UNSCALED);
         if let Some(last) = self.layers.last_mut().filter(|_| is_probability) {
             last.activation = None;
         }
-        let reading = reading.unwrap_or(match (is_probability, self.settle()?.bias.len()) {
-            (true, 1) => Reading::Sigmoid,
-            (true, _) => Reading::Independent,
-            (false, 1) => Reading::Number,
-            (false, _) => Reading::Softmax,
+        let output = output.unwrap_or(match (is_probability, self.settle()?.bias.len()) {
+            (true, 1) => Output::Sigmoid,
+            (true, _) => Output::Independent,
+            (false, 1) => Output::Number,
+            (false, _) => Output::Softmax,
         });
-        Ok((FloatNetwork { layers: self.layers, relu_cap: f64::INFINITY, reading }, self.first))
+        Ok((FloatNetwork { layers: self.layers, relu_cap: f64::INFINITY, output }, self.first))
     }
 }

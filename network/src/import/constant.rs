@@ -6,7 +6,7 @@ use std::path::Path;
 
 use backprop::MAX_PARAMETERS;
 
-use super::{Result, refuse};
+use super::error::{Result, refuse};
 use crate::onnx::{DOUBLE, FLOAT, INT32, INT64, Tensor};
 
 pub struct Constant {

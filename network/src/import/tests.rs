@@ -2,7 +2,13 @@
 
 use backprop::MAX_PARAMETERS;
 
-use super::*;
+use std::path::Path;
+
+use prost::Message;
+
+use super::Imported;
+use super::error::Result;
+use crate::onnx::ModelProto;
 use crate::onnx::{Attribute, FLOAT, INT64, Node, Tensor};
 
 fn node(operator: &str, inputs: &[&str], output: &str) -> Node {

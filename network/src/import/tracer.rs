@@ -3,13 +3,21 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use backprop::predict::Reading;
-use backprop::{Activation, MAX_PARAMETERS};
+use backprop::{Activation, MAX_PARAMETERS, Output};
 
 use super::chain::Chain;
 use super::constant::Constant;
-use super::{ImportError, Imported, Result, refuse};
+use super::error::{ImportError, Result, refuse};
+use crate::FloatNetwork;
 use crate::onnx::{Attribute, DOUBLE, FLOAT, Graph, Node};
+
+/// What a graph computes.
+pub struct Traced {
+    pub network: FloatNetwork,
+    pub classes: Vec<String>,
+    /// What each input is multiplied by, and what is then added, before the first layer.
+    pub scaling: Vec<(f64, f64)>,
+}
 
 const COMPUTING: &str = "Gemm MatMul Add Sub Mul Div Scaler BatchNormalization Relu Sigmoid Tanh Softmax LogSoftmax";
 /// These leave a row's values as they are.
@@ -53,7 +61,7 @@ pub struct Tracer<'a> {
     is_split: bool,
     /// Whether the answer has been read, so that nothing more may be computed.
     is_complete: bool,
-    reading: Option<Reading>,
+    output: Option<Output>,
     classes: Vec<String>,
 }
 
@@ -104,7 +112,7 @@ impl<'a> Tracer<'a> {
             steps: 0,
             is_split: false,
             is_complete: false,
-            reading: None,
+            output: None,
             classes: Vec::new(),
         };
         for node in &graph.node {
@@ -239,29 +247,29 @@ impl<'a> Tracer<'a> {
             ("Sigmoid", _, []) => chain.activate(Activation::Sigmoid),
             ("Tanh", _, []) => chain.activate(Activation::Tanh),
             ("Softmax" | "LogSoftmax", _, []) if node.int("axis", -1) != 0 => {
-                (self.reading, self.is_complete) = (Some(Reading::Softmax), true);
+                (self.output, self.is_complete) = (Some(Output::Softmax), true);
                 Ok(())
             }
             _ => refuse("is not supported in this place; only a plain chain of dense layers is"),
         }
     }
 
-    pub fn finish(self, image: Option<[u32; 2]>, is_scikit_learn: bool) -> Result<Imported> {
+    pub fn finish(self, is_scikit_learn: bool) -> Result<Traced> {
         if self.is_split {
             return refuse("it reshapes its outputs into several groups; export a model for each");
         }
-        let (network, scaling) = self.chain.finish(self.reading)?;
+        let (network, scaling) = self.chain.finish(self.output)?;
         network.check().or_else(|cause| refuse(cause.to_string()))?;
         // PyTorch's classifiers often end in bare logits. scikit-learn's never do.
-        if is_scikit_learn && self.reading.is_none() && network.reading == Reading::Softmax {
+        if is_scikit_learn && self.output.is_none() && network.output == Output::Softmax {
             return refuse("it is a regression with several outputs; export a model for each");
         }
-        let count = network.reading.classes(network.units().pop().unwrap_or(0));
+        let count = network.output.classes(network.units().pop().unwrap_or(0));
         let classes = if self.classes.len() == count {
             self.classes
         } else {
             (0..count).map(|class| class.to_string()).collect()
         };
-        Ok(Imported { network, classes, image, scaling })
+        Ok(Traced { network, classes, scaling })
     }
 }

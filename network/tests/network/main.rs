@@ -1,10 +1,11 @@
 //! Models made by hand, whose predictions can be worked out on paper.
 
+mod fit;
 mod import;
 
 use std::io::Write;
 
-use backprop::{Activation, Epoch, Head, Layer, Network, Scaling, Score, Settings};
+use backprop::{Activation, Epoch, Layer, Network, Output, Scaling, Score, Settings};
 use blindprop_network::{Contribution, Model, ModelError, Prediction, Predictor, Report};
 use table::{ReadOptions, Schema, Table};
 
@@ -19,7 +20,7 @@ fn schema(label: &str) -> Schema {
 }
 
 /// One ReLU of `(x - 100) / 10 + 1 * a + 2 * b + 3 * other`, passed on as it is.
-fn network(head: Head) -> Network {
+fn network(output: Output) -> Network {
     let plain = || Scaling { scale: 1.0, offset: 0.0 };
     Network {
         scaling: vec![Scaling { scale: 0.1, offset: 10.1 }, plain(), plain(), plain()],
@@ -28,13 +29,13 @@ fn network(head: Head) -> Network {
             Layer { inputs: 1, outputs: 1, weights: vec![1.0], bias: vec![0.0] },
         ],
         activation: Activation::Relu,
-        head,
+        output,
+        label_scaling: (output == Output::Number).then_some(Scaling { scale: 0.01, offset: 10.01 }),
     }
 }
 
 fn regression() -> Model {
-    let head = Head::Linear(Scaling { scale: 0.01, offset: 10.01 });
-    Model::new(&schema("type = 'number', range = [0, 65534]"), &network(head)).unwrap()
+    Model::new(&schema("type = 'number', range = [0, 65534]"), &network(Output::Number)).unwrap()
 }
 
 fn predict(model: &Model, text: &str) -> (Vec<Prediction>, Vec<String>) {
@@ -61,10 +62,23 @@ fn scaling_clamps_categories_and_empty_cells_are_in_the_model() {
 
 #[test]
 fn one_output_is_the_probability_of_the_second_class() {
-    let model = Model::new(&schema("type = 'boolean'"), &network(Head::Sigmoid)).unwrap();
+    let model = Model::new(&schema("type = 'boolean'"), &network(Output::Sigmoid)).unwrap();
     let (predictions, _) = predict(&model, "x,ward\n100,a\n");
     let [Prediction::Class { index: 1, probabilities }] = &predictions[..] else { panic!("{predictions:?}") };
     assert!((probabilities[0] - 0.268_941).abs() < 1e-5 && (probabilities[1] - 0.731_059).abs() < 1e-5);
+}
+
+#[test]
+fn a_column_far_from_zero_loses_no_precision() {
+    let text = "version = 1\nlabel = 'y'\ncolumns = [
+        { name = 'x', type = 'number', range = [1700000000, 1700065534] },
+        { name = 'ward', type = 'category', values = ['a', 'b'], other = true },
+        { name = 'y', type = 'number', range = [0, 65534] }]";
+    let model = Model::new(&Schema::from_toml(text).unwrap(), &network(Output::Number)).unwrap();
+    // As 32-bit floats, both numbers would be 1700000128.
+    let (predictions, _) = predict(&model, "x,ward\n1700000110,a\n1700000120,a\n");
+    let [Prediction::Number(first), Prediction::Number(second)] = predictions[..] else { panic!("{predictions:?}") };
+    assert!((first - 1200.0).abs() < 0.01 && (second - 1300.0).abs() < 0.01, "{first} and {second}");
 }
 
 #[test]
@@ -79,10 +93,10 @@ fn damaged_files_are_refused_or_read_but_never_panic() {
     }
     let at = bytes.windows(12).position(|window| window == b"{\"version\":1").unwrap();
     let mut later = bytes;
-    later[at + 11] = b'2';
-    assert!(matches!(Model::from_onnx(&later), Err(ModelError::Version(2))));
+    later[at + 11] = b'3';
+    assert!(matches!(Model::from_onnx(&later), Err(ModelError::Version(3))));
     let three_classes = schema("type = 'category', values = ['p', 'q', 'r']");
-    assert!(matches!(Model::new(&three_classes, &network(Head::Softmax)), Err(ModelError::Damaged)));
+    assert!(matches!(Model::new(&three_classes, &network(Output::Softmax)), Err(ModelError::Damaged)));
 }
 
 #[test]

@@ -10,9 +10,9 @@ use std::io::{BufWriter, Seek, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use backprop::predict::{Features, FloatNetwork, Reply};
 pub use images::ImageArgs;
-use network::{Imported, Model, ModelError, Prediction, Predictor};
+use network::{FloatNetwork, RowFormat};
+use network::{Imported, Model, ModelError, Predictor};
 use protocol::model::Picture;
 pub use rows::RowArgs;
 use rows::{Columns, Rows};
@@ -67,10 +67,10 @@ impl ModelFile {
     }
 
     /// The network, and how its inputs are made. An imported one takes numbers in these `ranges`.
-    fn network(&self, ranges: impl FnOnce(&Imported) -> Vec<[f64; 2]>) -> (FloatNetwork, Features) {
+    fn network(&self, ranges: impl FnOnce(&Imported) -> Vec<[f64; 2]>) -> (FloatNetwork, RowFormat) {
         match self {
             Self::Own(model) => model.on_codes(),
-            Self::Imported(imported) => (imported.network.clone(), Features::Values(ranges(imported))),
+            Self::Imported(imported) => (imported.network.clone(), RowFormat::Values(ranges(imported))),
         }
     }
 
@@ -83,7 +83,7 @@ impl ModelFile {
             (Self::Own(model), Some(table)) => predict_as_onnx_does(model, table, args.allow_absent, &mut sheet),
             _ => {
                 let (network, features) = self.network(|_| Vec::new());
-                rows.each(true, &mut |id, row| Ok(sheet.add(id, &prediction(network.predict(&features.of(row))))?))
+                rows.each(true, &mut |id, row| Ok(sheet.add(id, &network.predict(&features.of(row)).into())?))
             }
         })?;
         warnings.iter().for_each(|warning| ui.warn(warning));
@@ -107,13 +107,4 @@ fn predict_as_onnx_does(
     let id = predictor.id();
     let totals_line = table.each_row(|row| Ok(sheet.add(id.map(|id| row.cell(id)), &predictor.predict(row)?)?))?;
     Ok(predictor.warnings().into_iter().chain(totals_line.map(crate::check::skipped_totals)).collect())
-}
-
-fn prediction(reply: Reply) -> Prediction {
-    match reply {
-        Reply::Number(number) => Prediction::Number(number as f32),
-        Reply::Class { index, probabilities } => {
-            Prediction::Class { index, probabilities: probabilities.into_iter().map(|p| p as f32).collect() }
-        }
-    }
 }

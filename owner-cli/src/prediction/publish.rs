@@ -4,8 +4,10 @@ use std::fmt;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use backprop::predict::{Answer, Faithfulness, Published, Reading, fit, fit_to_queries};
+use backprop::Output;
+use backprop::predict::{Answer, Published};
 use clap::Args;
+use network::{Faithfulness, fit, fit_to_queries};
 use network::{Imported, Model};
 use owner::{Client, Job};
 use protocol::model::{Interface, Picture};
@@ -93,7 +95,7 @@ impl FitArgs {
             None => imported.ranges(calibration.extremes.as_deref()),
         };
         let (network, features) = file.network(ranges);
-        let is_told_all = network.reading != Reading::Number || self.answer == Answer::Probabilities;
+        let is_told_all = network.output != Output::Number || self.answer == Answer::Probabilities;
         ensure!(is_told_all, "a regression has no classes; leave out --answer");
         let fit = if self.calibrates_on_queries { fit_to_queries } else { fit };
         let (model, faithfulness) =
@@ -114,7 +116,8 @@ impl fmt::Display for Fitted {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let (shape, Faithfulness { rows, calibrated, agreement, largest_error }) =
             (self.model.shape(), self.faithfulness);
-        let widths: Vec<String> = [shape.input.features()].iter().chain(&shape.units).map(usize::to_string).collect();
+        let widths: Vec<String> =
+            [shape.input.feature_count()].iter().chain(&shape.units).map(usize::to_string).collect();
         let bounds: Vec<String> =
             shape.formats.iter().flat_map(|format| format.bound_bits).map(|bits| format!("2^{bits}")).collect();
         let rows = count(rows as u64, if calibrated { "calibration row" } else { "random row" });

@@ -4,7 +4,6 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
-use backprop::Head;
 use backprop::predict::{Answer, Input, Reply};
 use clap::Args;
 use indicatif::DecimalBytes;
@@ -12,9 +11,9 @@ use owner::{Client, Job, KeptModel, Model};
 use protocol::model::{Grant, Interface, Picture};
 use serde_json::json;
 
+use super::RowArgs;
 use super::rows::{Columns, Rows};
 use super::sheet::Sheet;
-use super::{RowArgs, prediction};
 use crate::ui::{Meter, Ui, count};
 
 /// How files become a query.
@@ -60,7 +59,7 @@ impl<'a> Served<'a> {
         let (model, schema) = (client.kept_model(job)?, &job.study.schema);
         let mut units = (1.0, 0.0);
         if let Some(axis) = schema.label().kind.axis()
-            && let Head::Linear(label) = client.outcome(job)?.network.head
+            && let Some(label) = client.outcome(job)?.network.label_scaling
         {
             units = axis.units(label);
         }
@@ -156,7 +155,7 @@ impl<'a> Served<'a> {
                     out,
                 )?);
             }
-            Ok(sheet.iter_mut().try_for_each(|sheet| sheet.add(id, &prediction(reply.clone())))?)
+            Ok(sheet.iter_mut().try_for_each(|sheet| sheet.add(id, &reply.clone().into()))?)
         });
         sheet.map(Sheet::finish).transpose()?;
         asked

@@ -23,7 +23,7 @@ const WAVE_TASKS: usize = 16;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
     Cloud,
-    Agent,
+    TrustAgent,
 }
 
 /// The size of a layer: so many items, and what each of them has.
@@ -61,7 +61,7 @@ impl<'a> Party<'a> {
             (sender, chooser) = (Sender::connect(&mut link)?, Chooser::connect(&mut link)?);
         }
         let hash = Permutation::new(hash_key);
-        Ok(Self { role, link, chooser, sender, hash, runs: Runs::default(), chooses_next: role == Role::Agent })
+        Ok(Self { role, link, chooser, sender, hash, runs: Runs::default(), chooses_next: role == Role::TrustAgent })
     }
 
     /// Whether this party is the chooser of the next layer.

@@ -36,7 +36,7 @@ impl Tables {
 
 impl Party<'_> {
     /// For each item, additive shares of the sum over its `terms` of the chooser's `choice` times the sender's `amount`.
-    /// Each party keeps what `adjust` makes of its share.
+    /// Each party retains what `adjust` makes of its share.
     pub fn correlate<T: DefaultIsZeroes + Send>(
         &mut self,
         (items, terms): (usize, usize),

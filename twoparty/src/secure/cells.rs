@@ -8,7 +8,7 @@ use backprop::fixed::Words;
 use backprop::{CODE, Column};
 use bgn::{Border, Ciphertext, Gt, PublicKey};
 
-use super::{Agent, Cloud, Secure, Side};
+use super::sides::{Cloud, Secure, Side, TrustAgent};
 use crate::link::Link;
 use crate::opening::Opening;
 use crate::ot::party::Role;
@@ -43,7 +43,7 @@ impl Secure<'_> {
         link.flush()?;
         let runs = match &mut self.side {
             Side::Cloud(cloud) => cloud.open(link, chunk, packing, &mut self.tally)?,
-            Side::Agent(agent) => agent.open(link, chunk, packing)?,
+            Side::TrustAgent(trust_agent) => trust_agent.open(link, chunk, packing)?,
         };
         self.tally.openings += packing.entries() as u64;
         self.party.pass_turn_to(Role::Cloud);
@@ -100,7 +100,7 @@ impl Cloud<'_> {
 
         let tasks: Vec<_> = centred.iter().map(|cells| Pair { key: &key, cells }).collect();
         let mut blinded = Vec::new();
-        for piece in self.crew.run(&tasks) {
+        for piece in self.executor.run(&tasks) {
             let piece = piece?;
             link.send_blob(&piece.border().to_bytes())?;
             blinded.push(piece);
@@ -110,11 +110,11 @@ impl Cloud<'_> {
         for (columns, piece) in pieces(chunk, packing).zip(&blinded) {
             openings.extend(runs(columns, packing, piece.entries())?);
         }
-        Opening::answer_all(link, &mut self.oprf, &mut self.crew, &openings)
+        Opening::answer_all(link, &mut self.oprf, &mut self.executor, &openings)
     }
 }
 
-impl Agent<'_> {
+impl TrustAgent<'_> {
     /// Its shares of each run.
     fn open(&mut self, link: &mut Link<'_>, chunk: &Chunk<'_>, packing: Packing) -> Result<Vec<Words>> {
         let key = secret_key(self.keys.uploads.get(chunk.upload).ok_or(Error::Mismatch)?);

@@ -8,17 +8,12 @@ use backprop::fixed::Matrix;
 use bgn::{Ciphertext, G1, Group, SecretKey};
 use zeroize::Zeroizing;
 
-use super::{Cloud, Secure, Side};
+use super::sides::{Cloud, Secure, Side};
 use crate::link::Link;
 use crate::ot::party::Party;
 use crate::ot::transfers::Width;
+use crate::tiles::tiles;
 use crate::{Error, RecordKind, Result};
-
-/// Cuts `length` slots into the fewest tiles of at most `most`, of nearly equal size.
-pub fn tiles(length: usize, most: usize) -> impl Iterator<Item = Range<usize>> + Clone {
-    let count = length.div_ceil(most);
-    (0..count).map(move |tile| tile * length / count..(tile + 1) * length / count)
-}
 
 /// Integer shares of a matrix whose rows are the vectors to encrypt. They are used once.
 pub struct Lifted {
@@ -83,7 +78,7 @@ impl Secure<'_> {
         let columns: Vec<Matrix> = matrices.iter().map(|(_, matrix)| matrix.transposed()).collect();
         for ((name, matrix), lifted) in matrices.iter().zip(lift(&mut self.party, columns.iter())?) {
             match &mut self.side {
-                Side::Agent(agent) => lifted.send(&mut self.party.link, &agent.left_key, TILE.0)?,
+                Side::TrustAgent(trust_agent) => lifted.send(&mut self.party.link, &trust_agent.left_key, TILE.0)?,
                 Side::Cloud(cloud) => {
                     for (rows, tile) in
                         tiles(matrix.rows(), TILE.0).zip(lifted.receive::<G1>(&mut self.party.link, TILE.0)?)

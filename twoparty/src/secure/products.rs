@@ -9,11 +9,12 @@ use backprop::arithmetic::{Operand, Product, TILE};
 use backprop::fixed::{self, Matrix, Words};
 use bgn::{Blinded, Border};
 
-use super::operands::{Lifted, lift, tiles};
-use super::{Agent, Cloud, Secure, Side};
+use super::operands::{Lifted, lift};
+use super::sides::{Cloud, Secure, Side, TrustAgent};
 use crate::link::Link;
 use crate::opening::Opening;
 use crate::ot::party::Role;
+use crate::tiles::tiles;
 use crate::work::Multiply;
 use crate::{Error, RecordKind, Result, Tally};
 
@@ -50,7 +51,7 @@ impl Secure<'_> {
 
         let opened = match &mut self.side {
             Side::Cloud(cloud) => cloud.multiply(&mut self.party.link, jobs.collect(), &mut self.tally)?,
-            Side::Agent(agent) => agent.multiply(&mut self.party.link, jobs.collect())?,
+            Side::TrustAgent(trust_agent) => trust_agent.multiply(&mut self.party.link, jobs.collect())?,
         };
         let mut opened = opened.into_iter();
         let mut results = Vec::new();
@@ -97,7 +98,7 @@ impl Cloud<'_> {
                 .iter()
                 .flat_map(|left| right.iter().map(move |right| Multiply { left_key, right_key, left, right }));
             let tasks: Vec<_> = tasks.skip(reused).collect();
-            let tiles = stored.into_iter().chain(self.crew.run(&tasks));
+            let tiles = stored.into_iter().chain(self.executor.run(&tasks));
             for (index, ((rows, columns), tile)) in grid(product).zip(tiles).enumerate() {
                 let tile = tile?;
                 if tile.entries().len() != rows.len() * columns.len() {
@@ -112,7 +113,7 @@ impl Cloud<'_> {
             }
         }
         let openings: Vec<_> = computed.iter().map(|(opening, tile)| (*opening, tile.entries())).collect();
-        Opening::answer_all(link, &mut self.oprf, &mut self.crew, &openings)
+        Opening::answer_all(link, &mut self.oprf, &mut self.executor, &openings)
     }
 
     /// Training is deterministic, so a product stored before a crash has the value that is wanted now.
@@ -123,7 +124,7 @@ impl Cloud<'_> {
     }
 }
 
-impl Agent<'_> {
+impl TrustAgent<'_> {
     /// This party's shares of each tile.
     fn multiply(&mut self, link: &mut Link<'_>, jobs: Vec<Job<'_>>) -> Result<Vec<Words>> {
         let mut products = Vec::new();

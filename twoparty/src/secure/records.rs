@@ -2,43 +2,37 @@
 //! The trust agent's half is sealed under a key that only it has.
 
 use aes_gcm::aead::{Aead, Payload};
-use aes_gcm::{Aes256Gcm, KeyInit};
 use backprop::PROGRAM_VERSION;
-use backprop::arithmetic::Name;
+use backprop::arithmetic::RecordName;
 use zeroize::Zeroizing;
 
-use super::{Secure, Side};
-use crate::{Error, RecordKind, Result, Seed};
+use super::sides::{Secure, Side};
+use crate::{Error, RecordKind, Result};
 
 const DAMAGED: Error = Error::Malformed("stored record of the job");
 const NONCE_BYTES: usize = 12;
 
-pub fn sealing_key(job: &Seed) -> Aes256Gcm {
-    let key = Zeroizing::new(blake3::derive_key("Blindprop 1 sealed shares", job.expose()));
-    Aes256Gcm::new((&*key).into())
-}
-
-fn place(name: Name<'_>) -> (RecordKind, &str) {
+fn place(name: RecordName<'_>) -> (RecordKind, &str) {
     match name {
-        Name::Cells(key) => (RecordKind::Cells, key),
-        Name::Labels(key) => (RecordKind::Batches, key),
-        Name::Checkpoint => (RecordKind::Checkpoint, RecordKind::LATEST),
+        RecordName::Cells(key) => (RecordKind::Cells, key),
+        RecordName::Labels(key) => (RecordKind::Batches, key),
+        RecordName::Checkpoint => (RecordKind::Checkpoint, RecordKind::LATEST),
     }
 }
 
 /// What a sealed half is bound to. The key is the job's own, and a checkpoint holds its step.
-fn binding(name: Name<'_>) -> Vec<u8> {
-    let (shelf, key) = place(name);
-    format!("{PROGRAM_VERSION}/{}/{key}", shelf.name()).into_bytes()
+fn binding(name: RecordName<'_>) -> Vec<u8> {
+    let (kind, key) = place(name);
+    format!("{PROGRAM_VERSION}/{}/{key}", kind.name()).into_bytes()
 }
 
 impl Secure<'_> {
     /// A record is the program's version, the length of the sealed half, that half, and the cloud's.
-    pub(super) fn store_record(&mut self, name: Name<'_>, own: &[u8]) -> Result<()> {
+    pub(super) fn store_record(&mut self, name: RecordName<'_>, own: &[u8]) -> Result<()> {
         match &mut self.side {
-            Side::Agent(agent) => {
+            Side::TrustAgent(trust_agent) => {
                 let nonce: [u8; NONCE_BYTES] = rand::random();
-                let sealed = agent.seal.encrypt(&nonce.into(), Payload { msg: own, aad: &binding(name) });
+                let sealed = trust_agent.seal.encrypt(&nonce.into(), Payload { msg: own, aad: &binding(name) });
                 self.party.link.send_blob(&[&nonce[..], &sealed.map_err(|_| DAMAGED)?].concat())
             }
             Side::Cloud(cloud) => {
@@ -47,7 +41,7 @@ impl Secure<'_> {
                     [&PROGRAM_VERSION.to_le_bytes(), &(sealed.len() as u32).to_le_bytes(), sealed, own].concat();
                 match place(name) {
                     (RecordKind::Checkpoint, _) => cloud.host.checkpoint(record),
-                    (shelf, key) => cloud.host.put(shelf, key, record),
+                    (kind, key) => cloud.host.put(kind, key, record),
                 }
                 .map_err(Error::Host)
             }
@@ -55,18 +49,18 @@ impl Secure<'_> {
     }
 
     /// A record of another version counts as absent, so the job starts again from its uploads.
-    pub(super) fn load_record(&mut self, name: Name<'_>) -> Result<Option<Zeroizing<Vec<u8>>>> {
+    pub(super) fn load_record(&mut self, name: RecordName<'_>) -> Result<Option<Zeroizing<Vec<u8>>>> {
         match &mut self.side {
-            Side::Agent(agent) => {
+            Side::TrustAgent(trust_agent) => {
                 let Some((nonce, sealed)) = self.party.link.read_blob()?.split_first_chunk::<NONCE_BYTES>() else {
                     return Ok(None);
                 };
-                let own = agent.seal.decrypt(nonce.into(), Payload { msg: sealed, aad: &binding(name) });
+                let own = trust_agent.seal.decrypt(nonce.into(), Payload { msg: sealed, aad: &binding(name) });
                 Ok(Some(own.map_err(|_| DAMAGED)?.into()))
             }
             Side::Cloud(cloud) => {
-                let (shelf, key) = place(name);
-                let record = Zeroizing::new(cloud.host.get(shelf, key).map_err(Error::Host)?.unwrap_or_default());
+                let (kind, key) = place(name);
+                let record = Zeroizing::new(cloud.host.get(kind, key).map_err(Error::Host)?.unwrap_or_default());
                 let Some(rest) = record.strip_prefix(&PROGRAM_VERSION.to_le_bytes()) else {
                     return self.party.link.send_blob(&[]).map(|()| None);
                 };

@@ -121,7 +121,7 @@ impl Party<'_> {
             let known = |Cut { low, top }| range.min + low + top_worth * i64::from(top);
             let local = wide.iter().enumerate().map(|(element, wide)| wide.wrapping_mul(known(own(element))));
             let mut products = Words::new(local.collect());
-            for _ in [Role::Cloud, Role::Agent] {
+            for _ in [Role::Cloud, Role::TrustAgent] {
                 let added = |element: usize, terms| products[element].wrapping_add(terms as i64);
                 products = self.correlate((narrow.len(), each), Width::Word, choice, amount, added)?;
             }

@@ -6,7 +6,9 @@ use backprop::{Activation, Column, Join, Layout, Optimizer, Outcome, Program, Pr
 use bgn::{G1, PublicKey};
 
 use super::both;
-use crate::{AgentKeys, Error, Finished, Host, MemoryHost, RecordKind, Result, Seed, train_as_agent, train_as_cloud};
+use crate::{
+    Error, Finished, Host, MemoryHost, RecordKind, Result, Seed, TrustAgentKeys, train_as_cloud, train_as_trust_agent,
+};
 
 const ROWS: usize = 60;
 
@@ -14,7 +16,7 @@ pub struct Fixture {
     pub program: Program,
     codes: Vec<Vec<u16>>,
     pub host: MemoryHost,
-    pub keys: AgentKeys,
+    pub keys: TrustAgentKeys,
 }
 
 pub fn settings() -> Settings {
@@ -38,18 +40,19 @@ impl Fixture {
         let mut host = MemoryHost::default();
         let uploads = codes.iter().map(|codes| host.add_upload(codes, 2).unwrap()).collect();
         let program = Program::new(layout, settings, join).unwrap();
-        Self { program, codes: codes.into(), host, keys: AgentKeys { job: Seed::random(), uploads } }
+        Self { program, codes: codes.into(), host, keys: TrustAgentKeys { job: Seed::random(), uploads } }
     }
 
     fn run(&self, host: &mut (impl Host + Send)) -> (Result<Finished>, Result<Finished>) {
         both(
             |mut channel| train_as_cloud(&self.program, &mut channel, host),
-            |mut channel| train_as_agent(&self.program, &mut channel, &self.keys),
+            |mut channel| train_as_trust_agent(&self.program, &mut channel, &self.keys),
         )
     }
 
-    fn assert_clear_model(&self, cloud: &Finished, agent: &Finished) {
-        let outcome = Outcome::from_shares(self.program.layout(), self.program.settings(), &cloud.share, &agent.share);
+    fn assert_clear_model(&self, cloud: &Finished, trust_agent: &Finished) {
+        let outcome =
+            Outcome::from_shares(self.program.layout(), self.program.settings(), &cloud.share, &trust_agent.share);
         assert_eq!(outcome.unwrap(), train_clear(&self.program, &self.codes, &mut |_| ()).unwrap());
     }
 }
@@ -76,9 +79,9 @@ fn the_model_is_the_clear_one_and_costs_what_was_planned() {
         ),
     ] {
         let fixture = Fixture::new(label, settings);
-        let (cloud, agent) = fixture.run(&mut fixture.host.clone());
-        let (cloud, agent) = (cloud.unwrap(), agent.unwrap());
-        fixture.assert_clear_model(&cloud, &agent);
+        let (cloud, trust_agent) = fixture.run(&mut fixture.host.clone());
+        let (cloud, trust_agent) = (cloud.unwrap(), trust_agent.unwrap());
+        fixture.assert_clear_model(&cloud, &trust_agent);
 
         let (program, tally) = (&fixture.program, cloud.tally);
         let cost = backprop::estimate(program.layout(), program.settings(), &program.join().shapes(), ROWS).unwrap();
@@ -100,10 +103,10 @@ fn a_wide_table_gives_the_clear_model() {
     let pseudonyms = Vec::from_iter((0..ROWS as u128).map(u128::to_be_bytes));
     let join = Join::new(&layout, settings.rows, &[(&Vec::from_iter(0..WIDTH), &pseudonyms)]).unwrap();
     let mut host = MemoryHost::default();
-    let keys = AgentKeys { job: Seed::random(), uploads: vec![host.add_upload(&codes, WIDTH).unwrap()] };
+    let keys = TrustAgentKeys { job: Seed::random(), uploads: vec![host.add_upload(&codes, WIDTH).unwrap()] };
     let fixture = Fixture { program: Program::new(layout, settings, join).unwrap(), codes: vec![codes], host, keys };
-    let (cloud, agent) = fixture.run(&mut fixture.host.clone());
-    fixture.assert_clear_model(&cloud.unwrap(), &agent.unwrap());
+    let (cloud, trust_agent) = fixture.run(&mut fixture.host.clone());
+    fixture.assert_clear_model(&cloud.unwrap(), &trust_agent.unwrap());
 }
 
 /// A host that fails after some writes, or serves another chunk.
@@ -132,12 +135,12 @@ impl Host for Faulty {
         }
     }
 
-    fn get(&mut self, shelf: RecordKind, key: &str) -> io::Result<Option<Vec<u8>>> {
-        self.inner.get(shelf, key)
+    fn get(&mut self, kind: RecordKind, key: &str) -> io::Result<Option<Vec<u8>>> {
+        self.inner.get(kind, key)
     }
 
-    fn put(&mut self, shelf: RecordKind, key: &str, record: Vec<u8>) -> io::Result<()> {
-        self.write()?.put(shelf, key, record)
+    fn put(&mut self, kind: RecordKind, key: &str, record: Vec<u8>) -> io::Result<()> {
+        self.write()?.put(kind, key, record)
     }
 
     fn checkpoint(&mut self, record: Vec<u8>) -> io::Result<()> {
@@ -156,18 +159,18 @@ fn a_job_resumes_to_the_same_model_without_repeating_products() {
     // In the join, in the first epoch, and two products after the first checkpoint.
     for writes in [4, 20, 33] {
         host.writes_left = writes;
-        let (cloud, agent) = fixture.run(&mut host);
-        assert!(cloud.err().unwrap().is_transient() && agent.err().unwrap().is_transient());
+        let (cloud, trust_agent) = fixture.run(&mut host);
+        assert!(cloud.err().unwrap().is_transient() && trust_agent.err().unwrap().is_transient());
     }
     host.writes_left = usize::MAX;
-    let (cloud, agent) = fixture.run(&mut host);
-    let (cloud, agent) = (cloud.unwrap(), agent.unwrap());
-    fixture.assert_clear_model(&cloud, &agent);
+    let (cloud, trust_agent) = fixture.run(&mut host);
+    let (cloud, trust_agent) = (cloud.unwrap(), trust_agent.unwrap());
+    fixture.assert_clear_model(&cloud, &trust_agent);
     assert_eq!(cloud.tally.reused_products, 2);
 
     let (cloud_again, agent_again) = fixture.run(&mut host);
     let (cloud_again, agent_again) = (cloud_again.unwrap(), agent_again.unwrap());
-    assert_eq!((cloud_again.tally.pairings, cloud_again.share, agent_again.share), (0, cloud.share, agent.share));
+    assert_eq!((cloud_again.tally.pairings, cloud_again.share, agent_again.share), (0, cloud.share, trust_agent.share));
 }
 
 #[test]
@@ -184,9 +187,9 @@ fn an_upload_of_anything_but_valid_cells_is_refused_by_both() {
         [with_cell(3, -1), with_cell(3, 1 << 16), with_cell(3, 1 << 64), with_cell(ROWS, 4), copied_from_another_upload]
     {
         let culprit = chunk.0;
-        let (cloud, agent) =
+        let (cloud, trust_agent) =
             fixture.run(&mut Faulty { inner: fixture.host.clone(), writes_left: usize::MAX, chunk: Some(chunk) });
-        for error in [cloud.err().unwrap(), agent.err().unwrap()] {
+        for error in [cloud.err().unwrap(), trust_agent.err().unwrap()] {
             assert!(
                 matches!(error, Error::Program(backprop::Error::InvalidUpload { upload }) if upload == culprit),
                 "{error}"
@@ -202,8 +205,8 @@ fn both_servers_hear_why_a_joined_table_is_refused() {
         fixture.codes[1].iter_mut().skip(column).step_by(2).for_each(|cell| *cell = code);
         let mut host = MemoryHost::default();
         fixture.keys.uploads = fixture.codes.iter().map(|codes| host.add_upload(codes, 2).unwrap()).collect();
-        let (cloud, agent) = fixture.run(&mut host);
-        [cloud, agent].map(|result| result.err().unwrap().to_string())
+        let (cloud, trust_agent) = fixture.run(&mut host);
+        [cloud, trust_agent].map(|result| result.err().unwrap().to_string())
     };
     assert_eq!(refusals(0, 1), [(); 2].map(|()| backprop::Error::FalseJoin.to_string()));
     assert_eq!(refusals(1, 0), [(); 2].map(|()| backprop::Error::TooFewLabels.to_string()));
@@ -212,11 +215,11 @@ fn both_servers_hear_why_a_joined_table_is_refused() {
 #[test]
 fn servers_with_different_jobs_stop_at_once() {
     let (ours, theirs) = (Fixture::new(TWO, settings()), Fixture::new(TWO, Settings { seed: 1, ..settings() }));
-    let (cloud, agent) = both(
+    let (cloud, trust_agent) = both(
         |mut channel| train_as_cloud(&ours.program, &mut channel, &mut ours.host.clone()),
-        |mut channel| train_as_agent(&theirs.program, &mut channel, &theirs.keys),
+        |mut channel| train_as_trust_agent(&theirs.program, &mut channel, &theirs.keys),
     );
-    assert!(matches!((cloud, agent), (Err(Error::Mismatch), Err(Error::Mismatch))));
+    assert!(matches!((cloud, trust_agent), (Err(Error::Mismatch), Err(Error::Mismatch))));
 }
 
 #[test]

@@ -11,11 +11,11 @@ use crate::MemoryChannel;
 /// Runs the two servers at once, each owning its end of a channel so that a failure of one ends the other.
 fn both<C: Send, A: Send>(
     cloud: impl FnOnce(MemoryChannel) -> C + Send,
-    agent: impl FnOnce(MemoryChannel) -> A + Send,
+    trust_agent: impl FnOnce(MemoryChannel) -> A + Send,
 ) -> (C, A) {
     let (cloud_end, agent_end) = MemoryChannel::pair();
     std::thread::scope(|scope| {
-        let agent = scope.spawn(|| agent(agent_end));
-        (cloud(cloud_end), agent.join().unwrap())
+        let trust_agent = scope.spawn(|| trust_agent(agent_end));
+        (cloud(cloud_end), trust_agent.join().unwrap())
     })
 }

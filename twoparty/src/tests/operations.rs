@@ -1,7 +1,7 @@
 //! Each operation of the secure arithmetic against the clear one.
 
 use backprop::arithmetic::clear::Clear;
-use backprop::arithmetic::{Arithmetic, Operand, Product};
+use backprop::arithmetic::{Operand, Product, TrainingArithmetic};
 use backprop::fixed::{Matrix, Range, Words};
 use proptest::prelude::*;
 use proptest::strategy::ValueTree;
@@ -10,7 +10,7 @@ use proptest::test_runner::TestRunner;
 use super::both;
 use crate::link::Link;
 use crate::secure::Secure;
-use crate::{AgentKeys, MemoryHost, Seed};
+use crate::{MemoryHost, Seed, TrustAgentKeys};
 
 /// A matrix, and the cloud's share of it.
 #[derive(Clone, Debug)]
@@ -28,7 +28,7 @@ impl Secret {
         self.with(self.mask.clone())
     }
 
-    fn agent(&self) -> Matrix {
+    fn trust_agent(&self) -> Matrix {
         self.with(self.value.words().iter().zip(&self.mask).map(|(value, mask)| value.wrapping_sub(*mask)).collect())
     }
 }
@@ -52,7 +52,7 @@ fn range(bits: u32) -> impl Strategy<Value = Range> {
     span.prop_flat_map(|span| inside(Range::new(-span - 2, 2)).prop_map(move |min| Range::new(min, min + span)))
 }
 
-type Operation<P> = fn(&mut dyn Arithmetic, &[Matrix], &P) -> backprop::Result<Vec<Words>>;
+type Operation<P> = fn(&mut dyn TrainingArithmetic, &[Matrix], &P) -> backprop::Result<Vec<Words>>;
 
 /// Runs all cases over one connection, so that the parties' turns fall differently from case to case.
 fn agrees<P: Sync + std::fmt::Debug>(
@@ -62,7 +62,7 @@ fn agrees<P: Sync + std::fmt::Debug>(
 ) {
     let mut runner = TestRunner::deterministic();
     let cases: Vec<_> = (0..count).map(|_| cases.new_tree(&mut runner).unwrap().current()).collect();
-    let run = |arithmetic: &mut dyn Arithmetic, view: fn(&Secret) -> Matrix| -> Vec<Vec<i64>> {
+    let run = |arithmetic: &mut dyn TrainingArithmetic, view: fn(&Secret) -> Matrix| -> Vec<Vec<i64>> {
         let case = |(secrets, public): &(Vec<Secret>, P)| {
             let results = operation(arithmetic, &secrets.iter().map(view).collect::<Vec<_>>(), public).unwrap();
             results.iter().flat_map(|words| words.to_vec()).collect()
@@ -74,16 +74,16 @@ fn agrees<P: Sync + std::fmt::Debug>(
         secure.party.link.flush().unwrap();
         shares
     };
-    let keys = AgentKeys { job: Seed::random(), uploads: Vec::new() };
-    let (cloud, agent) = both(
+    let keys = TrustAgentKeys { job: Seed::random(), uploads: Vec::new() };
+    let (cloud, trust_agent) = both(
         |mut channel| {
             secure(Secure::cloud(Link::new(&mut channel), &mut MemoryHost::default()).unwrap(), Secret::cloud)
         },
-        |mut channel| secure(Secure::agent(Link::new(&mut channel), &keys).unwrap(), Secret::agent),
+        |mut channel| secure(Secure::trust_agent(Link::new(&mut channel), &keys).unwrap(), Secret::trust_agent),
     );
     let expected = run(&mut Clear::new(&[], &mut |_| ()), |secret| secret.value.clone());
     for (index, expected) in expected.iter().enumerate() {
-        let sums: Vec<i64> = cloud[index].iter().zip(&agent[index]).map(|(a, b)| a.wrapping_add(*b)).collect();
+        let sums: Vec<i64> = cloud[index].iter().zip(&trust_agent[index]).map(|(a, b)| a.wrapping_add(*b)).collect();
         assert!(!expected.is_empty());
         assert_eq!(&sums, expected, "case {index}: {:?}", cases[index]);
     }
@@ -136,7 +136,7 @@ fn long_matrices_are_sliced() {
 }
 
 /// The same product with its left operand at hand and packed.
-fn both_products(arithmetic: &mut dyn Arithmetic, x: &[Matrix], name: &u64) -> backprop::Result<Vec<Words>> {
+fn both_products(arithmetic: &mut dyn TrainingArithmetic, x: &[Matrix], name: &u64) -> backprop::Result<Vec<Words>> {
     arithmetic.pack(&[(name.to_string(), x[0].clone())])?;
     let packed = Operand::Packed { name: name.to_string(), rows: x[0].rows(), range: x[0].range() };
     arithmetic.products(&[

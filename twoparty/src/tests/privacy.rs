@@ -52,7 +52,7 @@ fn operations_on_constant_shares_show_only_noise() {
         // Past the base transfers, whose points are not encoded uniformly.
         tap.1[10_000..].chunks_exact(40_000).for_each(assert_uniform);
     };
-    both(|channel| view(channel, Role::Cloud), |channel| view(channel, Role::Agent));
+    both(|channel| view(channel, Role::Cloud), |channel| view(channel, Role::TrustAgent));
 }
 
 #[test]
@@ -66,14 +66,14 @@ fn a_query_gets_its_own_value_and_the_table_hides_how_many_there_are() {
             oprf.program(&mut link, table, QUERIES, |_| (0..programmed).map(|key| (key.into(), key))).unwrap();
             link.flush().unwrap();
         };
-        let agent = |channel| {
+        let trust_agent = |channel| {
             let mut tap = Tap(channel, Vec::new());
             let mut link = Link::new(&mut tap);
             let keys = (0..QUERIES).into_par_iter().map(|key| key as u128);
             let queries = Querier::connect(&mut link).unwrap().ask(&mut link, table, keys).unwrap();
             (queries.answers(&mut link).unwrap(), tap.1)
         };
-        let ((), (answers, seen)) = both(cloud, agent);
+        let ((), (answers, seen)) = both(cloud, trust_agent);
         assert_eq!(seen.len(), 4 * 128 * 32 + 32 + QUERIES * 100 * 8);
         assert_uniform(&seen[seen.len() - QUERIES * 100 * 8..]);
         for (key, &answer) in (0..).zip(answers.iter()) {
@@ -91,9 +91,10 @@ fn the_chooser_of_a_constant_table_gets_uniform_shares() {
         party.link.flush().unwrap();
         bits.chunks(8).map(|byte| byte.iter().fold(0, |byte, &bit| byte << 1 | u8::from(bit))).collect::<Vec<_>>()
     };
-    let (cloud, agent) = both(|channel| shares(channel, Role::Cloud), |channel| shares(channel, Role::Agent));
-    assert_eq!(cloud, agent);
-    assert_uniform(&agent);
+    let (cloud, trust_agent) =
+        both(|channel| shares(channel, Role::Cloud), |channel| shares(channel, Role::TrustAgent));
+    assert_eq!(cloud, trust_agent);
+    assert_uniform(&trust_agent);
 }
 
 #[test]
@@ -107,12 +108,12 @@ fn the_trust_agents_shares_of_a_constant_are_uniform() {
         link.flush().unwrap();
         shares[0].iter().map(|share| share.wrapping_neg()).collect::<Vec<_>>()
     };
-    let agent = |mut channel| {
+    let trust_agent = |mut channel| {
         let mut link = Link::new(&mut channel);
         let mut oprf = Querier::connect(&mut link).unwrap();
         opening.ask(&mut link, &mut oprf, &points).unwrap().shares(&mut link).unwrap()
     };
-    let (negated, agent) = both(cloud, agent);
-    assert_eq!(negated, *agent);
-    assert_uniform(bytemuck::cast_slice(&agent));
+    let (negated, trust_agent) = both(cloud, trust_agent);
+    assert_eq!(negated, *trust_agent);
+    assert_uniform(bytemuck::cast_slice(&trust_agent));
 }

@@ -3,8 +3,9 @@
 use std::io;
 
 use backprop::arithmetic::clear::Clear;
-use backprop::predict::{self, Answer, Features, FloatLayer, FloatNetwork, Input, Keep, Published, Reading, fit};
-use backprop::{Activation, Column, Layout, Scaling, Settings};
+use backprop::predict::{self, Answer, Input, Keep, Published};
+use backprop::{Activation, Column, Layout, Output, Scaling, Settings};
+use network::{FloatLayer, FloatNetwork, RowFormat, fit};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
@@ -13,7 +14,7 @@ use crate::kept::{self, Shares};
 use crate::published::{answer_query, query};
 use crate::{Channel, MemoryChannel};
 
-fn network(widths: &[usize], activations: &[Activation], reading: Reading) -> FloatNetwork {
+fn network(widths: &[usize], activations: &[Activation], output: Output) -> FloatNetwork {
     let mut random = StdRng::seed_from_u64(7);
     let mut draw = |count| (0..count).map(|_| random.random_range(-1.5..1.5)).collect();
     let layer = |(index, pair): (usize, &[usize])| FloatLayer {
@@ -21,11 +22,11 @@ fn network(widths: &[usize], activations: &[Activation], reading: Reading) -> Fl
         bias: draw(pair[1]),
         activation: activations.get(index).copied(),
     };
-    FloatNetwork { layers: widths.windows(2).enumerate().map(layer).collect(), relu_cap: f64::INFINITY, reading }
+    FloatNetwork { layers: widths.windows(2).enumerate().map(layer).collect(), relu_cap: f64::INFINITY, output }
 }
 
 fn published(network: &FloatNetwork, answer: Answer) -> Published {
-    fit(network, &Features::Values(vec![[-1.0, 1.0]; network.inputs()]), &[], answer).unwrap().0
+    fit(network, &RowFormat::Values(vec![[-1.0, 1.0]; network.inputs()]), &[], answer).unwrap().0
 }
 
 fn assert_clear_replies(model: &Published, words: &[i64]) {
@@ -41,12 +42,12 @@ fn assert_clear_replies(model: &Published, words: &[i64]) {
 #[test]
 fn a_published_model_replies_as_in_the_clear_even_at_its_bounds() {
     use Activation::{Relu, Sigmoid, Tanh};
-    for (widths, activations, reading, answer) in [
-        (&[5, 4, 3, 3][..], &[Sigmoid, Relu][..], Reading::Softmax, Answer::Probabilities),
-        (&[5, 3, 1], &[Tanh], Reading::Sigmoid, Answer::Class),
-        (&[5, 3, 1], &[Relu], Reading::Number, Answer::Probabilities),
+    for (widths, activations, output, answer) in [
+        (&[5, 4, 3, 3][..], &[Sigmoid, Relu][..], Output::Softmax, Answer::Probabilities),
+        (&[5, 3, 1], &[Tanh], Output::Sigmoid, Answer::Class),
+        (&[5, 3, 1], &[Relu], Output::Number, Answer::Probabilities),
     ] {
-        let network = network(widths, activations, reading);
+        let network = network(widths, activations, output);
         let model = published(&network, answer);
         let Input::Values { bits, .. } = model.shape().input else { unreachable!() };
         // For each unit of the first layer, the rows that take it furthest each way.
@@ -62,8 +63,8 @@ fn a_published_model_replies_as_in_the_clear_even_at_its_bounds() {
 fn cells_are_standardised_with_the_clouds_secret_scaling() {
     let columns = vec![Column::Number, Column::Category { count: 3 }];
     let scaling = [(1e-4, 3.25), (2.0, 0.5), (2.0, 0.75), (0.0, 0.0)].map(|(scale, offset)| Scaling { scale, offset });
-    let network = FloatNetwork { relu_cap: 8.0, ..network(&[4, 3, 3], &[Activation::Relu], Reading::Sigmoids) };
-    let (model, _) = fit(&network, &Features::Cells(columns, scaling.into()), &[], Answer::Probabilities).unwrap();
+    let network = FloatNetwork { relu_cap: 8.0, ..network(&[4, 3, 3], &[Activation::Relu], Output::Sigmoids) };
+    let (model, _) = fit(&network, &RowFormat::Cells(columns, scaling.into()), &[], Answer::Probabilities).unwrap();
     assert_clear_replies(&model, &[1, 1, 65535, 3, 0, 2, 30000, 0]);
 }
 
@@ -83,7 +84,7 @@ impl<F: FnMut(&mut Vec<u8>) + Send> Channel for Tap<F> {
 
 #[test]
 fn a_client_receives_as_much_from_any_weights_of_the_same_shape() {
-    let model = published(&network(&[3, 2, 2], &[Activation::Sigmoid], Reading::Softmax), Answer::Probabilities);
+    let model = published(&network(&[3, 2, 2], &[Activation::Sigmoid], Output::Softmax), Answer::Probabilities);
     let zeros = [vec![1], vec![0; model.shape().bytes() - 1]].concat();
     let lengths = [&model, &Published::from_bytes(model.shape().clone(), &zeros).unwrap()].map(|model| {
         let client = |channel| {
@@ -98,7 +99,7 @@ fn a_client_receives_as_much_from_any_weights_of_the_same_shape() {
 
 #[test]
 fn a_client_that_sends_noise_cannot_panic_the_cloud() {
-    let model = published(&network(&[3, 2, 2], &[Activation::Sigmoid], Reading::Softmax), Answer::Probabilities);
+    let model = published(&network(&[3, 2, 2], &[Activation::Sigmoid], Output::Softmax), Answer::Probabilities);
     let mut failures = 0;
     for first_spoilt in (0..30).step_by(3) {
         let mut sent = 0;
@@ -129,18 +130,18 @@ fn a_kept_model_answers_as_in_the_clear_and_refuses_invalid_cells() {
         let shares = |side: usize| Shares { shape, model: &models[side], rows: &rows[side] };
         both(
             |mut channel| kept::answer_as_cloud(shares(0), &mut channel),
-            |mut channel| kept::answer_as_agent(shares(1), &mut channel),
+            |mut channel| kept::answer_as_trust_agent(shares(1), &mut channel),
         )
     };
 
     let codes = [65535, 1, 1, 2, 0, 0, 40000, 2];
     let clear = predict::run(shape, &mut Clear::new(&[], &mut |_| ()), &parameters, &codes).unwrap();
-    let (cloud, agent) = ask(&codes);
+    let (cloud, trust_agent) = ask(&codes);
     let expected = shape.replies(4, &clear, &vec![0; clear.len()]).unwrap();
-    assert_eq!(shape.replies(4, &cloud.unwrap(), &agent.unwrap()).unwrap(), expected);
+    assert_eq!(shape.replies(4, &cloud.unwrap(), &trust_agent.unwrap()).unwrap(), expected);
     assert_ne!(expected[0], expected[1]);
     for invalid in [[5, 3], [-1, 1], [70_000, 1]] {
-        let (cloud, agent) = ask(&invalid);
-        assert!(cloud.is_err() && agent.unwrap_err().to_string().contains("not valid"), "{invalid:?}");
+        let (cloud, trust_agent) = ask(&invalid);
+        assert!(cloud.is_err() && trust_agent.unwrap_err().to_string().contains("not valid"), "{invalid:?}");
     }
 }

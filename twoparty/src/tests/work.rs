@@ -35,7 +35,7 @@ impl Workers for Loopback {
     }
 }
 
-fn crew(workers: usize) -> (Executor, impl Fn() -> usize) {
+fn executor(workers: usize) -> (Executor, impl Fn() -> usize) {
     let tasks = Arc::new(AtomicUsize::new(0));
     let loopback = Loopback { workers, worker: Worker::default(), queue: VecDeque::new(), tasks: tasks.clone() };
     (Executor(Some(Box::new(loopback))), move || tasks.load(Ordering::Relaxed))
@@ -58,8 +58,8 @@ fn a_product_is_cut_along_its_inner_sum_for_the_workers_and_for_the_limit() {
     for (inner, workers, pieces) in [(5, 8, 1), (65, 0, 1), (65, 8, 2), (200, 1, 3)] {
         let (x, w) = (values(3 * inner), values(2 * inner));
         let (left, right) = (&left_secret.encrypt(&x, 3).unwrap(), &right_secret.encrypt(&w, 2).unwrap());
-        let (mut crew, tasks) = crew(workers);
-        let product = crew.run(&[Multiply { left_key, right_key, left, right }]).next().unwrap().unwrap();
+        let (mut executor, tasks) = executor(workers);
+        let product = executor.run(&[Multiply { left_key, right_key, left, right }]).next().unwrap().unwrap();
         let pads = product.border().product_pads(&left_secret, &right_secret).unwrap();
         let entry = |entry: usize| (0..inner).map(|k| x[3 * k + entry / 2] * w[2 * k + entry % 2]).sum();
         assert_plaintexts(product.entries(), &pads, (0..6).map(entry));
@@ -70,23 +70,23 @@ fn a_product_is_cut_along_its_inner_sum_for_the_workers_and_for_the_limit() {
 #[test]
 fn cells_and_walks_come_back_in_order() {
     let (secret, plain) = (SecretKey::<G1>::derive(&Seed::random(), 31), values(31 * 10));
-    let (mut crew, tasks) = crew(1);
+    let (mut executor, tasks) = executor(1);
     let (key, cells) = (&secret.public_key(), &secret.encrypt(&plain, 31).unwrap());
-    let paired = crew.run(&[Pair { key, cells }]).next().unwrap().unwrap();
+    let paired = executor.run(&[Pair { key, cells }]).next().unwrap().unwrap();
     assert_plaintexts(paired.entries(), &paired.border().paired_pads(&secret).unwrap(), plain.into_iter());
     assert_eq!(tasks(), 4);
 
     let (first, second) = paired.entries().split_at(250);
     let waves = [Wave { bound: 500, entries: first }, Wave { bound: 11, entries: second }];
-    let walk = |crew: &mut Executor| crew.run(&waves).collect::<Result<Vec<_>, _>>().unwrap();
-    assert_eq!(walk(&mut crew), walk(&mut Executor::default()));
+    let walk = |executor: &mut Executor| executor.run(&waves).collect::<Result<Vec<_>, _>>().unwrap();
+    assert_eq!(walk(&mut executor), walk(&mut Executor::default()));
     assert_eq!(tasks(), 4 + 3 + 1);
 }
 
 #[test]
 fn a_task_that_cannot_be_done_is_answered_with_the_reason() {
     let wave = [Wave { bound: u64::MAX, entries: &[Gt::from_integer(1)] }];
-    let error = crew(1).0.run(&wave).next().unwrap().unwrap_err();
+    let error = executor(1).0.run(&wave).next().unwrap().unwrap_err();
     assert!(matches!(&error, Error::Worker(reason) if reason.contains("bound")) && !error.is_transient(), "{error}");
     for task in [&[][..], &[1], &[2, 3], &[1, 9], &[1, 3, 255, 255, 255, 255], &[1, 2, 0, 0, 0, 0, 0, 0, 0, 0]] {
         assert_eq!(Worker::default().answer(task).last(), Some(&1), "{task:?}");

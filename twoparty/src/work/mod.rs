@@ -14,7 +14,7 @@ use tasks::{Answer, Task};
 pub(crate) use tasks::{Multiply, Pair, Wave};
 pub use worker::Worker;
 
-use crate::secure::tiles;
+use crate::tiles::tiles;
 use crate::{Error, Result};
 
 /// The least [`Capacity::task_bytes`] that every task can be cut down to.
@@ -46,7 +46,7 @@ pub trait Workers: Send {
 pub(crate) struct Executor(pub Option<Box<dyn Workers>>);
 
 impl Executor {
-    /// The tasks' results, in order and as they are asked for. Take them all, or do not use this crew again.
+    /// The tasks' results, in order and as they are asked for. Take them all, or do not use this executor again.
     pub fn run<'a, T: Task>(&'a mut self, tasks: &'a [T]) -> impl Iterator<Item = Result<T::Output>> {
         let mut handout = self.0.as_deref_mut().map(|workers| Handout::new(workers, tasks));
         (0..tasks.len()).map(move |task| match &mut handout {

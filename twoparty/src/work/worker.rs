@@ -11,8 +11,8 @@ use crate::{Error, Result};
 const DONE: u8 = 0;
 const FAILED: u8 = 1;
 const MALFORMED: Error = Error::Malformed("task");
-/// The keys of this many jobs or uploads keep their tables, at about 6 MB a key.
-const KEPT_KEYS: usize = 4;
+/// The keys of this many jobs or uploads are cached with their tables, at about 6 MB a key.
+const CACHED_KEYS: usize = 4;
 
 /// Does tasks, one at a time and each on all cores.
 #[derive(Default)]
@@ -72,7 +72,7 @@ impl<G: Group> RecentKeys<G> {
         let known = self.0.iter().position(|(known, _)| known == bytes).and_then(|place| self.0.remove(place));
         let key = known.map_or_else(|| PublicKey::from_bytes(bytes), |(_, key)| Ok(key))?;
         self.0.push_front((bytes.into(), key.clone()));
-        self.0.truncate(KEPT_KEYS);
+        self.0.truncate(CACHED_KEYS);
         Ok(key)
     }
 }

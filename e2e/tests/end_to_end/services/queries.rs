@@ -2,10 +2,12 @@
 
 use std::thread;
 
+use backprop::Output;
 use backprop::{
     Activation, Settings,
-    predict::{Answer, Features, FloatLayer, FloatNetwork, Keep, Published, Reading, Reply, fit},
+    predict::{Answer, Keep, Published, Reply},
 };
+use network::{FloatLayer, FloatNetwork, RowFormat, fit};
 use owner::{Client, Job, Model};
 use protocol::{
     Identity, Kind, Signed, Standing,
@@ -26,8 +28,8 @@ pub fn small_model() -> (Published, Interface) {
         FloatLayer { weights: vec![1.5, -0.7, 0.3, 2.1], bias: vec![0.2, -0.4], activation: Some(Activation::Relu) },
         FloatLayer { weights: vec![1.0, -1.3], bias: vec![0.1], activation: None },
     ];
-    let network = FloatNetwork { layers, relu_cap: f64::INFINITY, reading: Reading::Sigmoid };
-    let (model, _) = fit(&network, &Features::Values(vec![[0.0, 1.0]; 2]), &[], Answer::Probabilities).unwrap();
+    let network = FloatNetwork { layers, relu_cap: f64::INFINITY, output: Output::Sigmoid };
+    let (model, _) = fit(&network, &RowFormat::Values(vec![[0.0, 1.0]; 2]), &[], Answer::Probabilities).unwrap();
     let classes = vec!["no".into(), "yes".into()];
     let interface = Interface { shape: model.shape().clone(), schema: None, classes, picture: Picture::default() };
     (model, interface)

@@ -1,18 +1,17 @@
-//! From floating point to the coarsest fixed point that is faithful to it.
+//! The search for the smallest bounds at which a network is still faithful.
 //!
 //! An opening takes time in proportion to the square root of its bound. So bounds are raised one bit at a time, each
 //! time running the real program in the clear, until the network's outputs are close to the original's.
 
+use backprop::fixed::seeded::{Purpose, Stream};
+use backprop::predict::{
+    Answer, Curve, LayerFormat, MAX_BOUND_BITS, MAX_TABLE_BITS, MAX_VALUE_BITS, Published, Reply, Shape, first_greatest,
+};
+use backprop::{Activation, Output};
 use serde::Serialize;
 
-use super::answer::first_greatest;
 use super::precision::{Spread, greatest_sum, round, spreads};
-use super::shape::{MAX_BOUND_BITS, MAX_TABLE_BITS, MAX_VALUE_BITS};
-use super::{Answer, Curve, Features, FloatNetwork, LayerFormat, Published, Reading, Reply, Shape, last_sums};
-use crate::arithmetic::calculator::{Calculator, Rounding};
-use crate::arithmetic::clear::Clear;
-use crate::fixed::seeded::{Purpose, Stream};
-use crate::{Activation, Error, Result};
+use crate::{FloatNetwork, RowFormat};
 
 /// A network is refused unless this share of the rows agree with floating point.
 pub const MIN_AGREEMENT: f64 = 0.995;
@@ -29,11 +28,40 @@ const TOLERANCE: f64 = 0.05;
 /// their logits must be this close too, root mean square: at its steepest a probability then moves by the tolerance.
 const MAX_LOGIT_ERROR: f64 = 4.0 * TOLERANCE;
 /// Past this bound an opening is so slow that being faithful is enough.
-const DEAR_BOUND_BITS: u32 = 24;
+const SLOW_BOUND_BITS: u32 = 24;
 /// Fewer rows than this are joined by random ones.
 const MIN_ROWS: usize = 256;
 /// A ReLU is capped at this many times its greatest output on the rows, unless no input can take it that far.
 const RELU_HEADROOM: f64 = 4.0;
+
+/// Why a network could not be fitted.
+#[derive(Debug, thiserror::Error)]
+pub enum FitError {
+    /// No precision that an opening can reach is close enough to floating point.
+    #[error(
+        "in fixed point this model agrees with floating point on at most {:.1}% of the rows, and {}% is needed; {}",
+        100.0 * agreement,
+        100.0 * MIN_AGREEMENT,
+        if *calibrated { "train it with weight decay or on standardised inputs" } else { "give calibration rows" }
+    )]
+    Unfaithful {
+        /// The best share of agreeing rows that was reached.
+        agreement: f64,
+        /// Whether those were real rows.
+        calibrated: bool,
+    },
+    /// A classifier's logits are imprecise in fixed point, and too few real rows show whether that matters.
+    #[error("in fixed point this model's logits are imprecise; give {rows} or more calibration rows")]
+    Uncalibrated {
+        /// How many are enough.
+        rows: usize,
+    },
+    /// The network or its rows are malformed or past the limits.
+    #[error(transparent)]
+    Invalid(#[from] backprop::Error),
+}
+
+type Result<T> = std::result::Result<T, FitError>;
 
 /// How close a fitted network is to the original.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -51,7 +79,7 @@ pub struct Faithfulness {
 /// A network with what it does on some rows.
 struct Fitting<'a> {
     network: &'a FloatNetwork,
-    features: &'a Features,
+    features: &'a RowFormat,
     answer: Answer,
     rows: Vec<Vec<f64>>,
     /// For each layer, its inputs on the rows.
@@ -62,18 +90,18 @@ struct Fitting<'a> {
 /// Fits a network for publishing. Each calibration row has a number or a code for each of the features' columns.
 pub fn fit(
     network: &FloatNetwork,
-    features: &Features,
+    features: &RowFormat,
     calibration: &[Vec<f64>],
     answer: Answer,
 ) -> Result<(Published, Faithfulness)> {
-    let is_guessing = calibration.len() < MIN_ROWS && network.reading != Reading::Number;
+    let is_guessing = calibration.len() < MIN_ROWS && network.output != Output::Number;
     search(network, features, calibration, answer, if is_guessing { MAX_LOGIT_ERROR } else { f64::INFINITY })
 }
 
 /// Like [`fit`], for a network that will be asked about no rows but these. Agreeing on them is then enough.
 pub fn fit_to_queries(
     network: &FloatNetwork,
-    features: &Features,
+    features: &RowFormat,
     queries: &[Vec<f64>],
     answer: Answer,
 ) -> Result<(Published, Faithfulness)> {
@@ -82,7 +110,7 @@ pub fn fit_to_queries(
 
 fn search(
     network: &FloatNetwork,
-    features: &Features,
+    features: &RowFormat,
     calibration: &[Vec<f64>],
     answer: Answer,
     max_error: f64,
@@ -90,7 +118,7 @@ fn search(
     network.check()?;
     let width = features.row_ranges().len();
     if features.ranges().len() != network.inputs() || calibration.iter().any(|row| row.len() != width) {
-        return Err(Error::Malformed("calibration: its rows are not as wide as the model's"));
+        return Err(backprop::Error::Malformed("calibration: its rows are not as wide as the model's").into());
     }
     features.fixed(8).0.check()?;
     let fitting = Fitting::new(network, features, calibration, answer);
@@ -102,19 +130,19 @@ fn search(
         if faithfulness.agreement >= MIN_AGREEMENT && error <= max_error {
             best = Some((published, faithfulness));
         }
-        if best.is_some() && (is_good || level >= DEAR_BOUND_BITS) {
+        if best.is_some() && (is_good || level >= SLOW_BOUND_BITS) {
             break;
         }
     }
     best.ok_or(if closest >= MIN_AGREEMENT {
-        Error::Uncalibrated { rows: MIN_ROWS }
+        FitError::Uncalibrated { rows: MIN_ROWS }
     } else {
-        Error::Unfaithful { agreement: closest, calibrated: !calibration.is_empty() }
+        FitError::Unfaithful { agreement: closest, calibrated: !calibration.is_empty() }
     })
 }
 
 impl<'a> Fitting<'a> {
-    fn new(network: &'a FloatNetwork, features: &'a Features, calibration: &[Vec<f64>], answer: Answer) -> Self {
+    fn new(network: &'a FloatNetwork, features: &'a RowFormat, calibration: &[Vec<f64>], answer: Answer) -> Self {
         let wanted = if calibration.is_empty() { 4 * MIN_ROWS } else { MIN_ROWS };
         let random =
             (calibration.len()..wanted).map(|row| features.random_row(Stream::new(0, Purpose::Weights, row as u64)));
@@ -143,7 +171,7 @@ impl<'a> Fitting<'a> {
 
     /// The network with a bound of `2^level` on its widest layer. Narrower layers are cheap, so they get more.
     fn round(&self, level: u32) -> Result<Option<Published>> {
-        let (units, reading) = (self.network.units(), self.network.reading);
+        let (units, output) = (self.network.units(), self.network.output);
         let widest = units.iter().copied().max().unwrap_or(1);
         let (mut input, mut parameters, mut formats) = (None, Vec::new(), Vec::<LayerFormat>::new());
         let mut before: Option<(Activation, i32)> = None;
@@ -154,9 +182,9 @@ impl<'a> Fitting<'a> {
                 Some((Activation::Relu, fraction)) => (fraction + cap_bits).min(MAX_VALUE_BITS as i32),
                 Some((_, fraction)) => (fraction + 3).min((level as i32 / 2 - 2).clamp(8, MAX_TABLE_BITS as i32)),
             };
-            let bound_bits = (level + (widest / layer.bias.len()).ilog2()).min(level.max(DEAR_BOUND_BITS + 2));
+            let bound_bits = (level + (widest / layer.bias.len()).ilog2()).min(level.max(SLOW_BOUND_BITS + 2));
             let is_free =
-                layer.activation == Some(Activation::Relu) || (layer.activation, reading) == (None, Reading::Number);
+                layer.activation == Some(Activation::Relu) || (layer.activation, output) == (None, Output::Number);
             let finest = match layer.activation {
                 Some(Activation::Relu) => 40 - libm::log2(self.inputs[formats.len() + 1][0].range[1]) as i32,
                 _ if is_free => 100,
@@ -180,26 +208,22 @@ impl<'a> Fitting<'a> {
             parameters.extend(rounded.words);
         }
         let Some((input, (_, fraction))) = input.zip(before) else { return Ok(None) };
-        Published::new(Shape { input, units, formats, fraction, reading, answer: self.answer }, parameters.into())
-            .map(Some)
+        let shape = Shape { input, units, formats, fraction, output, answer: self.answer };
+        Ok(Some(Published::new(shape, parameters.into())?))
     }
 
     /// How faithful a rounding is on the calibration rows, its root mean square error on all rows, and whether it is as
     /// good as is aimed for.
     fn measure(&self, published: &Published, calibration_rows: usize) -> Result<(Faithfulness, f64, bool)> {
-        let (shape, reading) = (published.shape(), self.network.reading);
+        let (shape, output) = (published.shape(), self.network.output);
         let word = |(place, &value): (usize, &f64)| shape.input.word_at(place, value);
         let words: Vec<i64> = self.rows.iter().flat_map(|row| row.iter().enumerate().map(word)).collect();
-        let mut ignore = |_| ();
-        let mut clear = Clear::new(&[], &mut ignore);
-        let sums =
-            last_sums(shape, &mut Calculator::new(&mut clear, Rounding::Nearest), published.parameters(), &words)?;
-        let sums: Vec<f64> = sums.words().iter().map(|&sum| libm::ldexp(sum as f64, -shape.fraction)).collect();
+        let sums = published.outputs_clear(&words)?;
 
         let judged = if calibration_rows > 0 { calibration_rows } else { self.rows.len() };
         let (spread, mut squares, mut agreeing, mut largest_error) = (self.spread(), 0.0, 0, 0.0);
         for (row, (fixed, float)) in sums.chunks(shape.outputs()).zip(&self.outputs).enumerate() {
-            let (agrees, error) = match (reading.reply(fixed), reading.reply(float)) {
+            let (agrees, error) = match (output.reply(fixed), output.reply(float)) {
                 (Reply::Class { index, probabilities }, Reply::Class { index: right, probabilities: wanted }) => {
                     let error = probabilities.iter().zip(wanted).map(|(a, b)| (a - b).abs()).fold(0.0, f64::max);
                     (index == right && (error <= TOLERANCE || self.answer == Answer::Class), error)
@@ -213,18 +237,14 @@ impl<'a> Fitting<'a> {
         }
         let (agreement, error) = (agreeing as f64 / judged as f64, libm::sqrt(squares / sums.len() as f64));
         let is_close = error
-            <= if reading == Reading::Number {
-                GOOD_NUMBERS * spread
-            } else {
-                GOOD_LOGITS.0.min(GOOD_LOGITS.1 * spread)
-            };
+            <= if output == Output::Number { GOOD_NUMBERS * spread } else { GOOD_LOGITS.0.min(GOOD_LOGITS.1 * spread) };
         let faithfulness = Faithfulness { rows: judged, calibrated: calibration_rows > 0, agreement, largest_error };
         Ok((faithfulness, error, is_close && agreement >= GOOD_AGREEMENT))
     }
 
     /// A regression's standard deviation, or the median lead of a classifier's likeliest class.
     fn spread(&self) -> f64 {
-        if self.network.reading == Reading::Number {
+        if self.network.output == Output::Number {
             let Spread { mean, variance, .. } = spreads(&self.outputs, [[f64::MIN, f64::MAX]].into_iter())[0];
             return libm::sqrt(variance).max(1e-6 * mean.abs());
         }

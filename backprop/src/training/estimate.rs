@@ -3,20 +3,22 @@
 use std::collections::HashMap;
 use std::mem::{Discriminant, discriminant};
 
+use super::state::State;
 use crate::arithmetic::clear::Clear;
 use crate::arithmetic::plan::{Plan, Work};
-use crate::job::limits::{MAX_ROWS, limit};
-use crate::job::schedule::{Split, Task};
-use crate::run::State;
+use crate::error::check_limit;
+use crate::job::schedule::Task;
+use crate::job::split::Split;
+use crate::limits::MAX_ROWS;
 use crate::{CHUNK_ROWS, Cost, Join, Layout, Program, Result, Settings, UploadShape};
 
 /// The cost of each kind of task in one job.
-pub(crate) struct Prices {
+pub(crate) struct TaskCosts {
     by_kind: HashMap<Discriminant<Task>, Work>,
     opening_a_cell: Work,
 }
 
-impl Prices {
+impl TaskCosts {
     /// Rehearses a job of one batch and one block of holdout, each as large as the real job's.
     pub fn new(layout: &Layout, settings: &Settings, rows: usize) -> Result<Self> {
         let real = Split::new(settings, rows);
@@ -30,16 +32,16 @@ impl Prices {
         let mut ignore = |_| ();
         let mut plan = Plan::new(Clear::new(&[], &mut ignore));
         let mut state = State::new(&program, &mut plan);
-        let mut prices = Self { by_kind: HashMap::new(), opening_a_cell: Work::default() };
+        let mut costs = Self { by_kind: HashMap::new(), opening_a_cell: Work::default() };
         for (_, task) in program.tasks() {
             state.perform(&program, &mut plan, task)?;
             let work = std::mem::take(&mut plan.work);
-            prices.by_kind.entry(discriminant(&task)).or_insert(work);
+            costs.by_kind.entry(discriminant(&task)).or_insert(work);
             if let Task::Open { .. } = task {
-                prices.opening_a_cell += work * (1.0 / cells as f64);
+                costs.opening_a_cell += work * (1.0 / cells as f64);
             }
         }
-        Ok(prices)
+        Ok(costs)
     }
 
     pub fn of(&self, program: &Program, task: Task) -> Work {
@@ -58,12 +60,12 @@ impl Prices {
 /// Before every owner has approved, the real number must stay hidden: ask with the least and the most it could be.
 pub fn estimate(layout: &Layout, settings: &Settings, uploads: &[UploadShape], joined_rows: usize) -> Result<Cost> {
     settings.check(layout)?;
-    limit("the number of joined rows", joined_rows, 0..=MAX_ROWS)?;
-    let (prices, split) = (Prices::new(layout, settings, joined_rows)?, Split::new(settings, joined_rows));
+    check_limit("the number of joined rows", joined_rows, 0..=MAX_ROWS)?;
+    let (costs, split) = (TaskCosts::new(layout, settings, joined_rows)?, Split::new(settings, joined_rows));
     let mut work = Work::default();
     for upload in uploads {
         upload.check(layout)?;
-        work += prices.opening_a_cell * (upload.rows * upload.columns.len()) as f64;
+        work += costs.opening_a_cell * (upload.rows * upload.columns.len()) as f64;
     }
     let epochs = f64::from(split.epochs);
     for (task, times) in [
@@ -73,7 +75,7 @@ pub fn estimate(layout: &Layout, settings: &Settings, uploads: &[UploadShape], j
         (Task::Step { block: 0, step: 0 }, split.steps() as f64),
         (Task::Evaluate { block: 0 }, split.holdout_blocks as f64 * epochs),
     ] {
-        work += prices.of_kind(task) * times;
+        work += costs.of_kind(task) * times;
     }
     Ok(work.into())
 }

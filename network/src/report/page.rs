@@ -2,11 +2,17 @@
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use crate::Report;
-use crate::chart::{BOTTOM, Chart, LEFT, RIGHT};
-use crate::report::{ClassRow, describe};
+use super::chart::{BOTTOM, Chart, LEFT, RIGHT};
+use super::facts::{ClassRow, Report, describe};
 
-pub(crate) fn page(report: &Report) -> Markup {
+impl Report<'_> {
+    /// The page, with no script and no outside resource.
+    pub fn to_html(&self) -> String {
+        page(self).into_string()
+    }
+}
+
+fn page(report: &Report) -> Markup {
     let holdout = report.epochs.last().and_then(|epoch| epoch.holdout.as_ref());
     let classes = holdout.map(|score| report.classes(&score.confusion)).unwrap_or_default();
     html! {
@@ -17,7 +23,7 @@ pub(crate) fn page(report: &Report) -> Markup {
                 meta name="viewport" content="width=device-width, initial-scale=1";
                 meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
                 title { (report.title) ": model report" }
-                style { (PreEscaped(include_str!("../assets/report.css"))) }
+                style { (PreEscaped(include_str!("../../assets/report.css"))) }
             }
             body {
                 (heading(report))

@@ -2,10 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::activation::{SIGMOID_SLOPE, sigmoid, sigmoid_slope, table_range, tabulated};
+use super::activation::{SIGMOID_SLOPE, table_range, tabulated};
 use super::layers::Sums;
 use crate::arithmetic::calculator::Calculator;
 use crate::fixed::formats::{CLASS_WEIGHT, ERROR, LOSS, PRE_ACTIVATION, TARGET, to_fixed, to_float};
+use crate::fixed::functions::{sigmoid, sigmoid_slope};
 use crate::fixed::{Matrix, Range};
 use crate::{Layout, Loss, Result};
 
@@ -37,7 +38,7 @@ impl Labels {
 }
 
 /// How a batch's outputs compare with its labels.
-pub struct Verdict {
+pub struct Comparison {
     /// The derivative of each row's loss (of half of it, for a squared error) by each output's sum.
     pub errors: Matrix,
     /// Each row's loss.
@@ -46,7 +47,13 @@ pub struct Verdict {
     pub predicted: Matrix,
 }
 
-pub fn judge(calc: &mut Calculator<'_>, layout: &Layout, loss: Loss, sums: &Sums, truth: &Matrix) -> Result<Verdict> {
+pub fn compare_with_labels(
+    calc: &mut Calculator<'_>,
+    layout: &Layout,
+    loss: Loss,
+    sums: &Sums,
+    truth: &Matrix,
+) -> Result<Comparison> {
     let ((errors, losses), predicted) = match layout.classes() {
         0 => (regression(calc, sums, truth)?, truth.pick_columns([])),
         2 => {
@@ -62,7 +69,7 @@ pub fn judge(calc: &mut Calculator<'_>, layout: &Layout, loss: Loss, sums: &Sums
             (terms, first_zeros(calc, &behind.values)?)
         }
     };
-    Ok(Verdict { errors, losses, predicted })
+    Ok(Comparison { errors, losses, predicted })
 }
 
 /// Squared error. Clamping the error term makes an outlier pull no harder than a row one standard deviation off.

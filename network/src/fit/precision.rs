@@ -3,8 +3,9 @@
 //! A product's worst case is the sum of its weights' sizes times its largest input, so each bit given to the inputs is
 //! taken from the weights. The split with the least rounding noise is chosen.
 
-use super::FloatLayer;
-use super::shape::BIAS_BITS;
+use backprop::predict::BIAS_BITS;
+
+use crate::FloatLayer;
 
 /// One input of a layer, as the rows at hand have it.
 #[derive(Clone, Copy)]

@@ -1,9 +1,4 @@
-//! The limits of a job. The upper ones keep every value inside a word and every product inside a walk's reach.
-
-use std::fmt::Display;
-use std::ops::RangeInclusive;
-
-use crate::{Error, Result};
+//! The limits of a job. The upper ones ensure that every value fits a word and that every product can be opened.
 
 /// The most columns in a schema, the label included.
 pub const MAX_COLUMNS: usize = 1024;
@@ -23,6 +18,8 @@ pub const MAX_BATCH: usize = 256;
 pub const MAX_EPOCHS: u32 = 1000;
 /// The most rows in an upload or a joined table.
 pub const MAX_ROWS: usize = 1 << 22;
+/// The rows in each chunk of an upload but the last.
+pub const CHUNK_ROWS: usize = 124;
 /// The most uploads in a job.
 pub const MAX_UPLOADS: usize = 1024;
 /// The fewest labelled rows to train on, and the fewest whose holdout scores are released.
@@ -31,10 +28,3 @@ pub const MIN_ROWS: usize = 20;
 pub const MIN_STEPS: u64 = 4;
 /// A column with fewer values than this in the training rows is switched off, since the model exports its mean.
 pub const MIN_VALUES: i64 = 10;
-
-pub(crate) fn limit<T: PartialOrd + Display>(what: &str, value: T, allowed: RangeInclusive<T>) -> Result<()> {
-    if allowed.contains(&value) {
-        return Ok(());
-    }
-    Err(Error::Limit(format!("{what} must be from {} to {}, not {value}", allowed.start(), allowed.end())))
-}

@@ -1,21 +1,22 @@
 //! Fitted networks against floating point, on rows that the fitting has not seen.
 
-use super::*;
-use crate::fixed::seeded::{Purpose, Stream};
-use crate::{Activation, Join, Outcome, Program, Settings};
+use backprop::fixed::seeded::{Purpose, Stream};
+use backprop::predict::{Answer, Curve, Input, Published, Reply, Shape};
+use backprop::{Activation, Output};
+use blindprop_network::{FitError, FloatLayer, FloatNetwork, RowFormat, fit, fit_to_queries};
 
 fn uniform(seed: u64, count: usize, size: f64) -> Vec<f64> {
     let stream = Stream::new(seed, Purpose::Shuffle, 0);
     (0..count).map(|index| (stream.below(index, 1 << 30) as f64 / f64::from(1 << 29) - 1.0) * size).collect()
 }
 
-fn network(widths: &[usize], activation: Activation, reading: Reading) -> FloatNetwork {
+fn network(widths: &[usize], activation: Activation, output: Output) -> FloatNetwork {
     let layer = |(pair, index): (&[usize], u64)| FloatLayer {
         weights: uniform(index, pair[0] * pair[1], 4.0 / (pair[0] as f64).sqrt()),
         bias: uniform(100 + index, pair[1], 0.5),
         activation: (index as usize + 2 < widths.len()).then_some(activation),
     };
-    FloatNetwork { layers: widths.windows(2).zip(0..).map(layer).collect(), relu_cap: f64::INFINITY, reading }
+    FloatNetwork { layers: widths.windows(2).zip(0..).map(layer).collect(), relu_cap: f64::INFINITY, output }
 }
 
 fn rows(seed: u64, ranges: &[[f64; 2]]) -> Vec<Vec<f64>> {
@@ -34,12 +35,12 @@ fn replies(model: &Published, rows: &[Vec<f64>]) -> Vec<Reply> {
 fn every_activation_and_reading_is_fitted_closely() {
     let ranges = vec![[-1.0, 1.0]; 12];
     for activation in [Activation::Relu, Activation::Sigmoid, Activation::Tanh] {
-        for (reading, outputs) in
-            [(Reading::Sigmoid, 1), (Reading::Softmax, 4), (Reading::Sigmoids, 3), (Reading::Independent, 3)]
+        for (output, outputs) in
+            [(Output::Sigmoid, 1), (Output::Softmax, 4), (Output::Sigmoids, 3), (Output::Independent, 3)]
         {
-            let network = network(&[12, 10, 6, outputs], activation, reading);
+            let network = network(&[12, 10, 6, outputs], activation, output);
             let (model, _) =
-                fit(&network, &Features::Values(ranges.clone()), &rows(1, &ranges), Answer::Probabilities).unwrap();
+                fit(&network, &RowFormat::Values(ranges.clone()), &rows(1, &ranges), Answer::Probabilities).unwrap();
             let (unseen, mut differing) = (rows(2, &ranges), 0);
             for (row, fixed) in unseen.iter().zip(replies(&model, &unseen)) {
                 let (Reply::Class { index, probabilities }, Reply::Class { index: right, probabilities: wanted }) =
@@ -50,10 +51,10 @@ fn every_activation_and_reading_is_fitted_closely() {
                 differing += usize::from(index != right);
                 assert!(
                     probabilities.iter().zip(&wanted).all(|(a, b)| (a - b).abs() < 0.02),
-                    "{activation} {reading:?}"
+                    "{activation} {output:?}"
                 );
             }
-            assert!(differing <= 2, "{activation} {reading:?}: {differing}");
+            assert!(differing <= 2, "{activation} {output:?}: {differing}");
         }
     }
 }
@@ -62,13 +63,13 @@ fn every_activation_and_reading_is_fitted_closely() {
 fn units_of_any_size_give_the_same_relative_precision() {
     for (unit, output_unit) in [(1e-6, 1e7), (1e6, 1e-7), (1.0, 1.0)] {
         let ranges = vec![[2000.0 * unit, 2002.0 * unit], [-1.0, 1.0], [-1.0, 1.0]];
-        let mut network = network(&[3, 8, 1], Activation::Relu, Reading::Number);
+        let mut network = network(&[3, 8, 1], Activation::Relu, Output::Number);
         let [first, last] = &mut network.layers[..] else { unreachable!() };
         for (weight, bias) in first.weights.iter_mut().zip(&mut first.bias) {
             (*weight, *bias) = (*weight / unit, *bias - *weight * 2001.0);
         }
         last.weights.iter_mut().chain(&mut last.bias).for_each(|weight| *weight *= output_unit);
-        let (model, _) = fit(&network, &Features::Values(ranges.clone()), &[], Answer::Class).unwrap();
+        let (model, _) = fit(&network, &RowFormat::Values(ranges.clone()), &[], Answer::Class).unwrap();
         let unseen = rows(3, &ranges);
         for (row, fixed) in unseen.iter().zip(replies(&model, &unseen)) {
             let (Reply::Number(fixed), Reply::Number(float)) = (fixed, network.predict(row)) else { unreachable!() };
@@ -80,29 +81,29 @@ fn units_of_any_size_give_the_same_relative_precision() {
 #[test]
 fn a_model_that_turns_on_tiny_differences_is_refused() {
     let layer = FloatLayer { weights: vec![1e7, -1e7], bias: vec![0.0], activation: None };
-    let network = FloatNetwork { layers: vec![layer], relu_cap: f64::INFINITY, reading: Reading::Sigmoid };
+    let network = FloatNetwork { layers: vec![layer], relu_cap: f64::INFINITY, output: Output::Sigmoid };
     let pairs = uniform(4, 600, 1.0);
     let calibration: Vec<Vec<f64>> = pairs.chunks(2).map(|pair| vec![pair[0], pair[0] + 1e-7 * pair[1]]).collect();
-    let refusal = fit(&network, &Features::Values(vec![[-2.0, 2.0]; 2]), &calibration, Answer::Class).err();
-    assert!(matches!(refusal, Some(Error::Unfaithful { .. })), "{refusal:?}");
+    let refusal = fit(&network, &RowFormat::Values(vec![[-2.0, 2.0]; 2]), &calibration, Answer::Class).err();
+    assert!(matches!(refusal, Some(FitError::Unfaithful { .. })), "{refusal:?}");
 }
 
 #[test]
 fn agreement_on_saturated_rows_does_not_excuse_imprecise_logits() {
     let layer = FloatLayer { weights: vec![1e6, -0.7e6], bias: vec![0.0], activation: None };
-    let network = FloatNetwork { layers: vec![layer], relu_cap: f64::INFINITY, reading: Reading::Sigmoid };
-    let (features, few) = (Features::Values(vec![[-2.0, 2.0]; 2]), [vec![1.0, -1.0]]);
+    let network = FloatNetwork { layers: vec![layer], relu_cap: f64::INFINITY, output: Output::Sigmoid };
+    let (features, few) = (RowFormat::Values(vec![[-2.0, 2.0]; 2]), [vec![1.0, -1.0]]);
     for calibration in [&few[..0], &few] {
         let refusal = fit(&network, &features, calibration, Answer::Class).err();
-        assert!(matches!(refusal, Some(Error::Uncalibrated { .. })), "{refusal:?}");
+        assert!(matches!(refusal, Some(FitError::Uncalibrated { .. })), "{refusal:?}");
     }
     assert!(fit_to_queries(&network, &features, &few, Answer::Class).is_ok());
 }
 
 #[test]
 fn large_tables_make_batches_smaller() {
-    let network = network(&[2, 3, 2], Activation::Sigmoid, Reading::Softmax);
-    let (model, _) = fit(&network, &Features::Values(vec![[0.0, 1.0]; 2]), &[], Answer::Class).unwrap();
+    let network = network(&[2, 3, 2], Activation::Sigmoid, Output::Softmax);
+    let (model, _) = fit(&network, &RowFormat::Values(vec![[0.0, 1.0]; 2]), &[], Answer::Class).unwrap();
     let mut shape = Shape { units: vec![512, 2], ..model.shape().clone() };
     shape.formats[0].bound_bits = Some(12);
     let mut batch = |index_fraction, top| {
@@ -114,8 +115,8 @@ fn large_tables_make_batches_smaller() {
 
 #[test]
 fn weights_past_their_bound_and_shapes_past_the_limits_are_refused() {
-    let network = network(&[4, 3, 2], Activation::Sigmoid, Reading::Softmax);
-    let (model, _) = fit(&network, &Features::Values(vec![[0.0, 1.0]; 4]), &[], Answer::Class).unwrap();
+    let network = network(&[4, 3, 2], Activation::Sigmoid, Output::Softmax);
+    let (model, _) = fit(&network, &RowFormat::Values(vec![[0.0, 1.0]; 4]), &[], Answer::Class).unwrap();
     assert_eq!(
         Published::from_bytes(model.shape().clone(), &model.to_bytes()).unwrap().parameters(),
         model.parameters()
@@ -127,40 +128,11 @@ fn weights_past_their_bound_and_shapes_past_the_limits_are_refused() {
         |shape| shape.formats[0].curve = None,
         |shape| shape.formats[0].curve.as_mut().unwrap().index_fraction = 30,
         |shape| shape.units[0] = usize::MAX,
-        |shape| shape.reading = Reading::Number,
+        |shape| shape.output = Output::Number,
     ];
     for edit in edits {
         let mut shape = model.shape().clone();
         edit(&mut shape);
         assert!(Published::from_bytes(shape, &model.to_bytes()).is_err());
     }
-}
-
-#[test]
-fn a_kept_model_scores_its_holdout_as_training_did_and_leaves_no_weight_behind() {
-    let layout =
-        Layout { inputs: vec![Column::Number, Column::Category { count: 3 }], label: Column::Category { count: 2 } };
-    let row = |row: u16| [1 + row * 73 % 200, row % 4, 1 + u16::from(row * 73 % 200 + 30 * (row % 4) + row % 50 > 170)];
-    let cells: Vec<u16> = (0..200).flat_map(row).collect();
-    let settings = Settings::default();
-    let program = Program::new(layout.clone(), settings.clone(), Join::whole(&layout, 200)).unwrap();
-    let (uploads, mut ignore) = ([cells], |_| ());
-    let mut clear = crate::arithmetic::clear::Clear::new(&uploads, &mut ignore);
-    let mut result = crate::run(&program, &mut clear).unwrap();
-    let model = Keep::withhold(&layout, &settings, &mut result);
-
-    let outcome = Outcome::from_shares(&layout, &settings, &result, &vec![0; result.len()]).unwrap();
-    assert!(outcome.network.layers.iter().all(|layer| layer.weights.iter().chain(&layer.bias).all(|&w| w == 0.0)));
-    assert!(outcome.network.scaling.iter().all(|scaling| (scaling.scale, scaling.offset) == (0.0, 0.0)));
-
-    let shape = Keep { answer: Answer::Class, quota: 1 }.shape(&layout, &settings);
-    let codes: Vec<i64> = (160..200).flat_map(|index| [row(index)[0], row(index)[1]]).map(i64::from).collect();
-    let words = run(&shape, &mut clear, &model, &codes).unwrap();
-    let mut confusion = vec![vec![0; 2]; 2];
-    for (index, reply) in (160..).zip(shape.replies(40, &words, &vec![0; words.len()]).unwrap()) {
-        let Reply::Class { index: predicted, probabilities } = reply else { unreachable!() };
-        assert!(probabilities.is_empty());
-        confusion[usize::from(row(index)[2]) - 1][predicted] += 1;
-    }
-    assert_eq!(confusion, outcome.epochs.last().unwrap().holdout.as_ref().unwrap().confusion);
 }

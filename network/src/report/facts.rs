@@ -3,7 +3,7 @@
 use backprop::{Epoch, Score, Settings};
 use table::{Kind, Schema};
 
-use crate::chart::Chart;
+use super::chart::Chart;
 
 /// The facts of one training run.
 pub struct Report<'a> {
@@ -50,11 +50,6 @@ pub(crate) struct ClassRow<'a> {
 }
 
 impl Report<'_> {
-    /// The page, with no script and no outside resource.
-    pub fn to_html(&self) -> String {
-        crate::page::page(self).into_string()
-    }
-
     /// Pairs of a figure and what it is.
     pub(crate) fn figures(&self, epoch: &Epoch) -> Vec<(String, String)> {
         let (score, of) = epoch.holdout.as_ref().map_or((&epoch.training, "training"), |score| (score, "holdout"));
@@ -108,7 +103,7 @@ impl Report<'_> {
         let settings = self.settings;
         let hidden: Vec<String> = settings.hidden.iter().map(usize::to_string).collect();
         let mut lines = vec![
-            ("Input features", self.schema.layout().features().to_string()),
+            ("Input features", self.schema.layout().feature_count().to_string()),
             ("Hidden layers", if hidden.is_empty() { "none".into() } else { hidden.join(", ") }),
             ("Activation", settings.activation.to_string()),
             ("Optimiser", settings.optimizer.to_string()),

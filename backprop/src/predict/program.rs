@@ -1,0 +1,54 @@
+//! The prediction program.
+
+use super::answer::release;
+use super::shape::{Input, OFFSETS, SCALES, Shape};
+use crate::arithmetic::calculator::{Calculator, Rounding};
+use crate::arithmetic::{Arithmetic, Opened, Operand};
+use crate::fixed::formats::Format;
+use crate::fixed::{Matrix, Range, Words};
+use crate::network::forward::forward;
+use crate::prepare::features::Features;
+use crate::prepare::open::checked_cells;
+use crate::prepare::standardise::{centre, standardised};
+use crate::{Column, Error, Result};
+
+/// This party's words of the answers, for [`Shape::replies`], from its words of the parameters and of the rows.
+pub fn run(shape: &Shape, arithmetic: &mut dyn Arithmetic, parameters: &[i64], rows: &[i64]) -> Result<Words> {
+    let calc = &mut Calculator::new(arithmetic, Rounding::Nearest);
+    let sums = last_sums(shape, calc, parameters, rows)?;
+    Ok(release(shape, calc, sums)?.words().to_vec().into())
+}
+
+pub(super) fn last_sums(shape: &Shape, calc: &mut Calculator<'_>, parameters: &[i64], rows: &[i64]) -> Result<Matrix> {
+    shape.check()?;
+    let count = shape.count_rows(rows)?;
+    let (scaling, layers) = shape.split(parameters)?;
+    let inputs = match &shape.input {
+        Input::Values { ranges, bits } => {
+            Matrix::new(count, ranges.len(), Range::around_zero(1 << (bits - 1)), rows.to_vec())
+        }
+        Input::Cells { columns, fraction } => standardise(calc, columns, *fraction, scaling, rows)?,
+    };
+    Ok(forward(calc, "query", Operand::Shared(&inputs), &layers, &shape.formats, false)?.0)
+}
+
+/// Checks cells and standardises them, as training does with an upload.
+fn standardise(
+    calc: &mut Calculator<'_>,
+    columns: &[Column],
+    fraction: u32,
+    scaling: &[i64],
+    codes: &[i64],
+) -> Result<Matrix> {
+    let codes = Matrix::new(codes.len() / columns.len(), columns.len(), Opened::RANGE, codes.to_vec());
+    let (cells, faults) = checked_cells(calc, codes, columns)?;
+    if calc.reveal_positive(&faults)? {
+        return Err(Error::Malformed("query: it holds cells that are not valid for the model's schema"));
+    }
+    let Features { values, present, .. } = Features::new(calc, columns, columns, &cells)?;
+    let (scales, offsets) = scaling.split_at(values.columns());
+    let scale = Matrix::new(1, scales.len(), SCALES, scales.to_vec());
+    let offset = Matrix::new(1, offsets.len(), OFFSETS, offsets.to_vec());
+    let centred = centre(calc, &values, &scale, &offset)?;
+    standardised(calc, &centred, &present, Format::input(fraction))
+}

@@ -1,0 +1,130 @@
+//! The result of a job, as a member reads it from the two servers' shares.
+
+use serde::{Deserialize, Serialize};
+
+use super::result::{JobResult, NO_MODEL, Part};
+use crate::fixed::formats::{LOSS, WEIGHT, to_float};
+use crate::fixed::{Matrix, Range};
+use crate::network::layers::split_parameters;
+use crate::network::scores::Totals;
+use crate::{Activation, Error, Layout, Output, Result, Scaling, Settings};
+
+/// A trained network and how it did.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Outcome {
+    /// The network after the last epoch.
+    pub network: Network,
+    /// Each epoch that ran.
+    pub epochs: Vec<Epoch>,
+}
+
+/// The scores of one epoch.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Epoch {
+    /// On the training rows, each as its batch met it.
+    pub training: Score,
+    /// On the holdout at the epoch's end, if it has at least 20 labelled rows.
+    pub holdout: Option<Score>,
+}
+
+/// How well a network did on some rows.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Score {
+    /// How many of the rows have a label. The other figures are over those.
+    pub rows: u64,
+    /// The mean loss. A regression's is in variances of the label.
+    pub loss: f64,
+    /// The fraction classified correctly.
+    pub accuracy: Option<f64>,
+    /// A regression's root mean square error, in codes of the label.
+    pub rmse: Option<f64>,
+    /// Counts by true class, then predicted class. Only the last epoch's holdout has them.
+    pub confusion: Vec<Vec<u64>>,
+}
+
+/// A trained network with all that is needed to apply it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Network {
+    /// How each feature is standardised.
+    pub scaling: Vec<Scaling>,
+    /// The hidden layers, then the output layer.
+    pub layers: Vec<Layer>,
+    /// The function after each hidden layer. ReLU is capped at 8.
+    pub activation: Activation,
+    /// How the last layer's sums are read.
+    pub output: Output,
+    /// For a regression: the label's code is `(output + offset) / scale`.
+    pub label_scaling: Option<Scaling>,
+}
+
+/// A dense layer.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Layer {
+    /// The number of inputs.
+    pub inputs: usize,
+    /// The number of outputs.
+    pub outputs: usize,
+    /// Inputs by outputs, row-major.
+    pub weights: Vec<f32>,
+    /// One for each output.
+    pub bias: Vec<f32>,
+}
+
+impl Outcome {
+    /// Adds the two servers' shares, and refuses a sum that is no model.
+    pub fn from_shares(layout: &Layout, settings: &Settings, cloud: &[i64], trust_agent: &[i64]) -> Result<Self> {
+        settings.check(layout)?;
+        Self::new(layout, settings, &JobResult::from_shares(layout, settings, cloud, trust_agent)?)
+    }
+
+    pub(super) fn new(layout: &Layout, settings: &Settings, result: &JobResult) -> Result<Self> {
+        if !WEIGHT.range().covers(Range::of(result[Part::Weights].iter().copied())) {
+            return Err(NO_MODEL);
+        }
+        let label_scaling =
+            Scaling::from_words(&[layout.label], &result[Part::LabelScale], &result[Part::LabelOffset]).pop();
+        if label_scaling.is_some_and(|label| label.scale <= 0.0) {
+            return Err(Error::ConstantLabel);
+        }
+        let epoch = |totals: &[i64]| {
+            let (training, holdout) = totals.split_at(Totals::WORDS);
+            let training = score(training, label_scaling).ok_or(NO_MODEL)?;
+            Ok(Epoch { training, holdout: score(holdout, label_scaling) })
+        };
+        let mut epochs = result[Part::Epochs].chunks(2 * Totals::WORDS).map(epoch).collect::<Result<Vec<_>>>()?;
+        if let Some(last) = epochs.last_mut().and_then(|epoch| epoch.holdout.as_mut()) {
+            let rows = result[Part::Confusion].chunks(layout.classes().max(1));
+            last.confusion = rows.map(|row| row.iter().map(|&count| count as u64).collect()).collect();
+        }
+        let network = Network {
+            scaling: Scaling::from_words(&layout.inputs, &result[Part::InputScales], &result[Part::InputOffsets]),
+            layers: layers(&result[Part::Weights], &settings.layers(layout)),
+            activation: settings.activation,
+            output: Output::trained(layout, settings.loss),
+            label_scaling,
+        };
+        Ok(Self { network, epochs })
+    }
+}
+
+fn layers(parameters: &[i64], sizes: &[(usize, usize)]) -> Vec<Layer> {
+    let floats = |values: &Matrix| values.words().iter().map(|&word| to_float(word, WEIGHT.fraction) as f32).collect();
+    let layer = |(weights, biases): &(Matrix, Matrix)| Layer {
+        inputs: weights.rows(),
+        outputs: weights.columns(),
+        weights: floats(weights),
+        bias: floats(biases),
+    };
+    let parameters = Matrix::new(1, parameters.len(), WEIGHT.range(), parameters.to_vec());
+    split_parameters(&parameters, sizes).iter().map(layer).collect()
+}
+
+fn score(totals: &[i64], label_scaling: Option<Scaling>) -> Option<Score> {
+    let &[rows @ (1..), loss, correct] = totals else { return None };
+    let loss = to_float(loss, LOSS).max(0.0) / rows as f64;
+    let (accuracy, rmse) = match label_scaling {
+        Some(label) => (None, Some(libm::sqrt(loss) / label.scale)),
+        None => (Some(correct as f64 / rows as f64), None),
+    };
+    Some(Score { rows: rows as u64, loss, accuracy, rmse, confusion: Vec::new() })
+}
