@@ -36,7 +36,7 @@ pub fn title(files: &[PathBuf]) -> String {
 /// Drafts a schema from `tables`, and says what it decided.
 pub fn infer_schema(tables: &[Table], wishes: &SchemaOptions, ui: Ui) -> Result<Schema> {
     let proposal = ui.while_busy("Reading", || table::propose(tables, wishes))?;
-    proposal.notes.iter().for_each(|note| ui.note(note));
+    proposal.notes.iter().for_each(|note| ui.note(note.worded(crate::file_remedy::flag)));
     Ok(proposal.schema)
 }
 

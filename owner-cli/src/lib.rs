@@ -4,6 +4,7 @@ mod check;
 pub mod cli;
 pub mod dry_run;
 pub mod elm;
+mod file_remedy;
 mod home;
 pub mod options;
 pub mod prediction;

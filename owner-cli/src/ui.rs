@@ -144,7 +144,7 @@ pub fn exit(result: Result<()>) -> ExitCode {
             let add =
                 |text: String, cause: String| if text.contains(&cause) { text } else { format!("{text}: {cause}") };
             let message = causes.fold(error.to_string(), add) + &crate::remedy::for_chain(&error).unwrap_or_default();
-            let _ = writeln!(io::stderr(), "error: {}", printable(message));
+            let _ = writeln!(io::stderr(), "error: {}", printable(crate::file_remedy::with_flags(&error, message)));
             ExitCode::FAILURE
         }
     }

@@ -30,7 +30,7 @@ pub struct Examples {
     /// Each row's class.
     pub labels: Vec<usize>,
     /// What was decided or left out, and why.
-    pub notes: Vec<String>,
+    pub notes: Vec<table::Message>,
 }
 
 /// As many of a table's rows as fit one query.
@@ -68,7 +68,7 @@ impl Examples {
                 Ok(())
             })?;
         }
-        notes.extend((unlabelled > 0).then(|| format!("left out the rows without a label: {unlabelled}")));
+        notes.extend((unlabelled > 0).then(|| format!("left out the rows without a label: {unlabelled}").into()));
         Ok(Self { columns, rows, labels, notes })
     }
 

@@ -76,7 +76,7 @@ impl AgentArgs {
     pub fn examples(&self, ui: Ui) -> Result<Examples> {
         let tables = self.read.open_all(&self.files, None)?;
         let examples = ui.while_busy("Reading", || Examples::read(&tables, &self.columns.wishes()))?;
-        examples.notes.iter().for_each(|note| ui.note(note));
+        examples.notes.iter().for_each(|note| ui.note(note.worded(crate::file_remedy::flag)));
         Ok(examples)
     }
 

@@ -224,7 +224,7 @@ impl<'a> Rows<'a> {
         replaced: &mut Oddities,
     ) -> Result<f64, FileError> {
         let (text, fault) = (row.cell(place), |message: String| table.fault_at(row.line, place, message));
-        let number = table.number(place, text).map_err(fault)?;
+        let number = table.number(place, text).map_err(|message| table.fault_at(row.line, place, message))?;
         let number = number.ok_or_else(|| {
             fault(format!("{:?} is not a number, and this model needs one in every cell", format!("{text:.40}")))
         })?;

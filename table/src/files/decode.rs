@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 
-use super::error::{listed, shown};
+use super::error::FileError;
+use super::message::{Message, listed, shown};
 use super::notation::{MISSING, category_key, is_missing, is_missing_number, read_number};
-use super::{FileError, Row, Table};
+use super::table::{Row, Table};
 use crate::text::name_key;
 use crate::{Kind, OTHER, Schema};
 
@@ -162,8 +163,10 @@ impl<'a> Binding<'a> {
                 false => "is not a date with a four-digit year; write it as YYYY-MM-DD or leave the cell empty",
             }),
         };
-        read.and_then(|number| number.map(Value::Number).ok_or_else(|| format!("{} {}", shown(text), remedy(text))))
-            .map_err(|fault| table.fault_at(row.line, place, fault))
+        read.and_then(|number| {
+            number.map(Value::Number).ok_or_else(|| format!("{} {}", shown(text), remedy(text)).into())
+        })
+        .map_err(|fault| table.fault_at(row.line, place, fault))
     }
 
     /// Whether the row has neither an ID nor any value.
@@ -174,12 +177,17 @@ impl<'a> Binding<'a> {
 
     /// Says of the row's value in `column` that the schema does not allow it, then adds `consequence`.
     pub fn outside(&self, row: Row, column: usize, consequence: &str) -> FileError {
+        let fault = self.not_allowed(row, column);
+        FileError::new(format!("{fault}; {consequence}"))
+    }
+
+    pub(crate) fn not_allowed(&self, row: Row, column: usize) -> Message {
         let place = self.places[column].unwrap_or_default();
         let allowed = match &self.schema.columns()[column].kind {
             Kind::Number { range: [low, high], .. } => format!("outside the range {low} to {high}"),
             Kind::Date { range: [low, high] } => format!("outside the range {low} to {high}"),
             kind => format!("not one of {}", listed(&kind.categories())),
         };
-        self.table.fault_at(row.line, place, format_args!("{} is {allowed}; {consequence}", shown(row.cell(place))))
+        self.table.message_at(row.line, place, format!("{} is {allowed}", shown(row.cell(place))))
     }
 }

@@ -3,8 +3,12 @@
 use serde::Serialize;
 
 use super::cells::{Cells, Sorter};
-use super::error::{listed, shown};
-use super::{Binding, FileError, Pseudonyms, Row, Table, Value, id};
+use super::decode::{Binding, Value};
+use super::error::FileError;
+use super::id;
+use super::message::{Message, Remedy, listed, shown};
+use super::pseudonyms::Pseudonyms;
+use super::table::{Row, Table};
 use crate::{Axis, Schema, category_code};
 
 /// What to do with a number outside its column's range.
@@ -47,6 +51,27 @@ pub struct ColumnCheck {
     pub out_of_range: u64,
 }
 
+const BATCH_ROWS: usize = 4096;
+
+/// Rows that wait for their pseudonyms.
+#[derive(Default)]
+struct Batch {
+    ids: Vec<String>,
+    lines: Vec<u64>,
+    codes: Vec<u16>,
+}
+
+impl Batch {
+    fn flush(&mut self, pseudonyms: &Pseudonyms, sorter: &mut Sorter) -> Result<(), FileError> {
+        let Self { ids, lines, codes } = std::mem::take(self);
+        if ids.is_empty() {
+            return Ok(());
+        }
+        let mut rows = pseudonyms.of_ids(&ids)?.into_iter().zip(lines).zip(codes.chunks(codes.len() / ids.len()));
+        rows.try_for_each(|((pseudonym, line), codes)| sorter.push(pseudonym, line, codes)).map_err(scratch)
+    }
+}
+
 struct Encoder {
     column: usize,
     axis: Option<Axis>,
@@ -82,7 +107,7 @@ pub fn encode(
     };
     let mut encoders: Vec<Encoder> = held.iter().map(encoder).collect();
     let (mut sorter, mut codes, mut id_fault) = (Sorter::new(held), Vec::new(), None);
-    let mut position = 0;
+    let (mut position, mut batch) = (0, Batch::default());
     let totals_line = table.each_row(|row| {
         // An empty row adds nothing and must not shift the others.
         if binding.is_void(row) {
@@ -94,27 +119,38 @@ pub fn encode(
             codes.push(code.map_err(|fault| note(&mut encoder.fault, fault)).unwrap_or(0));
         }
         position += 1;
-        let pseudonym = match binding.id() {
-            None => Ok(pseudonyms.of_position(position)),
-            Some(place) => (id::normalise(table, place, row.cell(place)).map(|id| pseudonyms.of_id(&id)))
-                .map_err(|fault| note(&mut id_fault, table.fault_at(row.line, place, fault))),
+        let Some(place) = binding.id() else {
+            return sorter.push(pseudonyms.of_position(position), row.line, &codes).map_err(scratch);
         };
-        pseudonym.map_or(Ok(()), |pseudonym| sorter.push(pseudonym, row.line, &codes).map_err(scratch))
+        match id::normalise(table, place, row.cell(place)) {
+            Ok(id) => {
+                batch.ids.push(id);
+                batch.lines.push(row.line);
+                batch.codes.extend(&codes);
+            }
+            Err(fault) => note(&mut id_fault, table.fault_at(row.line, place, fault)),
+        }
+        if batch.ids.len() == BATCH_ROWS { batch.flush(pseudonyms, &mut sorter) } else { Ok(()) }
     })?;
 
     let faults = id_fault.into_iter().chain(encoders.iter_mut().filter_map(|encoder| encoder.fault.take()));
-    let faults: Vec<String> = faults
-        .map(|(first, more)| if more == 0 { first.0 } else { format!("{first} (and {more} more in this column)") })
+    let faults: Vec<Message> = faults
+        .flat_map(|(first, more)| {
+            let more = if more == 0 { String::new() } else { format!(" (and {more} more in this column)") };
+            let counted = |fault: &Message| Message { text: format!("{}{more}", fault.text), ..*fault };
+            first.messages().iter().map(counted).collect::<Vec<_>>()
+        })
         .collect();
     if !faults.is_empty() {
-        return Err(FileError(faults.join("\n")));
+        return Err(FileError::of_all(faults));
     }
     if position == 0 {
         return Err(table.fault("no row has a value in any of the schema's columns"));
     }
+    batch.flush(pseudonyms, &mut sorter)?;
     let (cells, repeat) = sorter.finish().map_err(scratch)?;
     if let Some([first, second]) = repeat {
-        let fault = format_args!(
+        let fault = format!(
             "this ID is also on line {first}; give each ID one row (case, padding and leading zeros do not count)"
         );
         return Err(table.fault_at(second, binding.id().unwrap_or_default(), fault));
@@ -137,7 +173,7 @@ fn note(faults: &mut Option<(FileError, u64)>, fault: FileError) {
 }
 
 fn scratch(error: std::io::Error) -> FileError {
-    FileError(format!("cannot write a temporary file: {error}; set TMPDIR to a folder with room"))
+    FileError::new(format!("cannot write a temporary file: {error}; set TMPDIR to a folder with room"))
 }
 
 impl Encoder {
@@ -157,8 +193,7 @@ impl Encoder {
                     OutOfRange::Clamp => Ok(axis.clamped_code(number)),
                     OutOfRange::Empty => Ok(0),
                     OutOfRange::Refuse => {
-                        let remedy = "correct it, widen the schema's range, or pass --out-of-range clamp or empty";
-                        Err(binding.outside(row, self.column, remedy))
+                        Err(FileError::new(binding.not_allowed(row, self.column)).with_remedy(Remedy::OutOfRange))
                     }
                 }
             }),

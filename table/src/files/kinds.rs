@@ -2,12 +2,12 @@
 
 use std::cmp::Reverse;
 
-use super::Task;
 use super::decode::BOOLEANS;
-use super::error::shown;
+use super::message::shown;
+use super::options::Task;
 use super::profile::{Group, Profile};
 use super::ranges::{date_kind, is_flattened, number_kind};
-use crate::Kind;
+use crate::column::Kind;
 use crate::text::{fold, name_key};
 
 /// A value that fewer rows have could identify them, so the schema does not name it.

@@ -30,16 +30,16 @@ pub enum DateOrder {
 
 /// What a cell may mean, where there are two conventions `C`.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Reading<C> {
+pub(crate) enum Meaning<C> {
     Invalid,
     Plain(f64),
     Only(C, f64),
     Either([(C, f64); 2]),
 }
 
-impl<C: Copy + PartialEq> Reading<C> {
-    fn of(readings: [(C, Option<f64>); 2]) -> Self {
-        match readings {
+impl<C: Copy + PartialEq> Meaning<C> {
+    fn of(meanings: [(C, Option<f64>); 2]) -> Self {
+        match meanings {
             [(_, Some(a)), (_, Some(b))] if a == b => Self::Plain(a),
             [(first, Some(a)), (second, Some(b))] => Self::Either([(first, a), (second, b)]),
             [(convention, Some(value)), _] | [_, (convention, Some(value))] => Self::Only(convention, value),
@@ -72,11 +72,11 @@ pub(crate) enum Evidence<C> {
 }
 
 impl<C: Copy + PartialEq> Evidence<C> {
-    pub(crate) fn see(&mut self, reading: Reading<C>) {
-        match reading {
-            Reading::Invalid | Reading::Plain(_) => {}
-            Reading::Only(convention, _) => *self = self.and(Self::For(convention)),
-            Reading::Either(_) => *self = self.and(Self::Wanted),
+    pub(crate) fn see(&mut self, meaning: Meaning<C>) {
+        match meaning {
+            Meaning::Invalid | Meaning::Plain(_) => {}
+            Meaning::Only(convention, _) => *self = self.and(Self::For(convention)),
+            Meaning::Either(_) => *self = self.and(Self::Wanted),
         }
     }
 
@@ -120,18 +120,18 @@ pub(crate) fn is_digits(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
-pub(crate) fn read_number(text: &str) -> Reading<Decimal> {
+pub(crate) fn read_number(text: &str) -> Meaning<Decimal> {
     // Nearly every cell takes this path.
     if let Ok(value) = text.parse::<f64>() {
         match text.bytes().rev().position(|byte| byte == b'.') {
-            _ if !value.is_finite() => return Reading::Invalid,
-            None => return Reading::Plain(value),
+            _ if !value.is_finite() => return Meaning::Invalid,
+            None => return Meaning::Plain(value),
             Some(3) if (1.0..1000.0).contains(&value.abs()) => {}
-            Some(_) => return Reading::Only(Decimal::Point, value),
+            Some(_) => return Meaning::Only(Decimal::Point, value),
         }
     }
     if text.starts_with(|c: char| c.is_ascii_alphabetic()) {
-        return Reading::Invalid;
+        return Meaning::Invalid;
     }
     let normal: String;
     let text = if text.is_ascii() {
@@ -139,7 +139,7 @@ pub(crate) fn read_number(text: &str) -> Reading<Decimal> {
     } else if text.contains(['\u{b2}', '\u{b3}', '\u{b9}']) || text.contains(|c| ('\u{2070}'..='\u{209f}').contains(&c))
     {
         // Normalising would turn 10 cubed into 103.
-        return Reading::Invalid;
+        return Meaning::Invalid;
     } else {
         normal = text.nfkc().map(|c| if c == '\u{2212}' { '-' } else { c }).collect();
         &normal
@@ -147,7 +147,7 @@ pub(crate) fn read_number(text: &str) -> Reading<Decimal> {
     let bracketed = text.strip_prefix('(').and_then(|rest| rest.strip_suffix(')'));
     let negated = text.strip_prefix('-').or(text.strip_suffix('-')).or(bracketed);
     let (sign, size) = negated.map_or((1.0, text.strip_prefix('+').unwrap_or(text)), |size| (-1.0, size));
-    Reading::of([
+    Meaning::of([
         (Decimal::Point, unsigned(size, '.', ',').map(|size| sign * size)),
         (Decimal::Comma, unsigned(size, ',', '.').map(|size| sign * size)),
     ])
@@ -187,22 +187,22 @@ pub(crate) fn near_miss(text: &str) -> Option<&'static str> {
 }
 
 /// Reads a date, perhaps with a time, as days since 1970-01-01. A time with an offset counts in UTC.
-pub(crate) fn read_date(text: &str) -> Reading<DateOrder> {
+pub(crate) fn read_date(text: &str) -> Meaning<DateOrder> {
     if !(6..=40).contains(&text.len()) || !text.contains(['-', '/', '.', ' ']) {
-        return Reading::Invalid;
+        return Meaning::Invalid;
     }
     if text.as_bytes()[4] == b'-' {
         if let Ok(instant) = text.parse::<Timestamp>() {
-            return Reading::Plain(instant.as_second() as f64 / 86_400.0);
+            return Meaning::Plain(instant.as_second() as f64 / 86_400.0);
         }
         if let Ok(moment) = text.parse::<DateTime>() {
-            return Reading::Plain(days(moment.date()) + day_fraction(moment.time()));
+            return Meaning::Plain(days(moment.date()) + day_fraction(moment.time()));
         }
     }
-    read_local_date(text).unwrap_or(Reading::Invalid)
+    read_local_date(text).unwrap_or(Meaning::Invalid)
 }
 
-fn read_local_date(text: &str) -> Option<Reading<DateOrder>> {
+fn read_local_date(text: &str) -> Option<Meaning<DateOrder>> {
     let (date, time) = match text.find(':') {
         None => (text, Time::midnight()),
         Some(colon) => {
@@ -218,11 +218,11 @@ fn read_local_date(text: &str) -> Option<Reading<DateOrder>> {
         Some(days(date) + day_fraction(time))
     };
     match parts[..] {
-        [year, month, day] if year.len() == 4 && is_digits(year) => on(year, month, day).map(Reading::Plain),
+        [year, month, day] if year.len() == 4 && is_digits(year) => on(year, month, day).map(Meaning::Plain),
         [a, b, year] if is_digits(a) && is_digits(b) => {
-            Some(Reading::of([(DateOrder::DayFirst, on(year, b, a)), (DateOrder::MonthFirst, on(year, a, b))]))
+            Some(Meaning::of([(DateOrder::DayFirst, on(year, b, a)), (DateOrder::MonthFirst, on(year, a, b))]))
         }
-        [a, b, year] => on(year, b, a).or_else(|| on(year, a, b)).map(Reading::Plain),
+        [a, b, year] => on(year, b, a).or_else(|| on(year, a, b)).map(Meaning::Plain),
         _ => None,
     }
 }
@@ -268,7 +268,7 @@ mod tests {
     #[test]
     fn not_numbers() {
         for text in ["", "-", "inf", "1e999", "1,2,3", "12 kg", "<5", "1.2.3", "--1", "e5", "10³", "12 34", "1e"] {
-            assert_eq!(read_number(text), Reading::Invalid, "{text}");
+            assert_eq!(read_number(text), Meaning::Invalid, "{text}");
         }
     }
 
@@ -291,7 +291,7 @@ mod tests {
             assert_eq!(read_date(text).under(None), Some(13.75), "{text}");
         }
         for text in ["1970-02-30", "14/01/70", "19700114", "1.5e-10", "éé:éé é:"] {
-            assert_eq!(read_date(text), Reading::Invalid, "{text}");
+            assert_eq!(read_date(text), Meaning::Invalid, "{text}");
         }
     }
 }

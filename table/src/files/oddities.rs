@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::FileError;
+use super::error::FileError;
 
 /// For each column, the first odd value and how many there were.
 #[derive(Default)]

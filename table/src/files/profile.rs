@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, HashMap};
 
 use unicode_normalization::UnicodeNormalization;
 
-use super::Table;
-use super::error::shown;
+use super::error::FileError;
+use super::message::{Message, Remedy, shown};
 use super::notation::{is_missing, is_missing_number, near_miss};
+use super::table::Table;
 use crate::column::check_text;
 
 const MAX_TALLIED: usize = 1000;
@@ -77,9 +78,9 @@ pub(crate) struct Profile {
     /// Other text that no ID would have.
     pub(crate) phrases: u64,
     /// The first cell that can be read two ways, as an error.
-    pub(crate) ambiguity: Option<super::FileError>,
+    pub(crate) ambiguity: Option<FileError>,
     /// The first cell that is almost a number or a date, as an error.
-    pub(crate) near_miss: Option<super::FileError>,
+    pub(crate) near_miss: Option<FileError>,
     tallies: HashMap<String, Tally>,
     /// Of the cells before the tallies filled up: all, and those that repeat one of their own file.
     compared: u64,
@@ -106,7 +107,7 @@ impl Profile {
             Ok(None) => match near_miss(text) {
                 Some(fault) => {
                     self.near_misses += 1;
-                    let fault = || format!("{} {fault}, or leave the column out with --ignore", shown(text));
+                    let fault = || Message::new(format_args!("{} {fault}", shown(text)), Remedy::Ignore);
                     self.near_miss.get_or_insert_with(|| table.fault_at(line, column, fault()));
                 }
                 None => self.phrases += u64::from(text.contains([' ', ':'])),

@@ -4,34 +4,14 @@ use std::collections::HashMap;
 
 use unicode_normalization::UnicodeNormalization;
 
-use super::error::{listed, shown};
+use super::error::FileError;
 use super::kinds::{input_kind, is_named_id, is_pandas_index, label_kind, remarks};
+use super::message::{Message, Remedy, listed, shown};
+use super::options::SchemaOptions;
 use super::profile::Profile;
-use super::{FileError, Table};
+use super::table::Table;
 use crate::text::name_key;
 use crate::{Column, Schema};
-
-/// What the network is to do with the label.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Task {
-    /// Choose one of its values.
-    Classify,
-    /// Estimate it as a number.
-    Regress,
-}
-
-/// What the study's creator has decided already.
-#[derive(Clone, Debug, Default)]
-pub struct SchemaOptions {
-    /// The column to predict; by default the last.
-    pub label: Option<String>,
-    /// The column that joins rows; by default one that looks like an ID.
-    pub id: Option<String>,
-    /// Columns to leave out.
-    pub ignore: Vec<String>,
-    /// By default this follows from the label's values.
-    pub task: Option<Task>,
-}
 
 /// A draft schema.
 #[derive(Clone, Debug)]
@@ -39,51 +19,52 @@ pub struct Proposal {
     /// It holds no exact extreme and no rare value of the samples.
     pub schema: Schema,
     /// What was decided or left out, and why. These are for the creator alone.
-    pub notes: Vec<String>,
+    pub notes: Vec<Message>,
 }
 
 /// Reads every row of `tables` and drafts one schema for all of them.
-pub fn propose(tables: &[Table], wishes: &SchemaOptions) -> Result<Proposal, FileError> {
-    propose_up_to(backprop::MAX_COLUMNS, tables, wishes)
+pub fn propose(tables: &[Table], options: &SchemaOptions) -> Result<Proposal, FileError> {
+    propose_up_to(backprop::MAX_COLUMNS, tables, options)
 }
 
 /// As [`propose`], for a learner that takes `most` columns.
-pub fn propose_up_to(most: usize, tables: &[Table], wishes: &SchemaOptions) -> Result<Proposal, FileError> {
+pub fn propose_up_to(most: usize, tables: &[Table], options: &SchemaOptions) -> Result<Proposal, FileError> {
     let mut notes = Vec::new();
     let mut profiles = profile(tables, &mut notes)?;
     let names: Vec<String> = profiles.iter().map(|profile| profile.name.clone()).collect();
     let find = |name: &String| {
         let found = names.iter().position(|known| name_key(known) == name_key(name));
-        found.ok_or_else(|| FileError(format!("there is no column {}; choose from {}", shown(name), listed(&names))))
+        found.ok_or_else(|| {
+            FileError::new(format!("there is no column {}; choose from {}", shown(name), listed(&names)))
+        })
     };
-    let ignored = wishes.ignore.iter().map(find).collect::<Result<Vec<_>, _>>()?;
-    let given_id = wishes.id.as_ref().map(find).transpose()?;
+    let ignored = options.ignore.iter().map(find).collect::<Result<Vec<_>, _>>()?;
+    let given_id = options.id.as_ref().map(find).transpose()?;
     let is_free = |column: usize| !ignored.contains(&column) && Some(column) != given_id;
-    let label = match &wishes.label {
+    let label = match &options.label {
         Some(name) => find(name)?,
         None => (0..names.len())
             .rfind(|&column| is_free(column) && profiles[column].filled > 0 && !is_pandas_index(&names[column]))
             .unwrap_or(0),
     };
     if names.len() < 2 || !is_free(label) {
-        return Err(FileError(match names.len() {
-            ..2 => format!(
-                "{} has fewer than two columns; check its separator, or pass --separator",
-                tables.first().map_or("the sample", Table::name)
+        return Err(FileError::new(match names.len() {
+            ..2 => Message::new(
+                format_args!("{} has fewer than two columns", tables.first().map_or("the sample", Table::name)),
+                Remedy::Separator,
             ),
-            _ => format!(
-                "{} cannot be the label as well as the ID or ignored; choose with --label",
-                shown(&names[label])
+            _ => Message::new(
+                format_args!("{} cannot be the label as well as the ID or ignored", shown(&names[label])),
+                Remedy::Label,
             ),
         }));
     }
-    if wishes.label.is_none() {
-        notes.push(format!("the label is {}, the last column; choose another with --label", shown(&names[label])));
+    if options.label.is_none() {
+        notes.push(Message::new(format_args!("the label is {}, the last column", shown(&names[label])), Remedy::Label));
     }
     let id = given_id.or_else(|| {
         let found = guess_id(&profiles, tables.len(), |column| is_free(column) && column != label)?;
-        notes
-            .push(format!("rows join by {}; choose another ID with --id, or none with --ignore", shown(&names[found])));
+        notes.push(Message::new(format_args!("rows join by {}", shown(&names[found])), Remedy::Id));
         Some(found)
     });
 
@@ -102,29 +83,31 @@ pub fn propose_up_to(most: usize, tables: &[Table], wishes: &SchemaOptions) -> R
             return Err(fault);
         }
         let kind = if column == label {
-            label_kind(profile, &groups, wishes.task)
+            label_kind(profile, &groups, options.task)
         } else {
             input_kind(profile, &groups, is_only_input)
         };
         match kind {
             Ok(kind) => {
-                notes.extend(remarks(profile, &kind, &groups));
+                notes.extend(remarks(profile, &kind, &groups).into_iter().map(Message::from));
                 columns.push(Column { name, kind });
             }
             Err(reason) if column == label => {
-                return Err(FileError(format!("{} cannot be the label: {reason}; choose with --label", shown(&name))));
+                return Err(FileError::new(format!("{} cannot be the label: {reason}", shown(&name)))
+                    .with_remedy(Remedy::Label));
             }
-            Err(reason) => notes.push(format!("left out {}: {reason}", shown(&name))),
+            Err(reason) => notes.push(format!("left out {}: {reason}", shown(&name)).into()),
         }
     }
     if columns.len() < 2 {
-        return Err(FileError(format!("no column is left to learn from:\n{}", notes.join("\n"))));
+        notes.insert(0, "no column is left to learn from:".to_owned().into());
+        return Err(FileError::of_all(notes));
     }
     let schema = Schema::up_to(most, id.map(|id| names[id].clone()), &names[label], columns);
-    Ok(Proposal { schema: schema.map_err(|error| FileError(error.to_string()))?, notes })
+    Ok(Proposal { schema: schema.map_err(|error| FileError::new(error.to_string()))?, notes })
 }
 
-fn profile(tables: &[Table], notes: &mut Vec<String>) -> Result<Vec<Profile>, FileError> {
+fn profile(tables: &[Table], notes: &mut Vec<Message>) -> Result<Vec<Profile>, FileError> {
     let (mut profiles, mut by_name) = (Vec::<Profile>::new(), HashMap::new());
     for (file, table) in tables.iter().enumerate() {
         let (mut places, mut unnamed) = (HashMap::new(), Vec::new());
@@ -153,7 +136,8 @@ fn profile(tables: &[Table], notes: &mut Vec<String>) -> Result<Vec<Profile>, Fi
         })?;
         let unnamed = unnamed.into_iter().filter(|(_, used)| *used);
         notes.extend(
-            unnamed.map(|(place, _)| format!("left out column {} of {}: it has no name", place + 1, table.name())),
+            unnamed
+                .map(|(place, _)| format!("left out column {} of {}: it has no name", place + 1, table.name()).into()),
         );
     }
     Ok(profiles)

@@ -2,10 +2,11 @@
 
 use std::ops::ControlFlow::{Break, Continue};
 
-use super::notation::{Evidence, Reading, read_date, read_number};
+use super::error::FileError;
+use super::notation::{DateOrder, Decimal, Evidence, Meaning, read_date, read_number};
+use super::options::ReadOptions;
+use super::source::record::clean;
 use super::source::{Format, Source};
-use super::table::clean;
-use super::{DateOrder, Decimal, FileError, ReadOptions};
 
 const ROWS_AT_A_TIME: usize = 1000;
 
@@ -28,9 +29,9 @@ impl Signs {
 
     fn see(&mut self, cell: &str) {
         match read_number(cell) {
-            Reading::Invalid => self.date_order.see(read_date(cell)),
-            reading => {
-                self.decimal.see(reading);
+            Meaning::Invalid => self.date_order.see(read_date(cell)),
+            meaning => {
+                self.decimal.see(meaning);
                 self.has_comma |= cell.contains(',');
             }
         }

@@ -6,33 +6,20 @@ use std::path::Path;
 
 use csv::StringRecord;
 
-use super::error::{listed, shown};
+use super::error::FileError;
 use super::header::{Start, find_start};
-use super::notation::{Reading, category_key, read_date, read_number};
+use super::message::{Message, Remedy, listed, shown};
+use super::notation::{Decimal, Meaning, category_key, read_date, read_number};
+use super::options::ReadOptions;
+use super::source::record::clean;
 use super::source::{Format, Source};
 use super::survey::{Conventions, survey};
-use super::{DateOrder, Decimal, FileError};
-use crate::Schema;
+use crate::schema::Schema;
 use crate::text::name_key;
 
 const HEAD_ROWS: usize = 200;
 const HEAD_BYTES: usize = 8 << 20;
 const MAX_FILE_COLUMNS: usize = 16_384;
-
-/// Settles what a file leaves ambiguous. By default everything is worked out from the file.
-#[derive(Clone, Debug, Default)]
-pub struct ReadOptions {
-    /// The byte between fields.
-    pub separator: Option<u8>,
-    /// Whether the table's first row holds the column names.
-    pub header: Option<bool>,
-    /// How to read `1.234` and `1,234`.
-    pub decimal: Option<Decimal>,
-    /// How to read `01/02/2024`.
-    pub date_order: Option<DateOrder>,
-    /// The sheet of a workbook.
-    pub sheet: Option<String>,
-}
 
 /// An open CSV, xlsx or Parquet file. Rows are streamed, never all held.
 pub struct Table {
@@ -74,12 +61,6 @@ impl<'a> Row<'a> {
     }
 }
 
-pub(crate) fn clean(cell: &str) -> &str {
-    let cell = cell.trim();
-    // The CSV reader leaves the quotes of a field that follows a separator and a space.
-    cell.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).map_or(cell, str::trim)
-}
-
 impl Table {
     /// Opens a file and finds its header. A `schema` helps to tell the header from titles, and to choose a sheet.
     pub fn open(path: &Path, options: &ReadOptions, schema: Option<&Schema>) -> Result<Self, FileError> {
@@ -92,7 +73,7 @@ impl Table {
         source.scan(&mut |line, record| {
             let row = Row { line, record };
             if record.len() > MAX_FILE_COLUMNS {
-                return Err(FileError(format!(
+                return Err(FileError::new(format!(
                     "{name}, line {line}: a file may have {MAX_FILE_COLUMNS} columns at most"
                 )));
             }
@@ -104,7 +85,7 @@ impl Table {
             Ok(if head.len() < HEAD_ROWS && bytes < HEAD_BYTES { Continue(()) } else { Break(()) })
         })?;
         if head.is_empty() {
-            return Err(FileError(format!("{name} is empty")));
+            return Err(FileError::new(format!("{name} is empty")));
         }
         let start = if matches!(source.format, Format::Parquet) { Start::Header(0) } else { find_start(&head, &known) };
         let (top, has_header) = match (start, options.header) {
@@ -113,9 +94,10 @@ impl Table {
             (Start::Data(row), None) => (row, false),
             (Start::Unclear(row), None) => {
                 let (line, cells) = (lines[row], listed(&head[row]));
-                return Err(FileError(format!(
-                    "{name}, line {line}: cannot tell whether {cells} are column names; pass --header yes or --header no"
-                )));
+                return Err(FileError::new(format!(
+                    "{name}, line {line}: cannot tell whether {cells} are column names"
+                ))
+                .with_remedy(Remedy::Header));
             }
         };
 
@@ -191,7 +173,7 @@ impl Table {
             }
             let is_short = is_delimited && self.names.iter().skip(record.len()).any(|name| !name.is_empty());
             if is_short || (record.len() > width && row.cells().skip(width).any(|cell| !cell.is_empty())) {
-                return Err(FileError(format!(
+                return Err(FileError::new(format!(
                     "{}, line {line}: {} fields where the table has {width}; complete or remove the line, and put \
                      quotes around text that holds the separator",
                     self.name,
@@ -218,7 +200,7 @@ impl Table {
     }
 
     /// A cell of `column` as a number: `None` if it is not one, an error if it is ambiguous.
-    pub fn number(&self, column: usize, text: &str) -> Result<Option<f64>, String> {
+    pub fn number(&self, column: usize, text: &str) -> Result<Option<f64>, Message> {
         let convention = self.conventions[column].decimal;
         if convention == Some(Decimal::Point)
             && let Ok(value) = text.parse::<f64>()
@@ -226,25 +208,26 @@ impl Table {
             return Ok(value.is_finite().then_some(value));
         }
         match (read_number(text), convention) {
-            (Reading::Either([(_, point), (_, comma)]), None) => {
-                Err(format!("{} could be {point} or {comma}; pass --decimal point or --decimal comma", shown(text)))
+            (Meaning::Either([(_, point), (_, comma)]), None) => {
+                Err(Message::new(format_args!("{} could be {point} or {comma}", shown(text)), Remedy::Decimal))
             }
-            (reading, _) => Ok(reading.under(convention)),
+            (meaning, _) => Ok(meaning.under(convention)),
         }
     }
 
     /// A cell of `column` as days since 1970: `None` if it is not a date, an error if it is ambiguous.
-    pub(crate) fn date(&self, column: usize, text: &str) -> Result<Option<f64>, String> {
+    pub(crate) fn date(&self, column: usize, text: &str) -> Result<Option<f64>, Message> {
         match (read_date(text), self.conventions[column].date_order) {
-            (Reading::Either(_), None) => Err(format!(
-                "{} could start with the day or the month; pass --dates day-first or --dates month-first",
-                shown(text)
+            (Meaning::Either(_), None) => Err(Message::new(
+                format_args!("{} could start with the day or the month", shown(text)),
+                Remedy::DateOrder,
             )),
-            (Reading::Only(order, _), Some(expected)) if order != expected => Err(format!(
+            (Meaning::Only(order, _), Some(expected)) if order != expected => Err(format!(
                 "{} has its day and month in another order than the other dates; write them all as YYYY-MM-DD",
                 shown(text)
-            )),
-            (reading, order) => Ok(reading.under(order)),
+            )
+            .into()),
+            (meaning, order) => Ok(meaning.under(order)),
         }
     }
 
@@ -254,12 +237,16 @@ impl Table {
 
     /// An error about the whole file.
     pub fn fault(&self, message: impl Display) -> FileError {
-        FileError(format!("{}: {message}", self.name))
+        FileError::new(format!("{}: {message}", self.name))
     }
 
     /// An error about one cell.
-    pub fn fault_at(&self, line: u64, column: usize, message: impl Display) -> FileError {
+    pub fn fault_at(&self, line: u64, column: usize, message: impl Into<Message>) -> FileError {
+        FileError::new(self.message_at(line, column, message))
+    }
+
+    pub(crate) fn message_at(&self, line: u64, column: usize, message: impl Into<Message>) -> Message {
         let unit = if matches!(self.source.format, Format::Delimited { .. }) { "line" } else { "row" };
-        FileError(format!("{}, {unit} {line}, column {}: {message}", self.name, shown(&self.names[column])))
+        message.into().prefixed(format_args!("{}, {unit} {line}, column {}", self.name, shown(&self.names[column])))
     }
 }

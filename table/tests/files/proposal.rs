@@ -35,7 +35,7 @@ fn text_constants_and_row_numbers_are_left_out_with_a_reason() {
     assert_eq!((schema.id(), schema.column_names()), (None, vec!["x", "y"]));
     let reasons = [("\"n\"", "like an ID"), ("note", "free text"), ("site", "same value"), ("blank", "empty")];
     for (name, reason) in reasons {
-        assert!(notes.iter().any(|note| note.contains(name) && note.contains(reason)), "{name}: {notes:?}");
+        assert!(notes.iter().any(|note| note.text.contains(name) && note.text.contains(reason)), "{name}: {notes:?}");
     }
 }
 
@@ -105,7 +105,7 @@ fn serial_numbers_and_frame_indexes_are_no_inputs_and_sentinels_are_noted() {
         |i: usize| format!("{},{},{},{}", 1000 + i * 7, if i == 5 { 999_999 } else { 1000 + i % 9 }, i % 2, i * 3);
     let Proposal { schema, notes } = draft(generated("patient,x,y,__index_level_0__", 100, row)).unwrap();
     assert_eq!(schema.column_names(), ["x", "y"]);
-    assert!(notes.iter().any(|note| note.contains("extreme values")), "{notes:?}");
+    assert!(notes.iter().any(|note| note.text.contains("extreme values")), "{notes:?}");
     assert_eq!(draft(generated("x,y", 40, |i| format!("{i},{}", i / 20))).unwrap().schema.inputs().len(), 1);
 }
 
@@ -113,5 +113,5 @@ fn serial_numbers_and_frame_indexes_are_no_inputs_and_sentinels_are_noted() {
 fn names_that_are_also_values_need_an_answer() {
     let text =
         generated("a,b,class", 100, |i| format!("{},{},{}", ["a", "b"][i % 2], ["a", "b"][i / 50], ["p", "q"][i % 2]));
-    assert_refused(draft(text), &["line 1", "--header"]);
+    assert_refused(draft(text), &["line 1", "has a header"]);
 }

@@ -121,3 +121,19 @@ fn pseudonyms_and_codes_are_pinned() {
     // The date is day 913 of 3653.
     assert_eq!(rows.codes, [13, 16380, 2]);
 }
+
+#[test]
+fn pseudonyms_may_come_from_elsewhere_and_that_may_fail() {
+    struct Lengths(bool);
+    impl blindprop_table::PseudonymSource for Lengths {
+        fn pseudonyms(&self, ids: &[String]) -> Result<Vec<[u8; 16]>, Box<dyn std::error::Error + Send + Sync>> {
+            if self.0 { Ok(ids.iter().map(|id| [id.len() as u8; 16]).collect()) } else { Err("no answer".into()) }
+        }
+    }
+    let schema = small_schema();
+    let table = open("id,x\nabc,1\n007,2\n", &ReadOptions::default(), Some(&schema)).unwrap();
+    let with = |source| encode(&table, &schema, &Pseudonyms::from_source(source, &[0; 32]), OutOfRange::Refuse);
+    let rows = with(Lengths(true)).unwrap().0.read(0..2).unwrap();
+    assert_eq!(rows, Rows { pseudonyms: vec![[1; 16], [3; 16]], codes: vec![3, 2] });
+    assert_eq!(std::error::Error::source(&with(Lengths(false)).err().unwrap()).unwrap().to_string(), "no answer");
+}

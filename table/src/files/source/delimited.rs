@@ -7,8 +7,8 @@ use std::io::{self, Read};
 use csv::{ErrorKind, ReaderBuilder, StringRecord};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use super::Visitor;
-use crate::FileError;
+use super::record::Visitor;
+use crate::files::error::FileError;
 
 const MAX_ROW_BYTES: usize = 4 << 20;
 
@@ -46,7 +46,7 @@ pub(super) fn scan(file: &File, name: &str, separator: u8, visit: Visitor) -> Re
     loop {
         reader.get_mut().row_bytes = 0;
         let start = reader.position().line();
-        let fault = |line, fault: &str| FileError(format!("{name}, line {line}: {fault}"));
+        let fault = |line, fault: &str| FileError::new(format!("{name}, line {line}: {fault}"));
         match reader.read_record(&mut record) {
             Ok(true) => {}
             Ok(false) => return Ok(()),

@@ -2,20 +2,17 @@
 
 mod delimited;
 mod parquet;
+pub(crate) mod record;
 mod xlsx;
 
 use std::fs::File;
 use std::io::{self, Read, Seek};
-use std::ops::ControlFlow;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 
-use csv::StringRecord;
-
-use super::{FileError, ReadOptions};
-
-/// Takes a row and its line number.
-pub(crate) type Visitor<'a> = &'a mut dyn FnMut(u64, &StringRecord) -> Result<ControlFlow<()>, FileError>;
+use self::record::{Visitor, damaged};
+use super::error::FileError;
+use super::options::ReadOptions;
 
 pub(crate) enum Format {
     Delimited { separator: u8 },
@@ -32,14 +29,14 @@ pub(crate) struct Source {
 
 impl Source {
     pub(crate) fn open(path: &Path, name: &str, options: &ReadOptions, known: &[String]) -> Result<Self, FileError> {
-        let (file, magic) = rereadable(path).map_err(|error| FileError(format!("cannot read {name}: {error}")))?;
+        let (file, magic) = rereadable(path).map_err(|error| FileError::new(format!("cannot read {name}: {error}")))?;
         let format = guarded(name, || match &magic[..] {
             b"PAR1" => Ok(Format::Parquet),
             b"PK\x03\x04" => Ok(Format::Xlsx { sheet: xlsx::choose_sheet(&file, name, options, known)? }),
-            b"\xd0\xcf\x11\xe0" => Err(FileError(format!(
+            b"\xd0\xcf\x11\xe0" => Err(FileError::new(format!(
                 "{name} is an old-style or password-protected workbook; save it as an unprotected .xlsx or as CSV"
             ))),
-            [0x1f, 0x8b, ..] => Err(FileError(format!("{name} is compressed; unpack it with gunzip first"))),
+            [0x1f, 0x8b, ..] => Err(FileError::new(format!("{name} is compressed; unpack it with gunzip first"))),
             _ => Ok(Format::Delimited { separator: options.separator.map_or_else(|| delimited::sniff(&file), Ok)? }),
         })?;
         Ok(Self { file, name: name.into(), format })
@@ -79,14 +76,4 @@ fn rereadable(path: &Path) -> io::Result<(File, Vec<u8>)> {
 /// The Parquet and xlsx libraries panic on some damaged files.
 fn guarded<T>(name: &str, read: impl FnOnce() -> Result<T, FileError>) -> Result<T, FileError> {
     catch_unwind(AssertUnwindSafe(read)).unwrap_or_else(|_| Err(damaged(name, "the reader gave up")))
-}
-
-fn damaged(name: &str, cause: impl std::fmt::Display) -> FileError {
-    FileError(format!("{name} is damaged or of an unsupported kind ({cause}); export it again, or as CSV"))
-}
-
-/// A stored number as text that cannot be taken for digit grouping, as `1.234` could.
-fn number_text(value: impl std::fmt::Display) -> String {
-    let text = value.to_string();
-    if text.bytes().rev().position(|byte| byte == b'.') == Some(3) { text + "0" } else { text }
 }

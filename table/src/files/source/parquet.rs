@@ -8,8 +8,8 @@ use parquet::basic::{LogicalType, TimeUnit};
 use parquet::file::reader::{FileReader, SerializedFileReader};
 use parquet::record::Field;
 
-use super::{Visitor, damaged, number_text};
-use crate::FileError;
+use super::record::{Visitor, damaged, number_text};
+use crate::files::error::FileError;
 
 pub(super) fn scan(file: &File, name: &str, visit: Visitor) -> Result<(), FileError> {
     let reader = SerializedFileReader::new(file.try_clone()?).map_err(|error| damaged(name, error))?;

@@ -7,10 +7,11 @@ use std::ops::ControlFlow;
 use calamine::{DataRef, Reader, SheetType, SheetVisible, Xlsx};
 use csv::StringRecord;
 
-use super::{Visitor, damaged, number_text};
-use crate::files::error::listed;
+use super::record::{Visitor, damaged, number_text};
+use crate::files::error::FileError;
+use crate::files::message::{Remedy, listed};
+use crate::files::options::ReadOptions;
 use crate::text::name_key;
-use crate::{FileError, ReadOptions};
 
 const EXCEL_COLUMNS: u32 = 16_384;
 
@@ -27,7 +28,7 @@ pub(super) fn choose_sheet(
     let all = workbook.sheet_names();
     if let Some(wanted) = &options.sheet {
         let found = all.iter().find(|sheet| name_key(sheet) == name_key(wanted)).cloned();
-        return found.ok_or_else(|| FileError(format!("{name} has no sheet {wanted:?}, only {}", listed(&all))));
+        return found.ok_or_else(|| FileError::new(format!("{name} has no sheet {wanted:?}, only {}", listed(&all))));
     }
     let mut tables = Vec::new();
     for sheet in workbook.sheets_metadata().to_vec() {
@@ -47,7 +48,7 @@ pub(super) fn choose_sheet(
     let mut tables: Vec<_> = tables.into_iter().filter(|(fit, _)| Some(*fit) == best).map(|(_, sheet)| sheet).collect();
     match tables.len() {
         1 => Ok(tables.remove(0)),
-        _ => Err(FileError(format!("{name} has the sheets {}; choose one with --sheet", listed(&all)))),
+        _ => Err(FileError::new(format!("{name} has the sheets {}", listed(&all))).with_remedy(Remedy::Sheet)),
     }
 }
 

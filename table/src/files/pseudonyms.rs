@@ -1,0 +1,66 @@
+//! The keyed pseudonyms that stand for rows outside their owner's machine.
+
+use std::error::Error;
+
+use backprop::Pseudonym;
+use blake3::Hasher;
+use zeroize::Zeroizing;
+
+use super::error::FileError;
+
+/// A keyed function from IDs to pseudonyms, the same for every owner in a study.
+pub trait PseudonymSource {
+    /// One pseudonym for each of `ids`, in order. The IDs are in their canonical form, and come in batches of
+    /// some thousands.
+    fn pseudonyms(&self, ids: &[String]) -> Result<Vec<Pseudonym>, Box<dyn Error + Send + Sync>>;
+}
+
+struct KeyedHash(Zeroizing<[u8; 32]>);
+
+impl PseudonymSource for KeyedHash {
+    fn pseudonyms(&self, ids: &[String]) -> Result<Vec<Pseudonym>, Box<dyn Error + Send + Sync>> {
+        Ok(ids.iter().map(|id| keyed(&self.0, id.as_bytes())).collect())
+    }
+}
+
+/// Gives the rows of one upload their pseudonyms.
+pub struct Pseudonyms<'a> {
+    by_id: Box<dyn PseudonymSource + 'a>,
+    by_position: Zeroizing<[u8; 32]>,
+}
+
+impl<'a> Pseudonyms<'a> {
+    /// Equal IDs get equal pseudonyms under one study `secret`.
+    ///
+    /// A study without an ID column numbers its rows instead. The `salt`, secret and new for each upload, then keeps
+    /// uploads' rows apart, and hides the file's order even from those who know the secret.
+    pub fn new(secret: &[u8; 32], salt: &[u8; 32]) -> Self {
+        let by_id = KeyedHash(Zeroizing::new(blake3::derive_key("blindprop v1 pseudonyms of IDs", secret)));
+        Self { by_id: Box::new(by_id), by_position: position_key(secret, salt) }
+    }
+
+    /// Takes the pseudonyms of IDs from `source`. The `salt` is as for [`Self::new`].
+    pub fn from_source(source: impl PseudonymSource + 'a, salt: &[u8; 32]) -> Self {
+        Self { by_id: Box::new(source), by_position: position_key(&[0; 32], salt) }
+    }
+
+    pub(crate) fn of_ids(&self, ids: &[String]) -> Result<Vec<Pseudonym>, FileError> {
+        let failed = || FileError::new("cannot make the pseudonyms of the IDs".to_owned());
+        let pseudonyms = self.by_id.pseudonyms(ids).map_err(|cause| failed().caused_by(cause))?;
+        if pseudonyms.len() == ids.len() { Ok(pseudonyms) } else { Err(failed()) }
+    }
+
+    pub(crate) fn of_position(&self, position: u64) -> Pseudonym {
+        keyed(&self.by_position, &position.to_le_bytes())
+    }
+}
+
+fn position_key(secret: &[u8; 32], salt: &[u8; 32]) -> Zeroizing<[u8; 32]> {
+    let mut hasher = Zeroizing::new(Hasher::new_derive_key("blindprop v1 pseudonyms of positions"));
+    Zeroizing::new(hasher.update(secret).update(salt).finalize().into())
+}
+
+fn keyed(key: &[u8; 32], message: &[u8]) -> Pseudonym {
+    let hash = blake3::keyed_hash(key, message);
+    std::array::from_fn(|index| hash.as_bytes()[index])
+}
