@@ -31,7 +31,7 @@ enum Table {
     Jobs,
     /// The trust agent of a job that the parent process runs.
     #[command(hide = true)]
-    Agent,
+    TrustAgent,
     /// Our time for one row of the kernels' table, on the back end that the environment chooses.
     #[cfg(feature = "peers")]
     #[command(hide = true)]
@@ -47,7 +47,7 @@ fn main() {
         Some(Table::KernelRow { row }) => kernels::print_ours(row),
         Some(Table::Training) => training::print(),
         Some(Table::Jobs) => training::print_whole_jobs(),
-        Some(Table::Agent) => training::serve_as_agent(),
+        Some(Table::TrustAgent) => training::serve_as_trust_agent(),
         None => {
             #[cfg(feature = "peers")]
             kernels::print();

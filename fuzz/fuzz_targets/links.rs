@@ -7,12 +7,11 @@
 use std::{io, sync::LazyLock, thread};
 
 use backprop::{
-    Activation, Column, Join, Layout, Program, Settings,
+    Activation, Column, Join, Layout, Output, Program, Settings,
     predict::{Answer, Keep},
 };
-use backprop::Output;
-use network::{RowFormat, FloatLayer, FloatNetwork, fit};
-use twoparty::{TrustAgentKeys, Channel, MemoryChannel, MemoryHost, Seed, kept, published};
+use network::{FloatLayer, FloatNetwork, RowFormat, fit};
+use twoparty::{Channel, MemoryChannel, MemoryHost, Seed, TrustAgentKeys, kept, published};
 
 /// Runs one end, and says whether it finished.
 type End = Box<dyn Fn(&mut dyn Channel) -> bool + Send + Sync>;
@@ -53,7 +52,8 @@ fn job() -> [End; 2] {
     let pseudonyms: Vec<_> = (0..20).map(u128::to_be_bytes).collect();
     let join = Join::new(&layout(), settings().rows, &[(&[0, 1], &pseudonyms)]).unwrap();
     let (program, mut host) = (Program::new(layout(), settings(), join).unwrap(), MemoryHost::default());
-    let keys = TrustAgentKeys { job: Seed::random(), uploads: vec![host.add_upload(&[1, 1, 2, 2].repeat(10), 2).unwrap()] };
+    let keys =
+        TrustAgentKeys { job: Seed::random(), uploads: vec![host.add_upload(&[1, 1, 2, 2].repeat(10), 2).unwrap()] };
     let same = program.clone();
     [
         Box::new(move |link| twoparty::train_as_cloud(&program, link, &mut host.clone()).is_ok()),

@@ -2,7 +2,7 @@
 #![no_main]
 
 use backprop::predict::{Answer, Published};
-use network::{RowFormat, FloatNetwork, fit};
+use network::{FloatNetwork, RowFormat, fit};
 use network::{Imported, Model};
 use protocol::model::Offer;
 

@@ -7,7 +7,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use backprop::{Activation, Optimizer, Settings};
-pub use servers::serve_as_agent;
+pub use servers::serve_as_trust_agent;
 
 use self::pipe::Network;
 use self::servers::{Spent, train};
@@ -80,7 +80,7 @@ pub fn print() {
             ours * 1e3,
             step.bytes / BATCH as f64 / 1e3,
             step.round_trips,
-            100.0 * step.agent_seconds / step.cpu_seconds(),
+            100.0 * step.trust_agent_seconds / step.cpu_seconds(),
             step.cpu_seconds() / step.wall_seconds,
             step.estimated_seconds / BATCH as f64 * 1e3,
         );
@@ -113,7 +113,7 @@ pub fn print_whole_jobs() {
             job.estimated_seconds,
             job.bytes / 1e6,
             job.round_trips,
-            job.agent_peak_bytes / 1e6,
+            job.trust_agent_peak_bytes / 1e6,
         );
     }
     println!();

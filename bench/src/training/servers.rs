@@ -8,7 +8,7 @@ use std::time::Instant;
 use backprop::{Column, Join, Layout, Outcome, Program, Settings};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use twoparty::{TrustAgentKeys, Channel, MemoryHost, Seed};
+use twoparty::{Channel, MemoryHost, Seed, TrustAgentKeys};
 
 use super::pipe::{Network, Pipe};
 use crate::measure::{timed, values};
@@ -17,17 +17,17 @@ use crate::measure::{timed, values};
 #[derive(Clone, Copy)]
 pub struct Spent {
     pub cloud_seconds: f64,
-    pub agent_seconds: f64,
+    pub trust_agent_seconds: f64,
     pub wall_seconds: f64,
     pub estimated_seconds: f64,
     pub bytes: f64,
     pub round_trips: f64,
-    pub agent_peak_bytes: f64,
+    pub trust_agent_peak_bytes: f64,
 }
 
 impl Spent {
     pub fn cpu_seconds(self) -> f64 {
-        self.cloud_seconds + self.agent_seconds
+        self.cloud_seconds + self.trust_agent_seconds
     }
 
     /// What each of `steps` further steps added to the shorter job.
@@ -35,7 +35,7 @@ impl Spent {
         let added = |of: fn(Self) -> f64| (of(self) - of(shorter)) / steps as f64;
         Self {
             cloud_seconds: added(|job| job.cloud_seconds),
-            agent_seconds: added(|job| job.agent_seconds),
+            trust_agent_seconds: added(|job| job.trust_agent_seconds),
             wall_seconds: added(|job| job.wall_seconds),
             estimated_seconds: added(|job| job.estimated_seconds),
             bytes: added(|job| job.bytes),
@@ -66,27 +66,35 @@ pub fn train(inputs: usize, outputs: usize, rows: usize, settings: Settings, net
     let seed = host.add_upload(&codes, inputs + 1).unwrap();
 
     let (ours, theirs) = UnixStream::pair().unwrap();
-    let mut agent =
-        Command::new(std::env::current_exe().unwrap()).arg("agent").stdin(OwnedFd::from(theirs)).spawn().unwrap();
+    let mut trust_agent =
+        Command::new(std::env::current_exe().unwrap()).arg("trust-agent").stdin(OwnedFd::from(theirs)).spawn().unwrap();
     let mut pipe = Pipe::new(ours.try_clone().unwrap(), ours, network);
     send(&mut pipe, &(&layout, &settings, &join, seed.expose(), network));
     let program = Program::new(layout, settings, join).unwrap();
     let started = Instant::now();
     let (cloud, cloud_seconds) = timed(|| twoparty::train_as_cloud(&program, &mut pipe, &mut host).unwrap());
     let wall_seconds = started.elapsed().as_secs_f64();
-    let (share, agent_seconds, agent_peak_bytes): (Vec<i64>, f64, f64) = receive(&mut pipe);
+    let (share, trust_agent_seconds, trust_agent_peak_bytes): (Vec<i64>, f64, f64) = receive(&mut pipe);
     send(&mut pipe, &());
-    assert!(agent.wait().unwrap().success());
+    assert!(trust_agent.wait().unwrap().success());
 
     let outcome = Outcome::from_shares(program.layout(), program.settings(), &cloud.share, &share).unwrap();
     assert_eq!(outcome, backprop::train_clear(&program, &[codes], &mut |_| ()).unwrap());
     let (bytes, round_trips) = (cloud.tally.bytes as f64, cloud.tally.round_trips as f64);
     let estimated_seconds = estimate.cpu_seconds;
-    Spent { cloud_seconds, agent_seconds, wall_seconds, estimated_seconds, bytes, round_trips, agent_peak_bytes }
+    Spent {
+        cloud_seconds,
+        trust_agent_seconds,
+        wall_seconds,
+        estimated_seconds,
+        bytes,
+        round_trips,
+        trust_agent_peak_bytes,
+    }
 }
 
 /// The child's part. Its standard input is a socket to the parent.
-pub fn serve_as_agent() {
+pub fn serve_as_trust_agent() {
     let socket = UnixStream::from(std::io::stdin().as_fd().try_clone_to_owned().unwrap());
     let mut pipe = Pipe::new(socket.try_clone().unwrap(), socket, Network::LOCAL);
     let (layout, settings, join, seed, network) = receive(&mut pipe);
