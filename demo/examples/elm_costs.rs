@@ -2,15 +2,15 @@
 //!
 //! `cargo run --release -p blindprop-demo --example elm_costs`, from the repository's root and with NumPy installed.
 //!
-//! This process runs the services. Each case is a process of its own, so its CPU time and memory are its alone.
+//! This process runs the services. Each scenario is a process of its own, so its CPU time and memory are its alone.
 
 use std::{cell::Cell, fmt::Write, fs, hint::black_box, path::Path, process::Command};
 
 use anyhow::{Context, Result, ensure};
-use blindprop::elm::RemoteCloud;
 use cpu_time::ProcessTime;
 use elm::{Agent, Cloud, Device, Examples, PadBook, Pads, Settings, wire::Claim};
 use nalgebra::{DMatrix, DVector};
+use owner::agents::RemoteCloud;
 use owner::{Client, Endpoints};
 use protocol::{Digest, Fingerprint, Identity, Profile, Standing};
 use serde::{Deserialize, Serialize};
@@ -23,7 +23,7 @@ const ROUNDS: usize = 7;
 const CLAIM: u16 = 32;
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
-enum Case {
+enum Scenario {
     Local { width: usize, classes: usize },
     Split { batch: usize, claim: u16, has_pads: bool },
 }
@@ -68,8 +68,8 @@ impl Cloud for Timed<'_> {
 }
 
 fn main() -> Result<()> {
-    if let [_, folder, case] = &std::env::args().collect::<Vec<_>>()[..] {
-        println!("{}", serde_json::to_string(&run(Path::new(folder), serde_json::from_str(case)?)?)?);
+    if let [_, folder, scenario] = &std::env::args().collect::<Vec<_>>()[..] {
+        println!("{}", serde_json::to_string(&run(Path::new(folder), serde_json::from_str(scenario)?)?)?);
         return Ok(());
     }
     let folder = tempfile::tempdir()?;
@@ -115,9 +115,9 @@ fn compare(services: &Path, cloud: &RemoteCloud, width: usize, classes: usize) -
     fs::create_dir(folder)?;
     let agent = train(folder, width, classes)?;
     agent.save(&folder.join("agent"))?;
-    let split = |batch, claim, has_pads| Case::Split { batch, claim, has_pads };
-    let cases = [
-        ("local, nalgebra", Case::Local { width, classes }),
+    let split = |batch, claim, has_pads| Scenario::Split { batch, claim, has_pads };
+    let scenarios = [
+        ("local, nalgebra", Scenario::Local { width, classes }),
         ("split, pads claimed 32 at a time", split(1, CLAIM, true)),
         ("split, a claim for each row", split(1, 1, true)),
         ("split, 32 rows a query", split(32, 1, true)),
@@ -125,7 +125,7 @@ fn compare(services: &Path, cloud: &RemoteCloud, width: usize, classes: usize) -
     ];
 
     let (pads, start) =
-        (ROUNDS * cases[1..4].iter().map(|(_, case)| rows(*case) + 32).sum::<usize>(), ProcessTime::now());
+        (ROUNDS * scenarios[1..4].iter().map(|(_, scenario)| rows(*scenario) + 32).sum::<usize>(), ProcessTime::now());
     PadBook::make(&agent, pads, &folder.join("pads"), None, cloud)?;
     println!(
         "\n{width} by {HIDDEN}: the agent has {} bytes; a pad takes {:.0} µs to make and {} bytes",
@@ -134,35 +134,35 @@ fn compare(services: &Path, cloud: &RemoteCloud, width: usize, classes: usize) -
         folder.join("pads").metadata()?.len() / pads as u64,
     );
 
-    // The cases take turns, so that other load falls on all alike.
+    // The scenarios take turns, so that other load falls on all alike.
     let mut results: [Vec<(Cost, f64)>; 5] = Default::default();
     let mut with_openblas = Vec::new();
     for _ in 0..ROUNDS {
         with_openblas.push(openblas(width, classes)?);
-        for ((_, case), results) in cases.iter().zip(&mut results) {
+        for ((_, scenario), results) in scenarios.iter().zip(&mut results) {
             let start = ProcessTime::now();
             let child =
-                Command::new(std::env::current_exe()?).arg(folder).arg(serde_json::to_string(case)?).output()?;
+                Command::new(std::env::current_exe()?).arg(folder).arg(serde_json::to_string(scenario)?).output()?;
             ensure!(child.status.success(), "{}", String::from_utf8_lossy(&child.stderr));
             results.push((serde_json::from_slice(&child.stdout)?, start.elapsed().as_secs_f64()));
         }
     }
     println!(
-        "| Case | µs a row | Range | Without the query's HTTP | Private KiB | Peak KiB | Cloud's rows a CPU second |"
+        "| Scenario | µs a row | Range | Without the query's HTTP | Private KiB | Peak KiB | Cloud's rows a CPU second |"
     );
     with_openblas.sort_by(f64::total_cmp);
     let [least, median, most] = [0, ROUNDS / 2, ROUNDS - 1].map(|place| 1e6 * with_openblas[place]);
     println!("| local, OpenBLAS | {median:.0} | {least:.0} to {most:.0} | | | | |");
-    for ((name, case), mut results) in cases.into_iter().zip(results) {
+    for ((name, scenario), mut results) in scenarios.into_iter().zip(results) {
         results.sort_by(|a, b| a.0.seconds_a_row.total_cmp(&b.0.seconds_a_row));
         let [least, median, most] = [0, ROUNDS / 2, ROUNDS - 1].map(|place| 1e6 * results[place].0.seconds_a_row);
         let (Cost { in_transport, private_kib, peak_kib, .. }, range) =
             (&results[ROUNDS / 2].0, format!("{least:.0} to {most:.0}"));
-        let served = match case {
-            Case::Local { .. } => String::new(),
-            Case::Split { batch, .. } => {
+        let served = match scenario {
+            Scenario::Local { .. } => String::new(),
+            Scenario::Split { batch, .. } => {
                 let seconds: f64 = results.iter().map(|(_, seconds)| seconds).sum();
-                format!("{:.0}", (ROUNDS * (rows(case) + batch)) as f64 / seconds)
+                format!("{:.0}", (ROUNDS * (rows(scenario) + batch)) as f64 / seconds)
             }
         };
         let own = median - 1e6 * in_transport;
@@ -178,30 +178,30 @@ fn openblas(width: usize, classes: usize) -> Result<f64> {
     Ok(str::from_utf8(&child.stdout)?.trim().parse()?)
 }
 
-fn rows(case: Case) -> usize {
-    if matches!(case, Case::Split { has_pads: false, .. }) { 32 } else { 256 }
+fn rows(scenario: Scenario) -> usize {
+    if matches!(scenario, Scenario::Split { has_pads: false, .. }) { 32 } else { 256 }
 }
 
-fn run(folder: &Path, case: Case) -> Result<Cost> {
+fn run(folder: &Path, scenario: Scenario) -> Result<Cost> {
     let transport = &Cell::new(0.0);
-    match case {
-        Case::Local { width, classes } => {
+    match scenario {
+        Scenario::Local { width, classes } => {
             let weights = DMatrix::from_fn(width, HIDDEN, |row, column| ((row * column) % 255) as f32 / 128.0 - 1.0);
             let output = DMatrix::from_element(HIDDEN, classes, 0.01f32);
             let row = DVector::from_vec(row(width, 0)).cast::<f32>() / 1e4;
-            measure(rows(case), 1, transport, || {
+            measure(rows(scenario), 1, transport, || {
                 let hidden = weights.tr_mul(black_box(&row)).map(|sum| 1.0 / (1.0 + (-sum).exp()));
                 black_box(output.tr_mul(&hidden).imax());
                 Ok(())
             })
         }
-        Case::Split { batch, claim, has_pads } => {
+        Scenario::Split { batch, claim, has_pads } => {
             let (agent, client) = (Agent::load(&folder.join("agent"))?, client(&folder.join(".."))?);
             let pads = Pads::new(&folder.join(if has_pads { "pads" } else { "none" })).claiming(claim);
             let mut device = Device { agent: &agent, pads, cloud: &Timed(RemoteCloud::new(&client)?, transport) };
             let query: Vec<_> = (0..batch).map(|seed| row(agent.sender().columns().width(), seed)).collect();
             let mut decisions = Vec::new();
-            let cost = measure(rows(case), batch, transport, || {
+            let cost = measure(rows(scenario), batch, transport, || {
                 decisions = device.classify(&query)?;
                 Ok(())
             })?;

@@ -3,10 +3,12 @@
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
-use blindprop::elm::{AgentArgs, RemoteCloud};
+use blindprop::elm::AgentArgs;
+use blindprop::reporter::Reporter;
 use blindprop::ui::{Ui, count};
 use clap::Args;
 use elm::{Agent, Device, PadBook, Pads, Settings};
+use owner::agents::RemoteCloud;
 use serde::Serialize;
 
 use crate::consortium::start_services;
@@ -42,12 +44,13 @@ struct Results {
 
 impl Elm {
     pub fn run(self, ui: Ui) -> Result<()> {
-        let (start, settings, examples) = (Instant::now(), self.agent.settings(ui)?, self.agent.examples(ui)?);
-        let order = examples.shuffled(self.agent.seed);
+        let (options, reporter) = (self.agent.options()?, Reporter::new(ui));
+        let (start, settings, examples) = (Instant::now(), options.settings(&reporter)?, options.examples(&reporter)?);
+        let order = examples.shuffled(options.seed);
         let rows = order.len();
         let parts: Vec<_> = match self.folds.map(usize::from) {
             Some(folds) => (0..folds).map(|fold| fold * rows / folds..(fold + 1) * rows / folds).collect(),
-            None => std::iter::once(0..self.agent.held_out(rows)).collect(),
+            None => std::iter::once(0..options.held_out(rows)).collect(),
         };
         ensure!(parts.iter().all(|part| !part.is_empty()), "no row is held out; raise --holdout, or lower --folds");
         let held_out = parts.iter().map(|part| part.len()).sum();
@@ -59,7 +62,7 @@ impl Elm {
         let mut results = Results { rows, hidden: settings.hidden, held_out, ..Results::default() };
         for (fold, part) in (0..).zip(parts) {
             let (training, held_out) = ([&order[..part.start], &order[part.end..]].concat(), &order[part]);
-            let settings = Settings { seed: Some(self.agent.seed.rotate_left(8) ^ fold), ..settings.clone() };
+            let settings = Settings { seed: Some(options.seed.rotate_left(8) ^ fold), ..settings.clone() };
             let (file, book) = (folder.path().join(format!("{fold}.agent")), folder.path().join("pads"));
             ui.while_busy("Training", || elm::train(&examples, &training, &settings))?.save(&file)?;
             let agent = Agent::load(&file)?;

@@ -4,11 +4,10 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use backprop::Settings;
-use blindprop::dry_run::{Holding, study_secret};
-use blindprop::steps;
-use blindprop::trained::Trained;
+use blindprop::reporter::Reporter;
 use blindprop::ui::{Meter, Ui, count};
-use owner::{Client, Endpoints, Job, Study};
+use owner::dry_run::{Holding, study_secret};
+use owner::{Client, Endpoints, Job, Reviewed, Study, Trained, load_or_create_identity};
 use protocol::{JobState, Profile, Standing, StudySecret, UploadId};
 use table::Schema;
 use twoparty::Tally;
@@ -31,27 +30,32 @@ pub fn start_services(
     ui: Ui,
 ) -> Result<(Vec<Client>, Box<dyn std::any::Any>)> {
     nats.probe()?;
-    let agent = trust_agent::start(trust_agent::Config::local(&folder.join("trust-agent"), database_url))?;
-    let local = cloud::Config::local(&folder.join("cloud"), database_url, agent.address(), agent.fingerprint());
+    let trust_agent = trust_agent::start(trust_agent::Config::local(&folder.join("trust-agent"), database_url))?;
+    let local =
+        cloud::Config::local(&folder.join("cloud"), database_url, trust_agent.address(), trust_agent.fingerprint());
     let cloud = cloud::start(cloud::Config { nats, ..local })?;
-    agent.admin().trust_cloud(cloud.fingerprint())?;
-    let endpoints =
-        Endpoints { trust_agent: agent.address(), cloud: cloud.address(), trust_agent_key: agent.fingerprint() };
-    let (agent_url, cloud_url) = (endpoints.trust_agent.url(), endpoints.cloud.url());
+    trust_agent.admin().trust_cloud(cloud.fingerprint())?;
+    let endpoints = Endpoints {
+        trust_agent: trust_agent.address(),
+        cloud: cloud.address(),
+        trust_agent_key: trust_agent.fingerprint(),
+    };
+    let (trust_agent_url, cloud_url) = (endpoints.trust_agent.url(), endpoints.cloud.url());
     ui.note(format_args!(
-        "Started the trust agent at {agent_url} and the cloud at {cloud_url} ({} kernels).",
+        "Started the trust agent at {trust_agent_url} and the cloud at {cloud_url} ({} kernels).",
         twoparty::backend()
     ));
 
     let register = |number: usize| {
-        let client = Client::new(steps::identity(&folder.join(format!("owner-{number}.key")))?, endpoints.clone())?;
+        let client =
+            Client::new(load_or_create_identity(&folder.join(format!("owner-{number}.key")))?, endpoints.clone())?;
         client.register(&Profile { organisation: format!("Owner {number}"), contact: "this machine".into() })?;
-        agent.admin().set_standing(client.fingerprint(), Standing::Active)?;
+        trust_agent.admin().set_standing(client.fingerprint(), Standing::Active)?;
         Ok(client)
     };
     let owners = (1..=owners).map(register).collect::<Result<Vec<_>>>()?;
     ui.note(format_args!("Registered and activated {}.", count(owners.len() as u64, "owner")));
-    Ok((owners, Box::new((cloud, agent))))
+    Ok((owners, Box::new((cloud, trust_agent))))
 }
 
 impl<'a> Consortium<'a> {
@@ -74,17 +78,17 @@ impl<'a> Consortium<'a> {
         let job = self.job(&study, settings, &uploads)?;
         if job.status.state == JobState::Proposed {
             for client in &self.owners {
-                client.approve(&job)?;
+                client.approve(Reviewed::by_whole_id(&job, &job.id.to_string())?)?;
             }
             self.ui.note(format_args!("Every owner approved job {:.8}. The servers train on the ciphertexts.", job.id));
         } else {
             self.ui.note(format_args!("Resuming job {:.8}.", job.id));
         }
-        let status = steps::watch(&self.owners[0], &job, self.ui)?;
+        let status = self.owners[0].watch(&job, &Reporter::new(self.ui))?;
 
         // The job's signatures are checked once for all. Each owner signs and fetches for itself.
         let job = self.owners[0].job(job.id)?;
-        let mut models = self.owners.iter().map(|client| steps::fetch(client, &job));
+        let mut models = self.owners.iter().map(|client| client.fetch(&job));
         let trained = models.next().context("there is no owner")??;
         for model in models {
             ensure!(model?.onnx() == trained.onnx(), "two owners got different models; please report this");
@@ -102,7 +106,7 @@ impl<'a> Consortium<'a> {
             return Ok(creator.study(earlier.id)?);
         }
         let members: Vec<_> = self.owners[1..].iter().map(Client::fingerprint).collect();
-        Ok(creator.create_study(&name, schema, &StudySecret::from_bytes(study_secret(seed)), &members)?)
+        Ok(creator.create_study_under(&name, schema, &StudySecret::from_bytes(study_secret(seed)), &members)?)
     }
 
     fn upload(&self, study: &Study) -> Result<Vec<UploadId>> {
@@ -111,7 +115,7 @@ impl<'a> Consortium<'a> {
         let (mut meter, mut done, mut uploads) = (Meter::new(self.ui), 0, Vec::new());
         for (client, holding) in self.owners.iter().zip(self.holdings) {
             let mut progress = |rows| meter.set("Uploading", done + size(holding, rows), total);
-            let upload = steps::upload(client, study, &holding.cells, None, &mut progress);
+            let upload = client.upload_cells(study, &holding.cells, None, &mut progress);
             uploads.push(upload.with_context(|| holding.name.clone())?.id);
             done += size(holding, holding.cells.rows());
         }

@@ -3,8 +3,8 @@
 use std::fmt;
 
 use anyhow::{Result, ensure};
-use blindprop::dry_run::{Holding, from_seed};
 use clap::ValueEnum;
+use owner::dry_run::{Holding, from_seed};
 use table::{Cells, Rows};
 
 /// What is dealt.
@@ -24,7 +24,7 @@ impl fmt::Display for Partition {
     }
 }
 
-/// Gives each cell to exactly one owner, who keeps the rows and columns in which it got any.
+/// Gives each cell to exactly one owner, who holds the rows and columns in which it got any.
 pub fn deal(table: &Cells, owners: usize, partition: Partition, seed: u64) -> Result<Vec<Holding>> {
     let (whole, width) = (table.read(0..table.rows())?, table.columns().len());
     let mut chance = blake3::Hasher::new_keyed(&from_seed(seed, "dealing")).finalize_xof();

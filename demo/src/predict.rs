@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use blindprop::prediction::ModelFile;
-use blindprop::prediction::publish::FitArgs;
-use blindprop::prediction::query::{QueryArgs, Served};
+use blindprop::prediction::{FitArgs, QueryArgs, describe_fit, print_answers};
+use blindprop::reporter::Reporter;
 use blindprop::ui::Ui;
 use clap::Args;
+use owner::prediction::{PublishOptions, Served};
 
 use crate::consortium::start_services;
 
@@ -35,26 +35,29 @@ pub struct Predict {
 }
 
 impl Predict {
-    pub fn run(mut self, ui: Ui) -> Result<()> {
-        if self.fit.calibrate.is_empty() {
-            self.fit.calibrate.clone_from(&self.files);
-            self.fit.calibrates_on_queries = true;
+    pub fn run(self, ui: Ui) -> Result<()> {
+        let (mut fit, query, reporter) = (self.fit.options(), self.query.options(), Reporter::new(ui));
+        if fit.calibrate.is_empty() {
+            fit.calibrate.clone_from(&self.files);
+            fit.calibrates_on_queries = true;
         }
-        let fitted = self.fit.fit(&ModelFile::load(&self.model)?, &self.query.rows, ui)?;
-        ui.note(&fitted);
+        let fitted = fit.fit(&self.model, &query.rows, &reporter)?;
+        ui.note(describe_fit(&fitted));
 
         let folder = tempfile::tempdir()?;
         let (owners, _services) =
             start_services(folder.path(), self.database_url.as_deref(), cloud::Nats::default(), 2, ui)?;
         let [publisher, client] = [&owners[0], &owners[1]];
-        let id = publisher.publish("demo", &fitted.model, fitted.interface, None, u32::MAX)?.summary.id;
-        publisher.grant(id, client.fingerprint(), u32::MAX)?;
+        // This cloud runs on the user's own machine, so it learns nothing that the user does not have.
+        let options = PublishOptions {
+            name: Some("demo".into()),
+            grants: vec![client.fingerprint()],
+            quota: u32::MAX,
+            trained_alone: true,
+        };
+        let id = publisher.publish(&fitted, &options)?.model.summary.id;
         ui.note("Owner 1 published the model. Owner 2 asks it under a throwaway key.");
-        Served::published(client, client.model(id)?)?.predict(
-            &self.files,
-            &self.query,
-            ui,
-            &mut std::io::stdout().lock(),
-        )
+        let served = Served::published(client, client.model(id)?)?;
+        print_answers(&served.open(&self.files, &query, &reporter)?, ui)
     }
 }

@@ -5,11 +5,14 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
-use blindprop::dry_run::{self, Holding};
 use blindprop::options::{ColumnArgs, EncodeArgs, TrainingArgs};
-use blindprop::trained::Summary;
+use blindprop::reporter::Reporter;
+use blindprop::trained;
 use blindprop::ui::{Ui, count};
 use clap::{Parser, ValueEnum};
+use owner::Summary;
+use owner::dry_run::{self, Holding};
+use owner::files::{SchemaDraft, open_all};
 use serde::Serialize;
 use table::{Schema, Table};
 use twoparty::Tally;
@@ -74,24 +77,21 @@ impl Train {
     pub fn run(self, ui: Ui) -> Result<()> {
         let (start, settings) = (Instant::now(), self.training.settings());
         let (title, tables) = self.open()?;
-        let schema = dry_run::infer_schema(
-            &tables,
-            &self.columns.wishes(),
-            Ui { quiet: ui.quiet || self.files.is_empty(), ..ui },
-        )?;
+        let reporter = Reporter::new(Ui { quiet: ui.quiet || self.files.is_empty(), ..ui });
+        let schema = SchemaDraft::from_tables(&tables, &self.columns.options(), &reporter)?.schema;
         let holdings = self.holdings(&tables, &schema, settings.seed, ui)?;
 
         let (trained, tally) = if self.clear {
-            (dry_run::train(&title, &schema, &settings, &holdings, ui)?, Tally::default())
+            (dry_run::train(&title, &schema, &settings, &holdings, &Reporter::new(ui))?, Tally::default())
         } else {
-            // What the services would refuse after every upload is better refused now.
+            // Refuse an unsuitable job now. The services would do so only after every upload.
             dry_run::program(&schema, &settings, &holdings)?;
             let scratch = scratch_folder()?;
             let folder = self.out.as_deref().unwrap_or(scratch.path()).join("consortium");
             let consortium = Consortium::start(&folder, self.database_url.as_deref(), self.nats, &holdings, ui)?;
             consortium.train(&title, &schema, &settings)?
         };
-        self.out.iter().try_for_each(|out| trained.save(out, ui))?;
+        self.out.iter().try_for_each(|out| trained::save(&trained, out, ui))?;
 
         let results = Results { summary: trained.summary(), tally, seconds: start.elapsed().as_secs_f64() };
         let Tally { pairings, openings, bytes, .. } = results.tally;
@@ -102,13 +102,16 @@ impl Train {
                 bytes as f64 / 1e6
             ),
         };
-        ui.result(&results, format_args!("{}\nDone in {:.1} s, {work}.", results.summary, results.seconds))
+        ui.result(
+            &results,
+            format_args!("{}\nDone in {:.1} s, {work}.", trained::describe(&results.summary), results.seconds),
+        )
     }
 
     /// A title, and the tables.
     fn open(&self) -> Result<(String, Vec<Table>)> {
         if !self.files.is_empty() {
-            return Ok((dry_run::title(&self.files), self.encode.read.open_all(&self.files, None)?));
+            return Ok((dry_run::title(&self.files), open_all(&self.files, &self.encode.read.options(), None)?));
         }
         let (title, text) = match self.data {
             Bundled::Iris => ("Iris", include_str!("../data/iris.csv")),
@@ -116,7 +119,7 @@ impl Train {
         };
         let mut file = tempfile::NamedTempFile::new()?;
         file.write_all(text.as_bytes())?;
-        Ok((title.into(), vec![self.encode.read.open(file.path(), None)?]))
+        Ok((title.into(), vec![Table::open(file.path(), &self.encode.read.options(), None)?]))
     }
 
     fn holdings(&self, tables: &[Table], schema: &Schema, seed: u64, ui: Ui) -> Result<Vec<Holding>> {
@@ -126,7 +129,7 @@ impl Train {
             tables.len() == 1 || is_as_given,
             "--owners and --partition deal out a single file; each of several is one owner's"
         );
-        let holdings = dry_run::hold(tables, schema, seed, self.encode.out_of_range, ui)?;
+        let holdings = dry_run::hold(tables, schema, seed, self.encode.out_of_range, &Reporter::new(ui))?;
         let [Holding { cells, .. }] = &holdings[..] else { return Ok(holdings) };
         let usual = if self.files.is_empty() { Partition::Cells } else { Partition::Rows };
         let (owners, partition) = (self.owners.unwrap_or(USUAL_OWNERS), self.partition.unwrap_or(usual));
@@ -137,7 +140,7 @@ impl Train {
     }
 }
 
-/// A folder that goes when it is dropped and also on Ctrl-C, since it will hold ciphertexts beside their keys.
+/// A folder that is deleted when it is dropped and also on Ctrl-C, since it will hold ciphertexts beside their keys.
 fn scratch_folder() -> Result<tempfile::TempDir> {
     let folder = tempfile::tempdir()?;
     let path = folder.path().to_owned();

@@ -1,5 +1,6 @@
 //! The findings of a file's check, in words.
 
+use owner::files::skipped_totals;
 use table::Check;
 
 use crate::ui::{Ui, count, grid};
@@ -17,15 +18,12 @@ pub(crate) fn tell_changes(file: &str, check: &Check, ui: Ui) {
 
 fn changes(check: &Check) -> impl Iterator<Item = String> {
     let of_columns = check.columns.iter().flat_map(|column| {
-        let cases = [(column.other, "went to \"other\""), (column.out_of_range, "outside the range changed, as asked")];
-        let cases = cases.into_iter().filter(|(cells, _)| *cells > 0);
-        cases.map(|(cells, fate)| format!("in {:?}, {} {fate}", column.name, count(cells, "value")))
+        let counts =
+            [(column.other, "went to \"other\""), (column.out_of_range, "outside the range changed, as asked")];
+        let counts = counts.into_iter().filter(|(cells, _)| *cells > 0);
+        counts.map(|(cells, fate)| format!("in {:?}, {} {fate}", column.name, count(cells, "value")))
     });
     of_columns.chain(check.totals_line.map(skipped_totals))
-}
-
-pub(crate) fn skipped_totals(line: u64) -> String {
-    format!("skipped line {line}, which holds totals")
 }
 
 /// Tells of the columns that did not match, and of the changes.

@@ -29,6 +29,9 @@ pub(crate) fn with_flags(error: &anyhow::Error, message: String) -> String {
 
 /// A variant marked `#[error(transparent)]` hides its inner error from the chain.
 fn file_error<'a>(error: &'a (dyn Error + 'static)) -> Option<&'a FileError> {
+    if let Some(owner::Error::Table(inner) | owner::Error::Agent(elm::Error::Table(inner))) = error.downcast_ref() {
+        return Some(inner);
+    }
     match error.downcast_ref() {
         Some(elm::Error::Table(inner)) => Some(inner),
         _ => error.downcast_ref(),

@@ -1,15 +1,13 @@
-//! What a data owner does with Blindprop. The `blindprop` program and the demo both run this code.
+//! The flags, wording and writers of the `blindprop` program, over the `blindprop-owner` library. The demo shares them.
 
 mod check;
 pub mod cli;
-pub mod dry_run;
 pub mod elm;
 mod file_remedy;
-mod home;
 pub mod options;
 pub mod prediction;
 mod remedy;
+pub mod reporter;
 mod review;
-pub mod steps;
 pub mod trained;
 pub mod ui;

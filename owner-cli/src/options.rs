@@ -1,12 +1,10 @@
 //! Groups of flags that several commands, and the demo, share.
 
-use std::path::{Path, PathBuf};
-
-use anyhow::Result;
 use backprop::{Activation, Loss, Optimizer, RowChoice, Settings};
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use table::{DateOrder, Decimal, OutOfRange, ReadOptions, Schema, SchemaOptions, Table, Task};
+use owner::files::EncodeOptions;
+use table::{DateOrder, Decimal, OutOfRange, ReadOptions, SchemaOptions, Task};
 
 /// How to read a file, where it cannot be worked out.
 #[derive(Args, Clone, Debug, Default)]
@@ -31,15 +29,10 @@ pub struct ReadArgs {
 }
 
 impl ReadArgs {
-    /// Opens one file.
-    pub fn open(&self, path: &Path, schema: Option<&Schema>) -> Result<Table> {
+    /// The flags as the library's options.
+    pub fn options(&self) -> ReadOptions {
         let Self { separator, header, decimal, dates: date_order, sheet } = self.clone();
-        Ok(Table::open(path, &ReadOptions { separator, header, decimal, date_order, sheet }, schema)?)
-    }
-
-    /// Opens several files.
-    pub fn open_all(&self, paths: &[PathBuf], schema: Option<&Schema>) -> Result<Vec<Table>> {
-        paths.iter().map(|path| self.open(path, schema)).collect()
+        ReadOptions { separator, header, decimal, date_order, sheet }
     }
 }
 
@@ -53,6 +46,13 @@ pub struct EncodeArgs {
     #[arg(long, value_name = "ACTION", default_value = "refuse")]
     #[arg(value_parser = one_of([("refuse", OutOfRange::Refuse), ("clamp", OutOfRange::Clamp), ("empty", OutOfRange::Empty)]))]
     pub out_of_range: OutOfRange,
+}
+
+impl EncodeArgs {
+    /// The flags as the library's options.
+    pub fn options(&self) -> EncodeOptions {
+        EncodeOptions { read: self.read.options(), out_of_range: self.out_of_range }
+    }
 }
 
 /// What a draft schema should hold.
@@ -75,7 +75,7 @@ pub struct ColumnArgs {
 
 impl ColumnArgs {
     /// The choices, for [`table::propose`].
-    pub fn wishes(&self) -> SchemaOptions {
+    pub fn options(&self) -> SchemaOptions {
         let Self { label, id, ignore, task } = self.clone();
         SchemaOptions { label, id, ignore, task }
     }

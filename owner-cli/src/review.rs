@@ -5,11 +5,13 @@ use std::time::Duration;
 use anyhow::Result;
 use backprop::{Cost, RowChoice};
 use indicatif::{DecimalBytes, HumanDuration};
+use owner::Model;
+use owner::review::{self, OfferTerms, QueryTerms, Setting, names, state};
 use owner::{Estimate, Job, Study, Upload};
-use protocol::{Fingerprint, JobState, JobStatus, JobSummary, Overlaps};
+use protocol::{JobState, JobStatus, JobSummary, Overlaps};
 use serde_json::{Value, json};
 
-use crate::ui::{count, grid, stage};
+use crate::ui::{count, grid};
 
 /// One thing in both forms of output.
 pub(crate) struct View {
@@ -44,13 +46,14 @@ pub(crate) fn study(study: &Study, jobs: &[JobSummary]) -> View {
 pub(crate) fn job(job: &Job) -> Result<View> {
     let (study, estimate) = (&job.study, job.estimate()?);
     let earlier = job.earlier.iter().map(|job| format!("{:.8} ({})", job.id, job.state)).collect::<Vec<_>>().join(", ");
+    let SettingsText { network, training, destination } = settings_text(job);
     let facts = [
         ("ID", job.id.to_string()),
         ("Proposed by", names(study, &[job.proposer])),
-        ("Network", network(job)),
-        ("Training", training(job)),
+        ("Network", network),
+        ("Training", training),
         ("Estimate", cost(&estimate)),
-        ("Model goes to", destination(job)),
+        ("Model goes to", destination),
         ("Approved by", if job.approved_by.is_empty() { "nobody yet".into() } else { names(study, &job.approved_by) }),
         (
             "Earlier jobs",
@@ -85,33 +88,10 @@ pub(crate) fn job(job: &Job) -> Result<View> {
     Ok(View { json, text: sections.join("\n\n") })
 }
 
-/// Completes "the job is …".
-pub(crate) fn state(study: &Study, status: &JobStatus) -> String {
-    let state = match (status.state, status.progress) {
-        (JobState::Proposed, _) => return format!("waiting for the approval of {}", names(study, &status.awaiting)),
-        (JobState::Running, Some(at)) => {
-            format!("running ({}, {}% done)", stage(at), at.done / (at.total / 100).max(1))
-        }
-        (JobState::Failed, _) => "stopped by a failure".into(),
-        (state, _) => state.to_string(),
-    };
-    status.reason.as_ref().map_or(state.clone(), |reason| format!("{state}: {}", reason.trim_end_matches('.')))
-}
-
 /// Whom or what an unfinished job is held up by, if anything.
 pub(crate) fn waiting_for(study: &Study, status: &JobStatus) -> Option<String> {
     let is_held_up = status.state == JobState::Proposed || (status.reason.is_some() && !status.state.has_ended());
     is_held_up.then(|| format!("The job is {}.", state(study, &JobStatus { progress: None, ..status.clone() })))
-}
-
-/// Members who share a name are told apart by their fingerprints.
-fn names(study: &Study, members: &[Fingerprint]) -> String {
-    let name = |&member: &Fingerprint| {
-        let name = study.organisation(member);
-        let is_shared = study.members.iter().filter(|other| other.organisation == name).count() > 1;
-        if is_shared { format!("{name} ({member})") } else { name.into() }
-    };
-    members.iter().map(name).collect::<Vec<_>>().join(", ")
 }
 
 fn column_names<'a>(study: &'a Study, upload: &Upload) -> Vec<&'a str> {
@@ -138,44 +118,62 @@ fn uploads_json(study: &Study, uploads: &[Upload]) -> Value {
     uploads.iter().map(|upload| upload_json(study, upload)).collect()
 }
 
-fn destination(job: &Job) -> String {
-    let members = names(&job.study, &job.recipients);
-    let Some(keep) = job.settings.keep else { return members };
-    let answer = if job.study.schema.label().kind.axis().is_some() { "number".into() } else { keep.answer.to_string() };
-    format!(
-        "nobody: the servers keep it. {members} may each ask about {}, and are told the {answer}",
-        count(keep.quota.into(), "row")
-    )
+/// A job's settings in words, under the three headings that show them.
+struct SettingsText {
+    network: String,
+    training: String,
+    destination: String,
 }
 
-fn network(job: &Job) -> String {
-    let (schema, settings) = (&job.study.schema, &job.settings);
-    let hidden: Vec<String> = settings.hidden.iter().map(usize::to_string).collect();
-    let features = count(schema.layout().feature_count() as u64, "feature");
-    format!(
-        "{features}, hidden layers [{}] with {}, predicting {:?}",
-        hidden.join(", "),
-        settings.activation,
-        schema.label().name
-    )
+fn settings_text(job: &Job) -> SettingsText {
+    let schema = &job.study.schema;
+    let (mut network, mut training) = (String::new(), Vec::new());
+    let mut destination = names(&job.study, &job.recipients);
+    for setting in review::settings(&job.settings, schema) {
+        match setting {
+            Setting::Hidden(widths, activation) => {
+                let widths = widths.iter().map(usize::to_string).collect::<Vec<_>>().join(", ");
+                let (features, label) =
+                    (count(schema.layout().feature_count() as u64, "feature"), &schema.label().name);
+                network = format!("{features}, hidden layers [{widths}] with {activation}, predicting {label:?}");
+            }
+            Setting::Optimizer(optimizer) => training.push(optimizer.to_string()),
+            Setting::LearningRate(rate) => training.push(format!("learning rate {}", rate as f32)),
+            Setting::Loss(loss) => training.push(format!("{loss} loss")),
+            Setting::Epochs(None) => training.push("epochs to suit the rows".into()),
+            Setting::Epochs(Some(epochs)) => training.push(count(epochs.into(), "epoch")),
+            Setting::StopBelow(loss) => training.push(format!("stopping below loss {loss}")),
+            Setting::Batch(rows) => training.push(format!("batches of {rows}")),
+            Setting::Holdout(share) => training.push(format!("holdout {share}")),
+            Setting::BalancedClasses => training.push("balanced classes".into()),
+            Setting::Rows(RowChoice::Complete) => training.push("complete rows only".into()),
+            Setting::Rows(RowChoice::Labelled) => training.push("all labelled rows".into()),
+            Setting::Seed(seed) => training.push(format!("seed {seed}")),
+            Setting::Kept(terms) => {
+                let (rows, answer) = query_terms(terms);
+                destination = format!(
+                    "nobody: the servers keep it. {destination} may each ask about {rows}, and are told the {answer}"
+                );
+            }
+        }
+    }
+    SettingsText { network, training: training.join(", "), destination }
 }
 
-/// Every setting, since an approval covers them all.
-fn training(job: &Job) -> String {
-    let settings = &job.settings;
-    let is_classifier = job.study.schema.label().kind.axis().is_none();
-    let parts = [
-        Some(settings.optimizer.to_string()),
-        Some(format!("learning rate {}", settings.initial_rate(&job.study.schema.layout()) as f32)),
-        is_classifier.then(|| format!("{} loss", settings.loss)),
-        Some(settings.epochs.map_or("epochs to suit the rows".into(), |epochs| count(epochs.into(), "epoch"))),
-        settings.stop_below.map(|loss| format!("stopping below loss {loss}")),
-        Some(format!("batches of {}, holdout {}", settings.batch, settings.holdout)),
-        settings.balance_classes.then(|| "balanced classes".into()),
-        Some(if settings.rows == RowChoice::Complete { "complete rows only" } else { "all labelled rows" }.into()),
-        Some(format!("seed {}", settings.seed)),
-    ];
-    parts.into_iter().flatten().collect::<Vec<String>>().join(", ")
+/// How many rows may be asked about, and what is told.
+fn query_terms(QueryTerms { quota, answer }: QueryTerms) -> (String, String) {
+    (count(quota.into(), "row"), answer.map_or("number".into(), |answer| answer.to_string()))
+}
+
+/// What a contributor to a job of `study` is asked to consent to.
+pub(crate) fn offer(model: &Model, study: &Study) -> String {
+    let OfferTerms { publisher, name, job, queries } = review::offer(model);
+    let (job, (rows, answer)) = (job.map(|job| job.to_string()).unwrap_or_default(), query_terms(queries));
+    format!(
+        "{publisher} wants to publish the model of job {job:.8} of study {:?} as {name:?}.\nThe cloud will see its \
+         weights. Each owner that the publisher chooses may ask about {rows}, and is told the {answer}.",
+        study.name
+    )
 }
 
 fn cost(Estimate { least, most }: &Estimate) -> String {

@@ -1,145 +1,49 @@
-//! A finished model with its scores, and the files that it is saved as.
+//! A trained model's figures and files, in words.
 
+use std::fmt;
 use std::path::Path;
-use std::{fmt, fs};
 
-use anyhow::{Context, Result};
-use backprop::{Epoch, Outcome, Settings};
-use network::{Contribution, Model, Report, label_error};
-use serde::Serialize;
-use sha2::{Digest, Sha256};
-use table::Schema;
+use anyhow::Result;
+use owner::{Summary, Trained};
 
+use crate::reporter::Reporter;
 use crate::ui::{Ui, count};
 
-/// Where a model came from.
-#[derive(Clone, Debug)]
-pub struct Origin {
-    /// The study's name, or the files' for a dry run.
-    pub title: String,
-    /// The job's ID. A dry run has none.
-    pub job: Option<String>,
-    /// The study's schema.
-    pub schema: Schema,
-    /// The job's settings.
-    pub settings: Settings,
-    /// The uploads, in the job's order.
-    pub contributions: Vec<Contribution>,
+/// Saves a model and its report, and says so.
+pub fn save(trained: &Trained, folder: &Path, ui: Ui) -> Result<()> {
+    trained.save(folder, &Reporter::new(ui))?;
+    let written = if trained.onnx().is_empty() { "report.html" } else { "model.onnx and report.html" };
+    ui.note(format_args!("Wrote {written} in {}.", folder.display()));
+    Ok(())
 }
 
-/// The result of a job or a dry run.
-pub struct Trained {
-    origin: Origin,
-    epochs: Vec<Epoch>,
-    /// Empty if the servers keep the model.
-    onnx: Vec<u8>,
-}
-
-/// A model's headline figures.
-#[derive(Clone, Debug, Serialize)]
-pub struct Summary {
-    /// Labelled rows, the holdout included.
-    pub rows: u64,
-    /// Labelled rows that were held out.
-    pub holdout_rows: u64,
-    /// The network's inputs.
-    pub features: usize,
-    /// The epochs that ran.
-    pub epochs: usize,
-    /// The training loss of each epoch.
-    pub loss: Vec<f64>,
-    /// A classifier's accuracy on the holdout, or without one on the training rows.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub accuracy: Option<f64>,
-    /// A regression's root mean squared error on the same rows, in the label's units.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub rmse: Option<f64>,
-    /// The SHA-256 of `model.onnx`, or empty if the servers keep the model.
-    #[serde(skip_serializing_if = "String::is_empty")]
-    pub model_sha256: String,
-}
-
-impl Trained {
-    pub(crate) fn new(origin: Origin, outcome: Outcome) -> Result<Self> {
-        let is_kept = origin.settings.keep.is_some();
-        let onnx = if is_kept { Vec::new() } else { Model::new(&origin.schema, &outcome.network)?.to_onnx() };
-        Ok(Self { origin, epochs: outcome.epochs, onnx })
-    }
-
-    /// The bytes of `model.onnx`.
-    pub fn onnx(&self) -> &[u8] {
-        &self.onnx
-    }
-
-    /// The headline figures.
-    pub fn summary(&self) -> Summary {
-        let last = self.epochs.last();
-        let holdout = last.and_then(|epoch| epoch.holdout.as_ref());
-        let score = holdout.or(last.map(|epoch| &epoch.training));
-        let holdout_rows = holdout.map_or(0, |score| score.rows);
-        Summary {
-            rows: last.map_or(0, |epoch| epoch.training.rows) + holdout_rows,
-            holdout_rows,
-            features: self.origin.schema.layout().feature_count(),
-            epochs: self.epochs.len(),
-            loss: self.epochs.iter().map(|epoch| epoch.training.loss).collect(),
-            accuracy: score.and_then(|score| score.accuracy),
-            rmse: score.and_then(|score| label_error(&self.origin.schema, score)),
-            model_sha256: if self.onnx.is_empty() { String::new() } else { hex::encode(Sha256::digest(&self.onnx)) },
-        }
-    }
-
-    /// Writes `model.onnx` and `report.html` into `folder`, each whole or not at all, for this user alone.
-    pub fn save(&self, folder: &Path, ui: Ui) -> Result<()> {
-        let Origin { title, job, schema, settings, contributions } = &self.origin;
-        let (epochs, model_sha256) = (&self.epochs, &self.summary().model_sha256);
-        let report = Report { title, job: job.as_deref(), schema, settings, epochs, contributions, model_sha256 };
-        let write = |name: &str, bytes: &[u8]| protocol::secret_file::replace(&folder.join(name), bytes);
-        // Another model may have taken hours, and must not be lost or pass for this report's.
-        if let Some(other) = fs::read(folder.join("model.onnx")).ok().filter(|other| *other != self.onnx) {
-            let aside = folder.join(format!("model-{:.8}.onnx", hex::encode(Sha256::digest(&other))));
-            fs::rename(folder.join("model.onnx"), &aside)
-                .with_context(|| format!("cannot write {}", aside.display()))?;
-            ui.note(format_args!("Moved the model that was there to {}.", aside.display()));
-        }
-        let (model, written) = if self.onnx.is_empty() {
-            (Ok(()), "report.html")
-        } else {
-            (write("model.onnx", &self.onnx), "model.onnx and report.html")
-        };
-        model
-            .and_then(|()| write("report.html", report.to_html().as_bytes()))
-            .with_context(|| format!("cannot write the model into {}", folder.display()))?;
-        ui.note(format_args!("Wrote {written} in {}.", folder.display()));
-        Ok(())
-    }
-}
-
-impl fmt::Display for Summary {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+/// The headline figures, one to a line.
+pub fn describe(summary: &Summary) -> impl fmt::Display {
+    fmt::from_fn(move |out| {
         writeln!(
             out,
             "Trained on {} rows and {} features for {}.",
-            self.rows - self.holdout_rows,
-            self.features,
-            count(self.epochs as u64, "epoch")
+            summary.rows - summary.holdout_rows,
+            summary.features,
+            count(summary.epochs as u64, "epoch")
         )?;
-        match self.loss[..] {
+        match summary.loss[..] {
             [first, .., last] => writeln!(out, "Training loss: {first:.3} in the first epoch, {last:.3} in the last")?,
             [only] => writeln!(out, "Training loss: {only:.3}")?,
             [] => {}
         }
-        let (of, rows) = if self.holdout_rows > 0 { ("Holdout", self.holdout_rows) } else { ("Training", self.rows) };
-        if let Some(accuracy) = self.accuracy {
+        let (of, rows) =
+            if summary.holdout_rows > 0 { ("Holdout", summary.holdout_rows) } else { ("Training", summary.rows) };
+        if let Some(accuracy) = summary.accuracy {
             writeln!(out, "{of} accuracy: {:.1}% on {rows} rows", 100.0 * accuracy)?;
         }
-        if let Some(rmse) = self.rmse {
+        if let Some(rmse) = summary.rmse {
             let decimals = (3.0 - rmse.log10().floor()).clamp(0.0, 12.0) as usize;
             writeln!(out, "{of} error (root mean square): {rmse:.decimals$} on {rows} rows")?;
         }
-        match &*self.model_sha256 {
+        match &*summary.model_sha256 {
             "" => write!(out, "The servers keep the model. Ask it with `blindprop query`."),
             hash => write!(out, "Model SHA-256: {hash}"),
         }
-    }
+    })
 }

@@ -6,8 +6,9 @@ use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use backprop::{Progress, Stage};
+use backprop::Progress;
 use indicatif::{HumanDuration, ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
+use owner::review::stage;
 use serde::Serialize;
 
 const TICK: Duration = Duration::from_millis(120);
@@ -44,8 +45,13 @@ impl Ui {
 
     /// Shows a spinner during work of unknown length.
     pub fn while_busy<T>(self, doing: &'static str, work: impl FnOnce() -> T) -> T {
-        let _spinner = self.bar("{spinner} {msg} ({elapsed})").with_message(doing);
+        let _spinner = self.spinner(doing);
         work()
+    }
+
+    /// A spinner that shows until it is dropped.
+    pub(crate) fn spinner(self, doing: &'static str) -> ProgressBar {
+        self.bar("{spinner} {msg} ({elapsed})").with_message(doing)
     }
 
     fn bar(self, template: &str) -> ProgressBar {
@@ -103,15 +109,6 @@ impl Meter {
     }
 }
 
-pub(crate) fn stage(progress: Progress) -> String {
-    match progress.stage {
-        Stage::Opening => "Checking uploads".into(),
-        Stage::Joining => "Joining rows".into(),
-        Stage::Packing => "Preparing batches".into(),
-        Stage::Training => format!("Training, epoch {}", progress.epoch),
-    }
-}
-
 /// Asks, and fails unless the answer is yes.
 pub(crate) fn confirm(question: impl Display) -> Result<()> {
     confirm_or("pass --yes", question)
@@ -134,23 +131,22 @@ pub(crate) fn confirm_or(remedy: impl Display, question: impl Display) -> Result
 pub fn exit(result: Result<()>) -> ExitCode {
     match result {
         Ok(()) => ExitCode::SUCCESS,
-        // The reader, such as `head`, has seen enough.
-        Err(error) if error.downcast_ref::<io::Error>().is_some_and(|e| e.kind() == io::ErrorKind::BrokenPipe) => {
-            ExitCode::SUCCESS
-        }
+        // The reader, such as `head`, has closed the pipe because it has seen enough.
+        Err(error) if is_broken_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
-            // Some errors quote their cause already.
-            let causes = error.chain().skip(1).map(|cause| cause.to_string());
-            let add =
-                |text: String, cause: String| if text.contains(&cause) { text } else { format!("{text}: {cause}") };
-            let message = causes.fold(error.to_string(), add) + &crate::remedy::for_chain(&error).unwrap_or_default();
-            let _ = writeln!(io::stderr(), "error: {}", printable(crate::file_remedy::with_flags(&error, message)));
+            let _ = writeln!(io::stderr(), "error: {}", printable(crate::remedy::explain(&error)));
             ExitCode::FAILURE
         }
     }
 }
 
-/// Text from files and servers must not steer the terminal.
+fn is_broken_pipe(error: &anyhow::Error) -> bool {
+    let cause =
+        if let Some(owner::Error::Io(cause)) = error.downcast_ref() { Some(cause) } else { error.downcast_ref() };
+    cause.is_some_and(|cause: &io::Error| cause.kind() == io::ErrorKind::BrokenPipe)
+}
+
+/// Replaces control characters, with which text from a file or a server could control the terminal.
 fn printable(text: impl Display) -> String {
     text.to_string().replace(|c: char| c.is_control() && c != '\n', "\u{fffd}")
 }

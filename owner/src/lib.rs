@@ -1,5 +1,35 @@
-//! Everything that a data owner does with Blindprop.
+//! Everything that a data owner does with Blindprop, with the rules that protect it.
+//!
+//! A [`Home`] holds the owner's key and gives a [`Client`], which checks all that the services say. Functions take
+//! plain options, return values or an [`Error`], and tell an [`Observer`] of their progress. Nothing here prints, asks
+//! or knows a flag: that is the part of a front end, such as the `blindprop` program.
+//!
+//! `examples/two_owners.rs` trains a model from start to finish.
 
+pub mod agents;
+mod approval;
+mod audit;
 mod client;
+pub mod dry_run;
+mod error;
+mod events;
+pub mod files;
+mod home;
+mod jobs;
+mod overview;
+pub mod prediction;
+mod registration;
+pub mod review;
+mod trained;
+mod uploads;
 
-pub use client::{Client, Endpoints, Estimate, Job, KeptModel, Model, ReadRows, Rows, Source, Study, Upload};
+pub use approval::{Approvable, Reviewed};
+pub use audit::Audit;
+pub use client::{Client, Endpoints, Estimate, Job, KeptModel, Model, ReadRows, Source, Study, Upload};
+pub use error::{Error, Result};
+pub use events::{Event, Observer, Silent, Work};
+pub use home::{Home, load_or_create_identity};
+pub use overview::{JobOverview, ModelStep, Overview, StudyOverview};
+pub use registration::{RegisterOptions, Registration};
+pub use trained::{Summary, Trained};
+pub use uploads::{EarlierUploads, UploadOptions};

@@ -9,8 +9,11 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::{
-    Digest, Fingerprint, JobId, JobState, Kind, Problem, Signed, Standing, StudyId, UploadId, job::Approval,
-    signed::statements,
+    ids::{Digest, Fingerprint, JobId, StudyId, UploadId},
+    job::{Approval, JobState},
+    owner::Standing,
+    problem::{Kind, Problem},
+    signed::{Signed, statements},
 };
 
 statements!(Head = "audit-head");
@@ -54,7 +57,7 @@ impl fmt::Display for Event {
 /// An entry of the log.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Entry {
-    /// Keeps those who get only the digest from testing guesses.
+    /// Prevents those who get only the digest from testing guesses.
     pub salt: Digest,
     /// When it happened.
     pub at: i64,
@@ -126,12 +129,12 @@ impl Log {
 
     /// Checks that nothing in an `earlier` copy has since been changed, dropped or hidden.
     pub fn continues(&self, earlier: &Self) -> Result<(), Problem> {
-        let kept = |(position, old): (usize, &Line)| {
+        let is_unchanged = |(position, old): (usize, &Line)| {
             self.lines.get(position).is_some_and(|new| {
                 new.digest() == old.digest() && !matches!((old, new), (Line::Shown(_), Line::Hidden(_)))
             })
         };
-        match earlier.lines.iter().enumerate().position(|line| !kept(line)) {
+        match earlier.lines.iter().enumerate().position(|line| !is_unchanged(line)) {
             Some(position) => Err(Kind::Conflict
                 .because(format!("the trust agent has rewritten its audit log from entry {}", position + 1))),
             None => Ok(()),

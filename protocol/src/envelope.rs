@@ -6,7 +6,10 @@ use aes_gcm::{
 };
 use zeroize::Zeroizing;
 
-use crate::{Digest, Kind, Problem, random};
+use crate::{
+    ids::{Digest, random},
+    problem::{Kind, Problem},
+};
 
 const VERSION: u8 = 1;
 const NONCE_BYTES: usize = 12;

@@ -2,7 +2,10 @@
 
 use std::{io, path::PathBuf};
 
-use crate::{JobState, Kind, Problem, service::Role};
+use crate::{
+    problem::{Kind, Problem},
+    role::Role,
+};
 
 /// A failure, with its cause and remedy in words.
 #[derive(Debug, thiserror::Error)]
@@ -25,8 +28,6 @@ pub enum Error {
     Untrusted(#[from] Problem),
     #[error("{0}")]
     Invalid(String),
-    #[error("the job {}: {reason}", if *state == JobState::Cancelled { "was cancelled" } else { "failed" })]
-    JobEnded { state: JobState, reason: String },
     #[error("{}: {cause}", path.display())]
     File { path: PathBuf, cause: io::Error },
 }
@@ -43,11 +44,6 @@ impl Error {
     /// Whether the same request may succeed a little later.
     pub fn is_transient(&self) -> bool {
         matches!(self, Self::Unreachable { .. }) || self.kind() == Some(Kind::Unavailable)
-    }
-
-    /// `None` if a service has no such thing for the caller, and otherwise this failure.
-    pub fn unless_not_found<T>(self) -> Result<Option<T>, Self> {
-        if self.kind() == Some(Kind::NotFound) { Ok(None) } else { Err(self) }
     }
 
     /// A failure that `cause` explains in full.

@@ -8,10 +8,10 @@ use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
 use crate::{
-    Blob, Digest, Error, Fingerprint, Kind, Problem, Signed,
-    ids::serde_as_text,
-    owner::{KeyChain, Succession},
-    random, secret_file,
+    error::Error,
+    ids::{Blob, Digest, Fingerprint, random, serde_as_text},
+    problem::{Kind, Problem},
+    secret_file,
 };
 
 type X25519 = hpke::kem::X25519HkdfSha256;
@@ -127,13 +127,9 @@ impl Identity {
         self.current().public
     }
 
-    /// The proof that the current keys belong to the fingerprint.
-    pub fn key_chain(&self) -> KeyChain {
-        let owner = self.fingerprint();
-        let hand_over = |pairs: &[KeyPair]| {
-            Signed::new(&Self { pairs: vec![pairs[0].clone()] }, Succession { owner, next: pairs[1].public })
-        };
-        KeyChain { first: self.pairs[0].public, successions: self.pairs.windows(2).map(hand_over).collect() }
+    /// Each key pair as an identity of its own, oldest first. There is at least one.
+    pub(crate) fn generations(&self) -> Vec<Self> {
+        self.pairs.iter().map(|pair| Self { pairs: vec![pair.clone()] }).collect()
     }
 
     /// Opens what [`PublicKeys::seal`] made for any of this identity's keys.

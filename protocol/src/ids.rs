@@ -5,7 +5,7 @@ use std::{fmt, str::FromStr};
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use utoipa::ToSchema;
 
-use crate::{Kind, Problem};
+use crate::problem::{Kind, Problem};
 
 /// Bytes from the operating system's generator.
 pub fn random<const N: usize>() -> [u8; N] {

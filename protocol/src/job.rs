@@ -9,9 +9,11 @@ use utoipa::ToSchema;
 use zeroize::Zeroizing;
 
 use crate::{
-    Blob, Digest, Fingerprint, Identity, JobId, Kind, Owner, Problem, Signed, StudyId, UploadId,
-    owner::Directory,
-    signed::statements,
+    identity::Identity,
+    ids::{Blob, Digest, Fingerprint, JobId, StudyId, UploadId},
+    owner::{Directory, Owner},
+    problem::{Kind, Problem},
+    signed::{Signed, statements},
     study::Membership,
     upload::{Manifest, Outline},
 };
@@ -160,7 +162,7 @@ pub struct AdmissionRequest {
     pub join: Join,
 }
 
-/// The trust agent's answer to a dossier.
+/// The trust agent's answer to an [`AdmissionRequest`].
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Admission {
     /// Running, unless the job has already ended there.

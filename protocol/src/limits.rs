@@ -2,7 +2,7 @@
 
 /// Bytes in a JSON request from an owner.
 pub const JSON_BYTES: usize = 4 << 20;
-/// Bytes in a response, and in the dossier with which the cloud opens a job.
+/// Bytes in a response, and in the admission request with which the cloud opens a job.
 pub const LARGE_MESSAGE_BYTES: usize = 256 << 20;
 /// Characters in a name or a contact.
 pub const TEXT_CHARS: usize = 200;
@@ -22,7 +22,7 @@ pub const TOKEN_SECONDS: i64 = 300;
 pub const DRAFTS: usize = 8;
 /// Seconds after which an unfinished upload is discarded.
 pub const DRAFT_SECONDS: i64 = 7 * 24 * 3600;
-/// Upload keys that the trust agent keeps for one owner.
+/// Upload keys that the trust agent stores for one owner.
 pub const UPLOAD_KEYS: usize = 10_000;
 /// Registrations that wait for the administrator.
 pub const PENDING_OWNERS: usize = 2000;

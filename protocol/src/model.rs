@@ -6,7 +6,12 @@ use table::Schema;
 use utoipa::ToSchema;
 use zeroize::Zeroizing;
 
-use crate::{Digest, Fingerprint, JobId, Kind, ModelId, Problem, Signed, owner::check_text, signed::statements};
+use crate::{
+    ids::{Digest, Fingerprint, JobId, ModelId},
+    owner::check_text,
+    problem::{Kind, Problem},
+    signed::{Signed, statements},
+};
 
 statements!(Offer = "model-offer", Consent = "model-consent");
 
@@ -46,7 +51,7 @@ pub struct Offer {
     pub name: String,
     /// What clients see of it.
     pub interface: Interface,
-    /// The digest of its salted weights. The salt keeps clients from testing guesses at them.
+    /// The digest of its salted weights. The salt prevents clients from testing guesses at them.
     pub weights: Digest,
     /// The job that trained it. The cloud takes the weights only once that job's contributors have consented.
     pub job: Option<JobId>,

@@ -5,7 +5,13 @@ use std::{collections::BTreeMap, fmt};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{Fingerprint, Kind, Problem, PublicKeys, Signed, Statement, limits, signed::statements};
+use crate::{
+    identity::{Identity, PublicKeys},
+    ids::Fingerprint,
+    limits,
+    problem::{Kind, Problem},
+    signed::{Signed, Statement, statements},
+};
 
 statements!(
     Profile = "profile",
@@ -99,6 +105,15 @@ impl KeyChain {
     /// The keys in use.
     pub fn current(&self) -> &PublicKeys {
         self.all().last().unwrap_or(&self.first)
+    }
+}
+
+impl Identity {
+    /// The proof that the current keys belong to the fingerprint.
+    pub fn key_chain(&self) -> KeyChain {
+        let (owner, generations) = (self.fingerprint(), self.generations());
+        let hand_over = |pair: &[Self]| Signed::new(&pair[0], Succession { owner, next: pair[1].public_keys() });
+        KeyChain { first: generations[0].public_keys(), successions: generations.windows(2).map(hand_over).collect() }
     }
 }
 

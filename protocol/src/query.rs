@@ -5,8 +5,13 @@ use utoipa::ToSchema;
 use zeroize::Zeroizing;
 
 use crate::{
-    Blob, Digest, Fingerprint, Identity, JobId, Owner, Problem, PublicKeys, Signed, random, service::Role,
-    signed::statements, words,
+    identity::{Identity, PublicKeys},
+    ids::{Blob, Digest, Fingerprint, JobId, random},
+    owner::Owner,
+    problem::Problem,
+    role::Role,
+    signed::{Signed, statements},
+    words,
 };
 
 statements!(Query = "query", AnswerShare = "answer-share");
@@ -86,7 +91,7 @@ impl Query {
         Ok(words::from_bytes(&sender.open(&self.context("answers to a query"), &answer.share)?))
     }
 
-    /// Names the sender, so that no other member can send the same shares as its own.
+    /// Includes the sender, so that another member cannot copy these shares into a query of its own.
     fn context(&self, purpose: &str) -> Digest {
         Digest::of(purpose, &[&self.job.0, &self.sender.0, &self.nonce.0])
     }

@@ -12,21 +12,25 @@ use std::{
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use ureq::{
-    Agent,
+    Agent as HttpClient,
     http::{Request, Uri},
     tls::{PemItem, RootCerts, TlsConfig},
 };
 
 use crate::{
-    Error, Fingerprint, Identity, Kind, Signed, limits,
+    error::Error,
+    identity::Identity,
+    ids::Fingerprint,
+    limits,
     owner::{Directory, RegisterEntries},
-    problem::printable,
+    problem::{Kind, printable},
     service::{Introduction, PROTOCOL, RELEASE, Role, Token},
+    signed::Signed,
     to_json,
 };
 
 const JSON: &str = "application/json";
-/// A signature costs as much as the rest of a small request.
+/// Tokens are reused, because signing one costs as much as the rest of a small request.
 const TOKEN_REUSE_SECONDS: i64 = 10;
 
 /// The cryptography of every TLS connection.
@@ -47,7 +51,7 @@ impl Address {
     /// With `ca`, PEM certificates, only those are trusted; without, the public authorities are.
     pub fn new(url: impl AsRef<str>, ca: Option<String>) -> Result<Self, Error> {
         let address = Self { url: url.as_ref().trim().trim_end_matches('/').into(), ca };
-        address.agent().map(|_| address)
+        address.http_client().map(|_| address)
     }
 
     /// The URL, without a slash at the end.
@@ -65,7 +69,7 @@ impl Address {
         Connection::new(role, self.clone())?.introduce()
     }
 
-    fn agent(&self) -> Result<Agent, Error> {
+    fn http_client(&self) -> Result<HttpClient, Error> {
         let url = &self.url;
         let uri = url.parse::<Uri>().ok().filter(|uri| matches!(uri.scheme_str(), Some("http" | "https")));
         let uri = uri.ok_or_else(|| Error::Invalid(format!("{url:?} is not an address like https://example.org")))?;
@@ -77,7 +81,7 @@ impl Address {
         let tls = TlsConfig::builder()
             .unversioned_rustls_crypto_provider(tls_provider())
             .root_certs(self.ca().map_or(Ok(RootCerts::WebPki), roots)?);
-        let config = Agent::config_builder()
+        let config = HttpClient::config_builder()
             .tls_config(tls.build())
             .http_status_as_error(false)
             .max_redirects(0)
@@ -102,12 +106,12 @@ fn roots(pem: &str) -> Result<RootCerts, Error> {
 struct Connection {
     role: Role,
     address: Address,
-    agent: Agent,
+    http_client: HttpClient,
 }
 
 impl Connection {
     fn new(role: Role, address: Address) -> Result<Self, Error> {
-        Ok(Self { role, agent: address.agent()?, address })
+        Ok(Self { role, http_client: address.http_client()?, address })
     }
 
     fn introduce(&self) -> Result<Signed<Introduction>, Error> {
@@ -139,9 +143,9 @@ impl Connection {
             request = request.header("authorization", authorization);
         }
         let response = if body.is_empty() {
-            self.agent.run(request.body(()).map_err(Error::invalid)?)
+            self.http_client.run(request.body(()).map_err(Error::invalid)?)
         } else {
-            self.agent.run(request.header("content-type", content_type).body(body).map_err(Error::invalid)?)
+            self.http_client.run(request.header("content-type", content_type).body(body).map_err(Error::invalid)?)
         };
         let mut response = response.map_err(|cause| self.broken(cause))?;
         let status = response.status();
@@ -254,10 +258,10 @@ impl Remote {
     /// Fetches register entries from the trust agent. Unknown fingerprints are left out.
     pub fn look_up(&self, owners: &[Fingerprint]) -> Result<Directory, Error> {
         let signed: Signed<RegisterEntries> = self.call("POST", "/v1/register/extracts", JSON, &to_json(&owners))?;
-        let extract = signed.by(self.key)?;
-        let fresh = extract.issued_at.abs_diff(crate::now()) <= limits::TOKEN_SECONDS.unsigned_abs();
+        let entries = signed.by(self.key)?;
+        let fresh = entries.issued_at.abs_diff(crate::now()) <= limits::TOKEN_SECONDS.unsigned_abs();
         Kind::BadSignature.unless(fresh, "the extract from the register is stale")?;
-        Ok(Directory::new(extract.owners.iter().cloned())?)
+        Ok(Directory::new(entries.owners.iter().cloned())?)
     }
 
     /// Sends bytes, and returns the answer's bytes.

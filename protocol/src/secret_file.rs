@@ -9,7 +9,7 @@ use std::{
 use tempfile::NamedTempFile;
 use zeroize::Zeroizing;
 
-use crate::Error;
+use crate::error::Error;
 
 /// Writes a new file, and refuses to overwrite one.
 pub fn create(path: &Path, bytes: &[u8]) -> Result<(), Error> {

@@ -3,7 +3,15 @@
 use serde::{Deserialize, Serialize};
 
 pub use crate::role::Role;
-use crate::{Fingerprint, Identity, Kind, Owner, Problem, Signed, limits::TOKEN_SECONDS, now, signed::statements};
+use crate::{
+    identity::Identity,
+    ids::Fingerprint,
+    limits::TOKEN_SECONDS,
+    now,
+    owner::Owner,
+    problem::{Kind, Problem},
+    signed::{Signed, statements},
+};
 
 statements!(Introduction = "introduction", Token = "token");
 

@@ -1,13 +1,18 @@
 //! Signed statements, in the compact form of JSON Web Signature (RFC 7515) with Ed25519.
 //!
-//! The signed bytes are kept as they arrived, so nothing depends on how JSON is laid out.
+//! The signed bytes are stored as they arrived, so nothing depends on how JSON is laid out.
 
 use std::{fmt, str::FromStr};
 
 use ed25519_dalek::Signature;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use crate::{Blob, Digest, Fingerprint, Identity, Kind, Problem, PublicKeys, ids::serde_as_text, to_json};
+use crate::{
+    identity::{Identity, PublicKeys},
+    ids::{Blob, Digest, Fingerprint, serde_as_text},
+    problem::{Kind, Problem},
+    to_json,
+};
 
 const ALGORITHM: &str = "EdDSA";
 

@@ -17,10 +17,14 @@ use tungstenite::{
 };
 use twoparty::{Channel, MAX_MESSAGE};
 
-use crate::{Error, Remote, service::Role, tls_provider};
+use crate::{
+    error::Error,
+    remote::{Remote, tls_provider},
+    role::Role,
+};
 
 const CONNECTING: Duration = Duration::from_secs(10);
-/// Longer than a service lets a query wait for its turn.
+/// Longer than the time that a query may wait in the cloud's queue.
 const SILENCE: Duration = Duration::from_secs(120);
 /// The service hangs up on a client that says nothing for half a minute.
 const HEARTBEAT: Duration = Duration::from_secs(2);

@@ -8,8 +8,12 @@ use utoipa::ToSchema;
 use zeroize::Zeroizing;
 
 use crate::{
-    Blob, Digest, Fingerprint, Identity, Kind, Owner, Problem, Signed, StudyId, owner::check_text, random,
-    signed::statements, upload::Manifest,
+    identity::Identity,
+    ids::{Blob, Digest, Fingerprint, StudyId, random},
+    owner::{Owner, check_text},
+    problem::{Kind, Problem},
+    signed::{Signed, statements},
+    upload::Manifest,
 };
 
 statements!(Charter = "charter", Invitation = "invitation");

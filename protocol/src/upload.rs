@@ -7,8 +7,10 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::{
-    Blob, Digest, Fingerprint, Kind, Problem, Signed, StudyId, UploadId, envelope, envelope::EnvelopeKey,
-    signed::statements,
+    envelope::{self, EnvelopeKey},
+    ids::{Blob, Digest, Fingerprint, StudyId, UploadId},
+    problem::{Kind, Problem},
+    signed::{Signed, statements},
 };
 
 statements!(UploadKey = "upload-key", Manifest = "manifest");

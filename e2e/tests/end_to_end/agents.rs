@@ -5,10 +5,10 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use blindprop::elm::RemoteCloud;
 use elm::wire::{Claim, Letter, Query};
 use elm::{Cloud, Window};
 use owner::Client;
+use owner::agents::RemoteCloud;
 use protocol::{Digest, Identity, Kind};
 use serde_json::Value;
 

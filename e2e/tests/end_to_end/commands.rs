@@ -206,7 +206,7 @@ fn a_broken_upload_is_unseen_and_then_resumes() {
     let cells = Cells::from_rows(vec![0], &rows).unwrap();
     let begun = || client.cloud().unwrap().get::<Vec<Value>>(&format!("/v1/studies/{}/own-uploads", study.id)).unwrap();
 
-    let upload = |progress: &mut dyn FnMut(usize)| blindprop::steps::upload(&client, &study, &cells, None, progress);
+    let upload = |progress: &mut dyn FnMut(usize)| client.upload_cells(&study, &cells, None, progress);
     assert!(catch_unwind(AssertUnwindSafe(|| upload(&mut |_| resume_unwind(Box::new(()))))).is_err());
     assert!(site.uploaded_rows().is_empty());
     let broken = begun()[0]["id"].clone();

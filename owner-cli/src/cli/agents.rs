@@ -2,15 +2,16 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use clap::{Args, Subcommand};
-use elm::{Agent, Collector, Device, Inbox, PadBook, Pads, Sender, Window};
+use elm::Window;
+use owner::Home;
+use owner::agents::{self, PadFiles, RemoteCloud, StoredAgent, TrainedAgent, USUAL_PADS};
 use serde_json::json;
-use table::Table;
 
-use crate::elm::{AgentArgs, RemoteCloud, Sheet};
-use crate::home::Home;
+use crate::elm::{AgentArgs, Sheet};
 use crate::options::ReadArgs;
+use crate::reporter::Reporter;
 use crate::ui::{Ui, count};
 
 pub(super) const EXAMPLES: &str = "\
@@ -45,7 +46,7 @@ pub(super) enum Command {
         #[command(flatten)]
         agent: AgentFile,
         /// How many; each row uses one
-        #[arg(long, value_name = "N", default_value_t = 1000)]
+        #[arg(long, value_name = "N", default_value_t = USUAL_PADS)]
         count: usize,
         /// Make them for this collector, as FILE.pads. The agent's own pads stay as they are
         #[arg(long, value_name = "FILE")]
@@ -103,15 +104,6 @@ pub(super) struct RowsFile {
     read: ReadArgs,
 }
 
-impl RowsFile {
-    /// Finds any fault in the file before a pad is spent on it.
-    fn open(&self, sender: &Sender, ui: Ui) -> Result<Table> {
-        let table = self.read.open(&self.file, Some(sender.columns().schema()))?;
-        sender.columns().check(&table)?.iter().for_each(|warning| ui.warn(warning));
-        Ok(table)
-    }
-}
-
 impl Command {
     pub(super) fn run(self, home: &Home, ui: Ui) -> Result<()> {
         match self {
@@ -120,9 +112,8 @@ impl Command {
             Self::Show(agent) => show(&agent.path, ui),
             Self::Classify { agent, local, rows } => classify(&agent.path, &rows, (!local).then_some(home), ui),
             Self::Collector { agent, out } => {
-                refuse_existing(&out)?;
                 let owner = home.client()?.fingerprint();
-                Collector::new(&Agent::load(&agent.path)?, owner).save(&out)?;
+                agents::write_collector(&agent.path, owner, &out)?;
                 let text =
                     format_args!("Wrote {}. Only {owner} can fetch the answers to what it sends.", out.display());
                 ui.result(&json!({ "collector": out, "recipient": owner }), text)
@@ -133,35 +124,15 @@ impl Command {
     }
 }
 
-fn pads_of(path: &Path) -> PathBuf {
-    path.with_added_extension("pads")
-}
-
-/// The agent's copy of its collector's pads.
-fn inbox_pads_of(path: &Path) -> PathBuf {
-    pads_of(&path.with_added_extension("inbox"))
-}
-
-fn refuse_existing(out: &Path) -> Result<()> {
-    ensure!(!out.exists(), "{} exists and may hold keys in use; delete it or choose another --out", out.display());
-    Ok(())
-}
-
 fn train(arguments: &AgentArgs, out: &Path, ui: Ui) -> Result<()> {
-    refuse_existing(out)?;
-    let (settings, examples) = (arguments.settings(ui)?, arguments.examples(ui)?);
-    let order = examples.shuffled(arguments.seed);
-    let (held_out, training) = order.split_at(arguments.held_out(order.len()));
-    let agent = ui.while_busy("Training", || elm::train(&examples, training, &settings))?;
-    let accuracy = examples.accuracy(held_out, |rows| agent.classify_locally(rows))?;
-    agent.save(out)?;
-    if agent.sender().uses_pads() {
+    let TrainedAgent { bytes, rows, held_out, accuracy, uses_pads } =
+        arguments.options()?.train(out, &Reporter::new(ui))?;
+    if uses_pads {
         ui.note(format_args!("Next, make its pads: blindprop elm pads --agent {}", out.display()));
     }
-    let (rows, bytes) = (training.len(), out.metadata()?.len());
-    let measured = accuracy.map(|share| format!(" It is right on {:.1}% of {} others.", 100.0 * share, held_out.len()));
+    let measured = accuracy.map(|share| format!(" It is right on {:.1}% of {} others.", 100.0 * share, held_out));
     ui.result(
-        &json!({ "agent": out, "bytes": bytes, "rows": rows, "held_out": held_out.len(), "accuracy": accuracy }),
+        &json!({ "agent": out, "bytes": bytes, "rows": rows, "held_out": held_out, "accuracy": accuracy }),
         format_args!(
             "Wrote {} ({bytes} bytes), trained on {rows} rows.{}",
             out.display(),
@@ -171,11 +142,8 @@ fn train(arguments: &AgentArgs, out: &Path, ui: Ui) -> Result<()> {
 }
 
 fn make_pads(path: &Path, pads: usize, collector: Option<&Path>, home: &Home, ui: Ui) -> Result<()> {
-    let (agent, client, copy) = (Agent::load(path)?, home.client()?, collector.map(pads_of));
-    let book = if collector.is_some() { inbox_pads_of(path) } else { pads_of(path) };
-    ensure!(collector != Some(path), "--collector names the agent's file; make one with `blindprop elm collector`");
-    let cloud = RemoteCloud::new(&client)?;
-    ui.while_busy("Making pads", || PadBook::make(&agent, pads, &book, copy.as_deref(), &cloud))?;
+    let PadFiles { book, copy } =
+        StoredAgent::load(path)?.make_pads(pads, collector, &home.client()?, &Reporter::new(ui))?;
     let also = copy.as_ref().map(|copy| format!(" and {}", copy.display())).unwrap_or_default();
     ui.result(
         &json!({ "pads": pads, "file": book, "collector_file": copy }),
@@ -184,12 +152,12 @@ fn make_pads(path: &Path, pads: usize, collector: Option<&Path>, home: &Home, ui
 }
 
 fn show(path: &Path, ui: Ui) -> Result<()> {
-    let agent = Agent::load(path)?;
-    let (sender, hidden) = (agent.sender(), agent.hidden());
+    let stored = StoredAgent::load(path)?;
+    let (sender, hidden) = (stored.agent().sender(), stored.agent().hidden());
     let (schema, classes, Window { units, .. }) =
         (sender.columns().schema(), sender.columns().classes(), sender.window());
     let inputs: Vec<&str> = schema.inputs().iter().map(|column| &*column.name).collect();
-    let pads = PadBook::open(&pads_of(path), sender)?.map_or(0, |book| book.pads());
+    let pads = stored.pads_left()?;
     let (protocol, hiding) = match sender.uses_pads() {
         true => ("padded", format!("Pads hide its rows from the cloud. It has {pads} left.")),
         false => ("reveal-shuffled-values", "The cloud sees every value of its rows, only reordered.".into()),
@@ -205,78 +173,33 @@ fn show(path: &Path, ui: Ui) -> Result<()> {
     )
 }
 
-/// Without a `home` it works alone.
+/// Without a `home`, the hidden layer is computed on this machine.
 fn classify(path: &Path, rows: &RowsFile, home: Option<&Home>, ui: Ui) -> Result<()> {
-    let agent = Agent::load(path)?;
-    let (columns, table) = (agent.sender().columns(), rows.open(agent.sender(), ui)?);
-    let client = home.map(Home::client).transpose()?;
-    let cloud = client.as_ref().map(RemoteCloud::new).transpose()?;
-    let mut device = cloud.as_ref().map(|cloud| Device { agent: &agent, pads: Pads::new(&pads_of(path)), cloud });
-    let mut sheet = None;
-    columns.each_batch(&table, |batch| {
-        let decisions = match &mut device {
-            Some(device) => device.classify(&batch.rows)?,
-            None => agent.classify_locally(&batch.rows)?,
-        };
+    let (stored, client) = (StoredAgent::load(path)?, home.map(Home::client).transpose()?);
+    let (columns, mut sheet) = (stored.agent().sender().columns(), None);
+    Ok(stored.classify(&rows.file, &rows.read.options(), client.as_ref(), &Reporter::new(ui), |ids, decisions| {
         // The header waits for the first answer, so that a refusal prints nothing.
-        let id = columns.schema().id().filter(|_| !batch.ids.is_empty());
+        let id = columns.schema().id().filter(|_| !ids.is_empty());
         let started = sheet.take().map_or_else(|| Sheet::start(columns, id, false, ui.json), Ok)?;
-        anyhow::Ok(sheet.insert(started).add(None, &batch.ids, &decisions)?)
-    })?;
-    device.inspect(|device| tell_improvised(&device.pads, ui));
-    Ok(())
+        sheet.insert(started).add(None, ids, decisions)
+    })?)
 }
 
 fn send(path: &Path, rows: &RowsFile, home: &Home, ui: Ui) -> Result<()> {
-    let (collector, client) = (Collector::load(path)?, home.client()?);
-    let (table, cloud) = (rows.open(collector.sender(), ui)?, RemoteCloud::new(&client)?);
-    let (mut pads, mut sent) = (Pads::new(&pads_of(path)), 0);
-    let outcome = collector.sender().columns().each_batch(&table, |batch| {
-        let rows = batch.rows.len() as u64;
-        collector.send(batch, &mut pads, &cloud).map(|()| sent += rows)
-    });
-    if outcome.is_err() && sent > 0 {
-        ui.warn(format_args!("only the first {sent} rows were sent"));
-    }
-    outcome?;
-    tell_improvised(&pads, ui);
+    let sent = agents::send(path, &rows.file, &rows.read.options(), &home.client()?, &Reporter::new(ui))?;
     ui.result(&json!({ "rows": sent }), format_args!("Sent {}.", count(sent, "row")))
 }
 
 fn receive(path: &Path, home: &Home, ui: Ui) -> Result<()> {
-    let (agent, client) = (Agent::load(path)?, home.client()?);
-    let (columns, cloud, mut unreadable) = (agent.sender().columns(), RemoteCloud::new(&client)?, 0);
-    let (sheet, mut is_empty) = (Sheet::start(columns, columns.schema().id(), true, ui.json)?, true);
-    Inbox { agent: &agent, pads: &inbox_pads_of(path), cloud: &cloud }.drain(|delivery| {
-        is_empty = false;
-        match delivery {
-            Ok(delivery) => {
-                let sent_at = jiff::Timestamp::from_second(delivery.sent_at).unwrap_or_default().to_string();
-                sheet.add(Some(&sent_at), &delivery.ids, &delivery.decisions)?;
-            }
-            Err(fault) => {
-                ui.warn(format_args!("dropped a letter: {fault}"));
-                unreadable += 1;
-            }
-        }
-        anyhow::Ok(())
+    let (stored, client) = (StoredAgent::load(path)?, home.client()?);
+    let (columns, cloud) = (stored.agent().sender().columns(), RemoteCloud::new(&client)?);
+    let sheet = Sheet::start(columns, columns.schema().id(), true, ui.json)?;
+    let letters = stored.receive(&cloud, &Reporter::new(ui), |delivery| {
+        let sent_at = jiff::Timestamp::from_second(delivery.sent_at).unwrap_or_default().to_string();
+        sheet.add(Some(&sent_at), &delivery.ids, &delivery.decisions)
     })?;
-    if is_empty {
+    if letters == 0 {
         ui.note("No letter waits for you. Letters go to the owner who ran `blindprop elm collector`.");
     }
-    ensure!(
-        unreadable == 0,
-        "{} could not be read; have the collector send those rows again",
-        count(unreadable, "letter")
-    );
     Ok(())
-}
-
-fn tell_improvised(pads: &Pads, ui: Ui) {
-    if pads.improvised() > 0 {
-        let rows = count(pads.improvised() as u64, "row");
-        ui.note(format_args!(
-            "No pad was ready for {rows}: as private, but slower. Make more with `blindprop elm pads`."
-        ));
-    }
 }

@@ -1,13 +1,13 @@
 //! Checking the trust agent's audit log.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::Args;
-use protocol::audit::{Entry, Log};
-use protocol::{Fingerprint, secret_file};
+use owner::Home;
+use protocol::Fingerprint;
+use protocol::audit::Entry;
 
-use crate::home::Home;
 use crate::ui::Ui;
 
 /// Fetch and verify your part of the trust agent's audit log, and check that it continues your last copy
@@ -29,24 +29,16 @@ pub(super) struct Audit {
 
 impl Audit {
     pub(super) fn run(self, home: &Home, ui: Ui) -> Result<()> {
-        let key = match self.trust_agent_key {
-            Some(key) => key,
-            None => {
-                home.endpoints()?.context("register first, or pass --verify and --trust-agent-key")?.trust_agent_key
-            }
+        let audit = match &self.verify {
+            Some(file) => home.verify_audit(file, self.trust_agent_key)?,
+            None => home.audit()?,
         };
-        let log = match &self.verify {
-            Some(file) => read(file)?,
-            None => fetch(home, key)?,
-        };
-        let entries = log.verify(key)?;
-        if let Some(file) = &self.out {
-            secret_file::create(file, &serde_json::to_vec(&log)?)?;
-        }
+        self.out.iter().try_for_each(|file| audit.save(file))?;
+        let entries = &audit.entries;
         ui.note(format_args!(
             "The signature and the chain hold. Entries shown: {} of {}.",
             entries.len(),
-            log.lines.len()
+            audit.length()
         ));
         let line = |entry: &Entry| {
             let time =
@@ -55,27 +47,4 @@ impl Audit {
         };
         ui.result(&entries, entries.iter().map(line).collect::<Vec<_>>().join("\n"))
     }
-}
-
-fn read(file: &Path) -> Result<Log> {
-    serde_json::from_slice(&secret_file::read(file)?).with_context(|| format!("{} is not an audit log", file.display()))
-}
-
-fn fetch(home: &Home, key: Fingerprint) -> Result<Log> {
-    let (log, kept) = (home.client()?.audit_log()?, home.key_path()?.with_file_name(format!("audit-{key}.json")));
-    let bytes = serde_json::to_vec(&log)?;
-    if kept.exists()
-        && let Err(problem) = log.continues(&read(&kept)?)
-    {
-        let rewritten = kept.with_extension("rewritten.json");
-        secret_file::replace(&rewritten, &bytes)?;
-        anyhow::bail!(
-            "{problem}. It signed both {} and {}: keep them as proof, and ask its administrator why. \
-             To accept the new log, move the first file away",
-            kept.display(),
-            rewritten.display()
-        );
-    }
-    secret_file::replace(&kept, &bytes)?;
-    Ok(log)
 }

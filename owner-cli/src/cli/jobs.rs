@@ -1,37 +1,45 @@
 //! From a job's proposal to its model.
 
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use backprop::Settings;
+use backprop::predict::{Answer, Keep};
 use clap::Args;
-use owner::{Client, Job};
-use protocol::JobId;
+use owner::prediction::USUAL_QUOTA;
+use owner::review::state;
+use owner::{Client, Reviewed};
 use serde_json::json;
 
-use super::models::KeepArgs;
-use super::uploads::find_upload;
 use crate::options::TrainingArgs;
+use crate::reporter::Reporter;
 use crate::ui::{Ui, confirm_or};
-use crate::{review, steps};
+use crate::{review, trained};
 
 #[derive(Args)]
-pub(super) struct Which {
+struct Which {
     /// The start of the job's ID, or a study's name for its newest job
-    pub(super) job: String,
+    job: String,
 }
 
-impl Which {
-    pub(super) fn find(&self, client: &Client) -> Result<Job> {
-        if self.job.parse::<JobId>().is_ok() || !client.studies()?.iter().any(|study| study.name == self.job) {
-            return Ok(client.find_job(&self.job)?);
-        }
-        let study = client.find_study(&self.job)?.id;
-        let newest = client.jobs(study)?.pop().context("the study has no job yet; start one with `blindprop propose`");
-        let job = client.job(newest?.id)?;
-        ensure!(job.study.id == study, "the cloud listed a job of another study. Ask its operator to explain this");
-        Ok(job)
+/// Whether a job's model stays at the servers.
+#[derive(Args)]
+#[command(next_help_heading = "Keeping the model")]
+struct KeepArgs {
+    /// Never release the model: it stays as shares at the two servers, and members use `blindprop query`
+    #[arg(long)]
+    keep_model: bool,
+    /// What a kept classifier tells each query
+    #[arg(long, default_value_t, requires = "keep_model")]
+    answer: Answer,
+    /// The rows that each member may ask a kept model about, in all
+    #[arg(long, value_name = "ROWS", default_value_t = USUAL_QUOTA, requires = "keep_model")]
+    quota: u32,
+}
+
+impl KeepArgs {
+    fn keep(&self) -> Option<Keep> {
+        self.keep_model.then_some(Keep { answer: self.answer, quota: self.quota })
     }
 }
 
@@ -55,17 +63,8 @@ pub(super) struct Propose {
 impl Propose {
     pub(super) fn run(self, client: &Client, ui: Ui) -> Result<()> {
         let study = client.find_study(&self.study)?;
-        ensure!(!study.uploads.is_empty(), "the study has no uploads yet; add one with `blindprop upload`");
-        let uploads: Vec<_> = match self.uploads[..] {
-            [] => study.uploads.iter().map(|upload| upload.id).collect(),
-            _ => self
-                .uploads
-                .iter()
-                .map(|id| find_upload(study.uploads.iter(), id, "the study's"))
-                .collect::<Result<_>>()?,
-        };
         let settings = Settings { keep: self.keep.keep(), ..self.training.settings() };
-        let job = client.propose(&study, &settings, &uploads)?;
+        let job = client.propose_on(&study, &settings, &self.uploads)?;
         let view = review::job(&job)?;
         ui.result(&view.json, view.text)?;
         ui.note(format_args!("\nEach owner of an upload now runs: blindprop approve {:.8}", job.id));
@@ -83,20 +82,8 @@ pub(super) struct Review {
 
 impl Review {
     pub(super) fn run(self, client: &Client, ui: Ui) -> Result<()> {
-        const POLL: Duration = Duration::from_millis(100);
-        const PATIENCE: Duration = Duration::from_secs(10);
-
-        // The cloud joins the rows when it takes the job up, which is a moment after the last approval.
-        let is_unjoined = |job: &Job| {
-            job.overlaps.is_none()
-                && matches!(job.status.state, protocol::JobState::Queued | protocol::JobState::Running)
-        };
-        let (mut job, asked) = (self.which.find(client)?, Instant::now());
-        while is_unjoined(&job) && asked.elapsed() < PATIENCE {
-            std::thread::sleep(POLL);
-            job = client.job(job.id)?;
-        }
-        if is_unjoined(&job) {
+        let job = client.job_to_review(&self.which.job)?;
+        if job.awaits_overlaps() {
             ui.note("The overlaps will show once the job has started.");
         }
         let view = review::job(&job)?;
@@ -119,18 +106,17 @@ pub(super) struct Approve {
 
 impl Approve {
     pub(super) fn run(self, client: &Client, ui: Ui) -> Result<()> {
-        let job = self.which.find(client)?;
-        if self.yes {
-            // A member can make another job the newest, or propose two whose IDs start alike.
-            let remedy = "--yes needs the whole ID of a job that you have reviewed";
-            ensure!(self.which.job.parse().ok() == Some(job.id), "{remedy}; `blindprop review {:.8}` shows it", job.id);
+        let job = client.find_job(&self.which.job)?;
+        let reviewed = if self.yes {
+            Reviewed::by_whole_id(&job, &self.which.job)?
         } else {
-            let question = format!("{}\n\nApprove this job?", review::job(&job)?.text);
-            confirm_or(format_args!("run `blindprop approve {} --yes`", job.id), question)?;
-        }
-        let status = client.approve(&job)?;
-        let state = review::state(&job.study, &status);
-        ensure!(status.state != protocol::JobState::Failed, "job {:.8} is {state}", job.id);
+            Reviewed::by_asking(&job, |job| {
+                let question = format!("{}\n\nApprove this job?", review::job(job)?.text);
+                confirm_or(format_args!("run `blindprop approve {} --yes`", job.id), question)
+            })?
+        };
+        let status = client.approve(reviewed)?;
+        let state = state(&job.study, &status);
         ui.result(&json!({ "id": job.id, "status": status }), format_args!("Approved. Job {:.8} is {state}.", job.id))
     }
 }
@@ -145,8 +131,8 @@ pub(super) struct Watch {
 
 impl Watch {
     pub(super) fn run(self, client: &Client, ui: Ui) -> Result<()> {
-        let job = self.which.find(client)?;
-        let status = steps::watch(client, &job, ui)?;
+        let job = client.find_job(&self.which.job)?;
+        let status = client.watch(&job, &Reporter::new(ui))?;
         ui.result(&json!({ "id": job.id, "status": status }), format_args!("Job {:.8} is finished.", job.id))
     }
 }
@@ -161,10 +147,10 @@ pub(super) struct Cancel {
 
 impl Cancel {
     pub(super) fn run(self, client: &Client, ui: Ui) -> Result<()> {
-        let job = self.which.find(client)?;
+        let job = client.find_job(&self.which.job)?;
         client.cancel(job.id)?;
         let status = client.status(job.id)?;
-        let text = format!("Job {:.8} is {}.", job.id, review::state(&job.study, &status));
+        let text = format!("Job {:.8} is {}.", job.id, state(&job.study, &status));
         ui.result(&json!({ "id": job.id, "status": status }), text)
     }
 }
@@ -182,9 +168,10 @@ pub(super) struct Fetch {
 
 impl Fetch {
     pub(super) fn run(self, client: &Client, ui: Ui) -> Result<()> {
-        let job = self.which.find(client)?;
-        let trained = steps::fetch(client, &job)?;
-        trained.save(&self.out.unwrap_or_else(|| format!("job-{:.8}", job.id).into()), ui)?;
-        ui.result(&trained.summary(), trained.summary())
+        let job = client.find_job(&self.which.job)?;
+        let trained = client.fetch(&job)?;
+        trained::save(&trained, &self.out.unwrap_or_else(|| job.usual_folder()), ui)?;
+        let summary = trained.summary();
+        ui.result(&summary, trained::describe(&summary))
     }
 }

@@ -1,34 +1,19 @@
 //! Commands that work on this machine's files and send nothing of them.
 
-use std::fs;
-use std::io::{ErrorKind, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use clap::Args;
-use protocol::StudySecret;
-use table::{Pseudonyms, Schema};
+use owner::Home;
+use owner::dry_run::{self, DryRunOptions};
+use owner::files::{self, GivenSchema, SchemaDraft};
+use owner::prediction::ModelFile;
 
-use crate::home::Home;
 use crate::options::{ColumnArgs, EncodeArgs, ReadArgs, TrainingArgs};
-use crate::prediction::{ModelFile, RowArgs};
+use crate::prediction::{RowArgs, print_predictions};
+use crate::reporter::Reporter;
 use crate::ui::Ui;
-use crate::{check, dry_run};
-
-const SCHEMA_HELP: &str = "\
-# A Blindprop schema. Every member of the study and both servers can read it.
-# Add the columns that only other owners hold, and make sure that ranges and values cover their data too.
-#   number    range = [least, greatest]; log_above = SIZE tames a heavy tail
-#   category  values = [...]; with other = true any other value counts as \"other\", without it the file is refused
-#   boolean   true/false, yes/no, t/f, y/n or 1/0
-#   date      range = [\"YYYY-MM-DD\", \"YYYY-MM-DD\"]
-# `id` names the column by which owners' rows join. Without it, each upload's rows are its own.
-";
-
-pub(super) fn read_schema(path: &Path) -> Result<Schema> {
-    let read = || anyhow::Ok(Schema::from_toml(&fs::read_to_string(path)?)?);
-    read().with_context(|| format!("cannot use the schema {}", path.display()))
-}
+use crate::{check, trained};
 
 /// Where a command's schema comes from.
 #[derive(Args)]
@@ -43,14 +28,11 @@ struct SchemaSource {
 }
 
 impl SchemaSource {
-    /// The schema, and the study's secret if it is a study's.
-    fn load(&self, home: &Home) -> Result<(Option<Schema>, Option<StudySecret>)> {
-        match &self.study {
-            Some(study) => {
-                Ok(home.client()?.find_study(study).map(|study| (Some(study.schema), Some(study.secret)))?)
-            }
-            None => Ok((self.schema.as_deref().map(read_schema).transpose()?, None)),
-        }
+    fn load(&self, home: &Home) -> Result<Option<GivenSchema>> {
+        Ok(match &self.study {
+            Some(study) => Some(home.client()?.find_study(study)?.into()),
+            None => self.schema.as_deref().map(GivenSchema::read).transpose()?,
+        })
     }
 }
 
@@ -74,17 +56,14 @@ pub(super) struct Draft {
 
 impl Draft {
     pub(super) fn run(self, ui: Ui) -> Result<()> {
-        let tables = self.read.open_all(&self.files, None)?;
-        let schema = dry_run::infer_schema(&tables, &self.columns.wishes(), ui)?;
-        let text = format!("{SCHEMA_HELP}\n{}", schema.to_toml());
-        let Some(out) = self.out else { return ui.result(&schema, text.trim_end()) };
-        match fs::File::create_new(&out).and_then(|mut file| file.write_all(text.as_bytes())) {
-            Err(error) if error.kind() == ErrorKind::AlreadyExists => {
-                bail!("{} exists and may hold your edits; delete it or choose another --out", out.display())
-            }
-            written => written.with_context(|| format!("cannot write {}", out.display()))?,
-        }
-        ui.result(&schema, format_args!("Wrote {}. Read it before you share it: it will be public.", out.display()))
+        let draft =
+            SchemaDraft::from_files(&self.files, &self.columns.options(), &self.read.options(), &Reporter::new(ui))?;
+        let Some(out) = self.out else { return ui.result(&draft.schema, draft.text().trim_end()) };
+        draft.save(&out)?;
+        ui.result(
+            &draft.schema,
+            format_args!("Wrote {}. Read it before you share it: it will be public.", out.display()),
+        )
     }
 }
 
@@ -105,13 +84,9 @@ pub(super) struct Check {
 
 impl Check {
     pub(super) fn run(self, home: &Home, ui: Ui) -> Result<()> {
-        let schema = self.source.load(home)?.0.context("pass --schema or --study")?;
-        let table = self.encode.read.open(&self.file, Some(&schema))?;
-        let pseudonyms = Pseudonyms::new(&protocol::random(), &protocol::random());
-        let (_, found) =
-            ui.while_busy("Checking", || table::encode(&table, &schema, &pseudonyms, self.encode.out_of_range))?;
-        check::tell_all(table.name(), &found, ui);
-        ui.result(&found, check::describe(table.name(), &found))
+        let schema = self.source.load(home)?.context("pass --schema or --study")?.schema;
+        let (name, found) = files::check(&self.file, &schema, &self.encode.options(), &Reporter::new(ui))?;
+        ui.result(&found, check::describe(&name, &found))
     }
 }
 
@@ -140,15 +115,16 @@ pub(super) struct DryRun {
 
 impl DryRun {
     pub(super) fn run(self, home: &Home, ui: Ui) -> Result<()> {
-        let ((given, secret), settings) = (self.source.load(home)?, self.training.settings());
-        let tables = self.encode.read.open_all(&self.files, given.as_ref())?;
-        let schema = given.map_or_else(|| dry_run::infer_schema(&tables, &self.columns.wishes(), ui), Ok)?;
-        let stand_in = dry_run::study_secret(settings.seed);
-        let secret = secret.as_ref().map_or(&stand_in, StudySecret::expose);
-        let holdings = dry_run::hold_under(secret, &tables, &schema, settings.seed, self.encode.out_of_range, ui)?;
-        let trained = dry_run::train(&dry_run::title(&self.files), &schema, &settings, &holdings, ui)?;
-        self.out.iter().try_for_each(|out| trained.save(out, ui))?;
-        ui.result(&trained.summary(), trained.summary())
+        let options = DryRunOptions {
+            schema: self.source.load(home)?,
+            columns: self.columns.options(),
+            settings: self.training.settings(),
+            encode: self.encode.options(),
+        };
+        let trained = dry_run::run(&self.files, &options, &Reporter::new(ui))?;
+        self.out.iter().try_for_each(|out| trained::save(&trained, out, ui))?;
+        let summary = trained.summary();
+        ui.result(&summary, trained::describe(&summary))
     }
 }
 
@@ -168,6 +144,7 @@ pub(super) struct Predict {
 
 impl Predict {
     pub(super) fn run(self, ui: Ui) -> Result<()> {
-        ModelFile::load(&self.model)?.predict(&self.files, &self.rows, ui, &mut std::io::stdout().lock())
+        let model = ModelFile::load(&self.model)?;
+        print_predictions(&model.open(&self.files, &self.rows.options(), &Reporter::new(ui))?, ui)
     }
 }

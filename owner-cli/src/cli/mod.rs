@@ -15,8 +15,8 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
+use owner::Home;
 
-use crate::home::Home;
 use crate::ui::Ui;
 
 const EXAMPLES: &str = "\
@@ -92,7 +92,7 @@ enum Command {
 impl Cli {
     /// Runs the command.
     pub fn run(self) -> Result<()> {
-        let (home, ui) = (&Home(self.home), Ui { json: self.json, quiet: self.quiet });
+        let (home, ui) = (&Home::new(self.home), Ui { json: self.json, quiet: self.quiet });
         match self.command {
             Command::Schema(command) => command.run(ui),
             Command::Check(command) => command.run(home, ui),

@@ -2,21 +2,18 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
-use backprop::predict::{Answer, Keep};
+use anyhow::Result;
 use clap::{Args, Subcommand, value_parser};
-use owner::{Client, Model};
+use owner::prediction::{Found, KeptListing, Publication, PublishOptions, Served, USUAL_QUOTA, Withdrawal};
+use owner::{Client, Reviewed};
+use protocol::Fingerprint;
 use protocol::model::ModelSummary;
-use protocol::{Fingerprint, JobState, Kind};
 use serde_json::json;
 
-use super::jobs::Which;
-use crate::prediction::publish::{FitArgs, training_job};
-use crate::prediction::query::{QueryArgs, Served};
-use crate::prediction::{ModelFile, RowArgs};
+use crate::prediction::{FitArgs, QueryArgs, RowArgs, describe_fit, print_answers, print_ranking};
+use crate::reporter::Reporter;
+use crate::review;
 use crate::ui::{Ui, confirm, confirm_or, count, grid};
-
-const QUOTA: u32 = 1000;
 
 #[derive(Subcommand)]
 pub(super) enum Command {
@@ -71,7 +68,7 @@ pub(super) struct Publish {
     #[arg(long, value_name = "FINGERPRINT")]
     grant: Vec<Fingerprint>,
     /// The rows that each owner may ask about in all. Enough answers give a model away
-    #[arg(long, value_name = "ROWS", default_value_t = QUOTA, value_parser = value_parser!(u32).range(1..))]
+    #[arg(long, value_name = "ROWS", default_value_t = USUAL_QUOTA, value_parser = value_parser!(u32).range(1..))]
     quota: u32,
     /// Publish a Blindprop model that none of your jobs trained. Nobody is asked to approve
     #[arg(long)]
@@ -82,89 +79,27 @@ pub(super) struct Publish {
     rows: RowArgs,
 }
 
-/// Whether a job's model stays at the servers.
-#[derive(Args)]
-#[command(next_help_heading = "Keeping the model")]
-pub(super) struct KeepArgs {
-    /// Never release the model: it stays as shares at the two servers, and members use `blindprop query`
-    #[arg(long)]
-    keep_model: bool,
-    /// What a kept classifier tells each query
-    #[arg(long, default_value_t, requires = "keep_model")]
-    answer: Answer,
-    /// The rows that each member may ask a kept model about, in all
-    #[arg(long, value_name = "ROWS", default_value_t = QUOTA, requires = "keep_model")]
-    quota: u32,
-}
-
-impl KeepArgs {
-    pub(super) fn keep(&self) -> Option<Keep> {
-        self.keep_model.then_some(Keep { answer: self.answer, quota: self.quota })
-    }
-}
-
-fn find(client: &Client, wanted: &str) -> Result<Model> {
-    client
-        .find_model(wanted)?
-        .with_context(|| format!("no model of yours matches {wanted:?}; see `blindprop model list`"))
-}
-
-enum Found {
-    Published(Box<Model>),
-    Kept(Box<owner::Job>),
-}
-
-/// Anyone can give an owner a grant, so a published model must not pass for a study's kept one.
-fn find_either(client: &Client, wanted: &str) -> Result<Found> {
-    let is_study = client.studies()?.iter().any(|study| study.name == wanted);
-    let job = || Which { job: wanted.into() }.find(client);
-    if let Some(model) = client.find_model(wanted)? {
-        let is_outage = |error: &protocol::Error| {
-            !matches!(error, protocol::Error::Invalid(_)) && error.kind() != Some(Kind::NotFound)
-        };
-        let clash = match job() {
-            Err(error) if error.downcast_ref().is_some_and(is_outage) => return Err(error),
-            job => job.is_ok_and(|job| job.settings.keep.is_some()),
-        };
-        ensure!(
-            !clash,
-            "{wanted:?} names both a published model and a kept one; give the model's or the job's whole ID"
-        );
-        return Ok(Found::Published(model.into()));
-    }
-    match job() {
-        Err(error) if !is_study && matches!(error.downcast_ref(), Some(protocol::Error::Invalid(_))) => {
-            Err(error.context(format!("`blindprop model list` has no model {wanted:?}")))
-        }
-        job => Ok(Found::Kept(job?.into())),
-    }
-}
-
 fn served<'a>(client: &'a Client, wanted: &str, ui: Ui) -> Result<Served<'a>> {
-    match find_either(client, wanted)? {
+    Ok(match client.find_served(wanted)? {
         Found::Published(model) => {
             ui.note(format_args!("Asking model {:.8}, which {} published.", model.summary.id, model.organisation));
-            Served::published(client, *model)
+            Served::published(client, *model)?
         }
-        Found::Kept(job) => Served::kept(client, &job),
-    }
+        Found::Kept(job) => Served::kept(client, &job)?,
+    })
 }
 
 impl Publish {
     fn run(self, client: &Client, ui: Ui) -> Result<()> {
-        let file = ModelFile::load(&self.file)?;
-        let job = if let ModelFile::Own(model) = &file { training_job(client, model)? } else { None };
-        // The list of jobs comes from the cloud, which would like to see the weights.
-        ensure!(
-            job.is_some() || self.trained_alone || !matches!(file, ModelFile::Own(_)),
-            "Blindprop trained this model, but the cloud shows no job of yours that did, so its contributors cannot \
-             be asked. Have a member of that job publish it or, if only your own data went into it, pass --trained-alone"
-        );
-        let fitted = self.fit.fit(&file, &self.rows, ui)?;
-        let name = self.name.unwrap_or_else(|| self.file.file_stem().unwrap_or_default().to_string_lossy().into());
-        let model = client.publish(&name, &fitted.model, fitted.interface.clone(), job.as_ref(), self.quota)?;
-        let ModelSummary { id, awaiting, live, .. } = &model.summary;
-        self.grant.iter().try_for_each(|&owner| client.grant(*id, owner, self.quota))?;
+        let fitted = self.fit.options().fit(&self.file, &self.rows.options(), &Reporter::new(ui))?;
+        let options = PublishOptions {
+            name: self.name,
+            grants: self.grant,
+            quota: self.quota,
+            trained_alone: self.trained_alone,
+        };
+        let Publication { model, job } = client.publish(&fitted, &options)?;
+        let ModelSummary { id, name, awaiting, live, .. } = &model.summary;
 
         let state = match job.filter(|_| !live) {
             None => "is published".into(),
@@ -180,12 +115,16 @@ impl Publish {
         };
         let json =
             json!({ "id": id, "name": name, "live": live, "awaiting": awaiting, "faithfulness": fitted.faithfulness });
-        ui.result(&json, format_args!("{fitted}\nModel {name:?} ({id:.8}) {state}."))
+        ui.result(&json, format_args!("{}\nModel {name:?} ({id:.8}) {state}.", describe_fit(&fitted)))
     }
 }
 
 fn list(client: &Client, ui: Ui) -> Result<()> {
     let models = client.models()?;
+    if ui.json {
+        // The JSON holds neither publishers' names nor kept models, so they are not looked up.
+        return ui.result(&models, "");
+    }
     let directory = client.trust_agent().look_up(&models.iter().map(|model| model.publisher).collect::<Vec<_>>())?;
     let row = |model: &ModelSummary| {
         let state = match model.awaiting.len() {
@@ -205,74 +144,41 @@ fn list(client: &Client, ui: Ui) -> Result<()> {
             own.map_or("no grant".into(), |own| own.left().to_string()),
         ]
     };
-    let mut rows: Vec<_> = models.iter().map(row).collect();
-    for study in client.studies()? {
-        for job in client.jobs(study.id)?.iter().filter(|job| job.state == JobState::Finished) {
-            rows.extend(client.kept_grant(job.id)?.map(|grant| {
-                [format!("{:.8}", job.id), study.name.clone(), "nobody".into(), "kept".into(), grant.left().to_string()]
-            }));
-        }
-    }
+    let kept_row = |KeptListing { job, study, grant }| {
+        [format!("{job:.8}"), study, "nobody".into(), "kept".into(), grant.left().to_string()]
+    };
+    let rows = models.iter().map(row).chain(client.kept_models()?.into_iter().map(kept_row));
     ui.result(&models, grid(["model", "name", "publisher", "state", "your rows left"], rows))
 }
 
 fn approve(client: &Client, wanted: &str, yes: bool, ui: Ui) -> Result<()> {
-    let model = find(client, wanted)?;
-    let (id, offer) = (model.summary.id, &model.offer);
-    let job = client.job(offer.job.context("no job trained this model, so it needs no approval")?)?;
-    if yes {
-        // A publisher can swap an offer for another with the same name, whose ID starts alike.
-        let remedy = "--yes needs the whole ID of a model that you have reviewed";
-        ensure!(wanted.parse().ok() == Some(id), "{remedy}; this one's is {id}");
+    let model = client.require_model(wanted)?;
+    let (id, job) = (model.summary.id, client.job_of(&model)?);
+    let reviewed = if yes {
+        Reviewed::by_whole_id(&model, wanted)?
     } else {
-        let answer =
-            if offer.interface.classes.is_empty() { "number".into() } else { offer.interface.shape.answer.to_string() };
-        confirm_or(
-            format_args!("run `blindprop model approve {id} --yes`"),
-            format_args!(
-                "{} wants to publish the model of job {:.8} of study {:?} as {:?}.\nThe cloud will see its weights. \
-             Each owner that the publisher chooses may ask about {}, and is told the {answer}.\n\nApprove this?",
-                model.organisation,
-                job.id,
-                job.study.name,
-                offer.name,
-                count(offer.quota.into(), "row"),
-            ),
-        )?;
-    }
-    client.consent(&model)?;
+        Reviewed::by_asking(&model, |model| {
+            let question = format!("{}\n\nApprove this?", review::offer(model, &job.study));
+            confirm_or(format_args!("run `blindprop model approve {id} --yes`"), question)
+        })?
+    };
+    client.consent(reviewed)?;
     let is_last = model.summary.awaiting.iter().all(|&owner| owner == client.fingerprint());
     let when = if is_last { "Now" } else { "Once all have," };
     ui.result(&json!({ "id": id }), format_args!("Approved. {when} {} can publish model {id:.8}.", model.organisation))
 }
 
-/// What the cloud says, or its absence, must not keep the trust agent from destroying its share of a kept model.
 fn withdraw(client: &Client, wanted: &str, yes: bool, ui: Ui) -> Result<()> {
-    let ask = |what: &str| if yes { Ok(()) } else { confirm(format_args!("Delete {what} for good?")) };
-    let deleted = |id: String, what: &str| ui.result(&json!({ "id": id }), format_args!("Deleted {what}."));
-    let (job, is_finished) = match find_either(client, wanted) {
-        Ok(Found::Published(model)) => {
-            let what = format!("model {:.8}", model.summary.id);
-            ask(&what)?;
-            client.withdraw_model(model.summary.id)?;
-            return deleted(model.summary.id.to_string(), &what);
-        }
-        Ok(Found::Kept(job)) => {
-            ensure!(
-                job.settings.keep.is_some(),
-                "job {:.8} does not keep its model; `blindprop cancel` stops a job",
-                job.id
-            );
-            (job.id, job.status.state == JobState::Finished)
-        }
-        Err(error) => (wanted.parse().or(Err(error))?, true),
+    let withdrawal = client.model_to_withdraw(wanted)?;
+    let (id, what) = match withdrawal {
+        Withdrawal::Published(model) => (model.to_string(), format!("model {model:.8}")),
+        Withdrawal::Kept { job, .. } => (job.to_string(), format!("the kept model of job {job:.8}")),
     };
-    let what = format!("the kept model of job {job:.8}");
-    ask(&what)?;
-    let destroyed = client.destroy_kept(job);
-    ensure!(is_finished, "the cloud says that job {job:.8} has not finished; `blindprop cancel` stops a job");
-    destroyed?;
-    deleted(job.to_string(), &what)
+    if !yes {
+        confirm(format_args!("Delete {what} for good?"))?;
+    }
+    client.delete_model(withdrawal)?;
+    ui.result(&json!({ "id": id }), format_args!("Deleted {what}."))
 }
 
 impl Command {
@@ -282,9 +188,8 @@ impl Command {
             Self::List => list(client, ui),
             Self::Approve { model, yes } => approve(client, &model, yes, ui),
             Self::Grant { model, owners, quota } => {
-                let model = find(client, &model)?;
-                let (id, quota) = (model.summary.id, quota.unwrap_or(model.offer.quota));
-                owners.iter().try_for_each(|&owner| client.grant(id, owner, quota))?;
+                let model = client.require_model(&model)?;
+                let (id, quota) = (model.summary.id, client.grant_each(&model, &owners, quota)?);
                 let text = format!(
                     "The quota of {} is now {}.",
                     count(owners.len() as u64, "owner"),
@@ -314,7 +219,8 @@ pub(super) struct Query {
 
 impl Query {
     pub(super) fn run(self, client: &Client, ui: Ui) -> Result<()> {
-        served(client, &self.model, ui)?.predict(&self.files, &self.args, ui, &mut std::io::stdout().lock())
+        let served = served(client, &self.model, ui)?;
+        print_answers(&served.open(&self.files, &self.args.options(), &Reporter::new(ui))?, ui)
     }
 }
 
@@ -336,6 +242,7 @@ pub(super) struct Rank {
 
 impl Rank {
     pub(super) fn run(self, client: &Client, ui: Ui) -> Result<()> {
-        served(client, &self.model, ui)?.rank(&self.files, self.class.as_deref(), &self.args, ui)
+        let (served, options) = (served(client, &self.model, ui)?, self.args.options());
+        print_ranking(&served.rank(&self.files, self.class.as_deref(), &options, &Reporter::new(ui))?, ui)
     }
 }

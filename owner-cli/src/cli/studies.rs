@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Subcommand;
 use owner::Client;
-use protocol::{Fingerprint, StudySecret};
+use owner::files::GivenSchema;
+use protocol::Fingerprint;
 
-use super::local::read_schema;
 use crate::review;
 use crate::ui::{Ui, grid};
 
@@ -55,7 +55,7 @@ impl Command {
     pub(super) fn run(self, client: &Client, ui: Ui) -> Result<()> {
         let study = match self {
             Self::Create { name, schema, members } => {
-                client.create_study(&name, &read_schema(&schema)?, &StudySecret::random(), &members)?
+                client.create_study(&name, &GivenSchema::read(&schema)?.schema, &members)?
             }
             Self::Invite { study, members } => client.invite(&client.find_study(&study)?, &members)?,
             Self::Show { study } => client.find_study(&study)?,

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::io::Write;
 
 use network::Prediction;
+use owner::prediction::Heading;
 use serde_json::json;
 
 /// Rows of predictions, as CSV or as a JSON array.
@@ -18,12 +19,9 @@ enum Format<W: Write> {
 }
 
 impl<'a, W: Write> Sheet<'a, W> {
-    /// Starts the output. `id` names the ID column, if rows will come with IDs. Unless `is_scored`, they come
-    /// without probabilities.
+    /// Starts the output.
     pub fn new(
-        classes: Vec<&'a str>,
-        is_scored: bool,
-        id: Option<&str>,
+        Heading { id_name: id, classes, is_scored }: Heading<'a>,
         json: bool,
         mut out: W,
     ) -> std::io::Result<Self> {
@@ -80,7 +78,7 @@ impl<'a, W: Write> Sheet<'a, W> {
     }
 }
 
-/// Keeps a spreadsheet from running text as a formula. Class names come from whoever wrote the schema.
+/// Prevents a spreadsheet from running text as a formula. Class names come from whoever wrote the schema.
 pub(crate) fn inert(text: &str) -> Cow<'_, str> {
     let is_formula = text.starts_with(['=', '+', '-', '@']) && text.len() > 1 && text.parse::<f64>().is_err();
     if is_formula { format!("'{text}").into() } else { text.into() }

@@ -5,11 +5,15 @@ use std::{thread, time::Duration};
 use backprop::{Cost, Outcome, RowChoice, Settings, UploadShape};
 use serde::Serialize;
 
-use super::{Client, Study, Upload, only, starts_with};
+use super::{
+    Client,
+    lookup::{only, starts_with},
+    studies::{Study, Upload},
+};
+use crate::error::{Error, Result, require};
 use protocol::{
-    Digest, Error, Fingerprint, JobId, JobState, JobStatus, JobSummary, Kind, Overlaps, Remote, Signed, StudyId,
-    UploadId,
-    job::{Approval, JobView, Release, SignedJob, Terms},
+    Digest, Fingerprint, JobId, JobState, JobStatus, JobSummary, Kind, Overlaps, Remote, Signed, StudyId, UploadId,
+    job::{JobView, Release, SignedJob, Terms},
     printable, random,
 };
 
@@ -38,7 +42,7 @@ pub struct Job {
     pub status: JobStatus,
     /// Present once all have approved.
     pub overlaps: Option<Overlaps>,
-    terms: Digest,
+    pub(crate) terms: Digest,
 }
 
 /// The cost of a job, from public facts alone: how many rows the uploads share stays hidden until all approve.
@@ -51,7 +55,7 @@ pub struct Estimate {
 }
 
 impl Estimate {
-    fn new(study: &Study, settings: &Settings, uploads: &[Upload]) -> Result<Self, Error> {
+    fn new(study: &Study, settings: &Settings, uploads: &[Upload]) -> Result<Self> {
         let layout = study.schema.layout();
         let shape = |upload: &Upload| UploadShape { columns: upload.columns.clone(), rows: upload.rows };
         let shapes: Vec<_> = uploads.iter().map(shape).collect();
@@ -59,7 +63,7 @@ impl Estimate {
             |column| shapes.iter().filter(move |shape| shape.columns.contains(&column)).map(|shape| shape.rows);
         let label = layout.inputs.len();
         let fewest = holders(label).max().ok_or_else(|| Error::invalid("none of the job's uploads has the label"))?;
-        let cost = |rows| backprop::estimate(&layout, settings, &shapes, rows).map_err(Error::invalid);
+        let cost = |rows| backprop::estimate(&layout, settings, &shapes, rows);
         Ok(match settings.rows {
             RowChoice::Labelled => Self { least: cost(fewest).ok(), most: cost(holders(label).sum())? },
             RowChoice::Complete => {
@@ -72,7 +76,7 @@ impl Estimate {
 
 impl Job {
     /// What the job will cost.
-    pub fn estimate(&self) -> Result<Estimate, Error> {
+    pub fn estimate(&self) -> Result<Estimate> {
         Estimate::new(&self.study, &self.settings, &self.uploads)
     }
 }
@@ -80,8 +84,8 @@ impl Job {
 impl Client {
     /// Proposes a job on `uploads`, in that order, whose model goes to the study's present members.
     /// Proposing is not approving.
-    pub fn propose(&self, study: &Study, settings: &Settings, uploads: &[UploadId]) -> Result<Job, Error> {
-        // The caller's copy may be older than its uploads. The members stay those it has seen.
+    pub fn propose(&self, study: &Study, settings: &Settings, uploads: &[UploadId]) -> Result<Job> {
+        // Fetch the study again for its newest uploads, but name as recipients only the members that the caller saw.
         let recipients = study.members.iter().map(|member| member.id()).collect();
         let study = self.study(study.id)?;
         let manifest = |id: &UploadId| {
@@ -89,7 +93,7 @@ impl Client {
             manifest.ok_or_else(|| Error::Invalid(format!("the study has no upload {id}. It may have been withdrawn")))
         };
         let manifests = uploads.iter().map(manifest).collect::<Result<Vec<_>, _>>()?;
-        settings.check(&study.schema.layout()).map_err(Error::invalid)?;
+        settings.check(&study.schema.layout())?;
         let used: Vec<_> = manifests.iter().map(|manifest| Upload::from(&manifest.claimed().outline)).collect();
         Estimate::new(&study, settings, &used)?;
         let terms = Terms {
@@ -106,24 +110,34 @@ impl Client {
     }
 
     /// A study's jobs, oldest first.
-    pub fn jobs(&self, study: StudyId) -> Result<Vec<JobSummary>, Error> {
-        self.cloud()?.get(&format!("/v1/studies/{study}/jobs"))
+    pub fn jobs(&self, study: StudyId) -> Result<Vec<JobSummary>> {
+        Ok(self.cloud()?.get(&format!("/v1/studies/{study}/jobs"))?)
     }
 
-    /// The job whose ID starts like this.
-    pub fn find_job(&self, wanted: &str) -> Result<Job, Error> {
+    /// The job whose ID starts like this, or the newest job of the study with this name.
+    pub fn find_job(&self, wanted: &str) -> Result<Job> {
         if let Ok(id) = wanted.parse() {
             return self.job(id);
         }
+        let studies = self.studies()?;
+        if studies.iter().any(|study| study.name == wanted) {
+            let study = self.find_study(wanted)?.id;
+            let job = self.job(self.jobs(study)?.pop().ok_or(Error::NoJobs)?.id)?;
+            require!(
+                job.study.id == study,
+                "the cloud listed a job of another study. Ask its operator to explain this"
+            );
+            return Ok(job);
+        }
         let mut matches = Vec::new();
-        for study in self.studies()? {
+        for study in studies {
             matches.extend(self.jobs(study.id)?.iter().map(|job| job.id).filter(|id| starts_with(id, wanted)));
         }
         self.job(only("job", wanted, matches)?)
     }
 
     /// Fetches a job with all that an owner should see before approving it.
-    pub fn job(&self, id: JobId) -> Result<Job, Error> {
+    pub fn job(&self, id: JobId) -> Result<Job> {
         let JobView { terms, approvals, status, overlaps } = self.cloud()?.get(&format!("/v1/jobs/{id}"))?;
         Kind::BadSignature.unless(terms.id() == id, "the terms are those of another job")?;
         let study = self.study(terms.claimed().study())?;
@@ -132,8 +146,8 @@ impl Client {
             study.view.uploads.iter().chain(&study.view.withdrawn).find(|signed| signed.claimed().outline.id == *id)
         };
         let manifests = uploads.iter().filter_map(manifest).cloned().collect();
-        let case = SignedJob { membership: study.view.membership.clone(), terms, manifests, approvals };
-        case.check(&study.directory)?;
+        let signed_job = SignedJob { membership: study.view.membership.clone(), terms, manifests, approvals };
+        signed_job.check(&study.directory)?;
         let fits = |overlaps: &Overlaps| {
             overlaps.coverage.len() == study.schema.layout().inputs.len() + 1
                 && overlaps.shared.len() == uploads.len()
@@ -142,16 +156,16 @@ impl Client {
         Kind::Malformed.unless(overlaps.as_ref().is_none_or(fits), "the overlaps are not those of this job")?;
 
         let related = |job: &JobSummary| job.id != id && uploads.iter().any(|(upload, _)| job.uploads.contains(upload));
-        // One proposed later but already approved says as much as an earlier one.
+        // A later job that is already approved reveals as much as an earlier one, so it is listed too.
         let jobs = self.jobs(study.id)?;
         let own_place = jobs.iter().position(|job| job.id == id).unwrap_or(jobs.len());
         let earlier = (jobs.into_iter().enumerate())
             .filter(|(place, job)| related(job) && (*place < own_place || job.state != JobState::Proposed));
         Ok(Job {
             earlier: earlier.map(|(_, job)| job).collect(),
-            uploads: case.outlines().map(Upload::from).collect(),
-            approved_by: case.approvals.iter().map(|approval| approval.claimed().owner).collect(),
-            terms: case.terms.digest(),
+            uploads: signed_job.outlines().map(Upload::from).collect(),
+            approved_by: signed_job.approvals.iter().map(|approval| approval.claimed().owner).collect(),
+            terms: signed_job.terms.digest(),
             status: tidy(status),
             id,
             study,
@@ -162,24 +176,18 @@ impl Client {
         })
     }
 
-    /// Consents to exactly this job. It starts when the last contributor has done so.
-    pub fn approve(&self, job: &Job) -> Result<JobStatus, Error> {
-        let approval = Signed::new(&self.identity, Approval { terms: job.terms, owner: self.fingerprint() });
-        self.cloud()?.put(&format!("/v1/jobs/{}/approval", job.id), &approval).map(tidy)
-    }
-
     /// Stops a job for good. Its proposer and its contributors may.
-    pub fn cancel(&self, job: JobId) -> Result<(), Error> {
-        self.cloud()?.delete(&format!("/v1/jobs/{job}"))
+    pub fn cancel(&self, job: JobId) -> Result<()> {
+        Ok(self.cloud()?.delete(&format!("/v1/jobs/{job}"))?)
     }
 
     /// Where a job stands.
-    pub fn status(&self, job: JobId) -> Result<JobStatus, Error> {
-        self.cloud()?.get(&format!("/v1/jobs/{job}/status")).map(tidy)
+    pub fn status(&self, job: JobId) -> Result<JobStatus> {
+        Ok(tidy(self.cloud()?.get(&format!("/v1/jobs/{job}/status"))?))
     }
 
     /// Follows a job until it has finished, through any outage that begins meanwhile.
-    pub fn wait(&self, job: JobId, report: &mut dyn FnMut(&JobStatus)) -> Result<JobStatus, Error> {
+    pub fn wait(&self, job: JobId, report: &mut dyn FnMut(&JobStatus)) -> Result<JobStatus> {
         let mut status = self.status(job)?;
         loop {
             report(&status);
@@ -191,15 +199,15 @@ impl Client {
                 _ => thread::sleep(POLL),
             }
             match self.status(job) {
-                Err(error) if error.is_transient() => status.reason = Some(error.to_string()),
+                Err(Error::Protocol(error)) if error.is_transient() => status.reason = Some(error.to_string()),
                 next => status = next?,
             }
         }
     }
 
     /// Fetches each server's share of a finished job and adds the two.
-    pub fn outcome(&self, job: &Job) -> Result<Outcome, Error> {
-        let share = |server: &Remote| -> Result<_, Error> {
+    pub fn outcome(&self, job: &Job) -> Result<Outcome> {
+        let share = |server: &Remote| -> Result<_> {
             let release: Signed<Release> = server.get(&format!("/v1/jobs/{}/share", job.id))?;
             Ok(release.by(server.key())?.open(job.id, &self.identity)?)
         };
@@ -209,6 +217,7 @@ impl Client {
     }
 }
 
-fn tidy(status: JobStatus) -> JobStatus {
+/// Makes the cloud's text safe to print.
+pub(crate) fn tidy(status: JobStatus) -> JobStatus {
     JobStatus { reason: status.reason.as_deref().map(printable), ..status }
 }

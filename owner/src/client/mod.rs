@@ -1,9 +1,10 @@
 //! The owner's side of both services. Nothing a server says is used before it has been checked.
 
-mod jobs;
-mod models;
-mod studies;
-mod uploads;
+pub(crate) mod jobs;
+mod lookup;
+pub(crate) mod models;
+pub(crate) mod studies;
+pub(crate) mod uploads;
 
 use std::{
     sync::{Arc, OnceLock},
@@ -13,11 +14,13 @@ use std::{
 pub use jobs::{Estimate, Job};
 pub use models::{KeptModel, Model};
 use serde::{Deserialize, Serialize};
-pub use studies::Study;
-pub use uploads::{ReadRows, Rows, Source, Upload};
+pub use studies::{Study, Upload};
+pub use uploads::{ReadRows, Source};
+
+use crate::error::{Error, Result};
 
 use protocol::{
-    Address, Error, Fingerprint, Identity, Profile, Remote, Signed, Standing, audit::Log, require_key, service::Role,
+    Address, Fingerprint, Identity, Profile, Remote, Signed, Standing, audit::Log, require_key, service::Role,
 };
 
 /// How long a request waits for a service that has gone away, which is enough for a restart.
@@ -36,7 +39,11 @@ pub struct Endpoints {
 
 impl Endpoints {
     /// Pins the trust agent's key: the `expected` one, or else the one it shows now.
-    pub fn discover(trust_agent: Address, cloud: Address, expected: Option<Fingerprint>) -> Result<Self, Error> {
+    pub fn discover(
+        trust_agent: Address,
+        cloud: Address,
+        expected: Option<Fingerprint>,
+    ) -> Result<Self, protocol::Error> {
         let introduction = trust_agent.introduce(Role::TrustAgent)?;
         let trust_agent_key = expected.unwrap_or(introduction.signer().fingerprint());
         require_key(&introduction, trust_agent_key)?;
@@ -54,7 +61,7 @@ pub struct Client {
 
 impl Client {
     /// Makes no request yet.
-    pub fn new(identity: Identity, endpoints: Endpoints) -> Result<Self, Error> {
+    pub fn new(identity: Identity, endpoints: Endpoints) -> Result<Self> {
         let Endpoints { trust_agent_key, trust_agent, cloud } = endpoints;
         let identity = Arc::new(identity);
         let trust_agent = Remote::new(Role::TrustAgent, trust_agent, trust_agent_key, identity.clone(), PATIENCE)?;
@@ -77,67 +84,44 @@ impl Client {
     }
 
     /// The cloud, for requests that this type does not make.
-    pub fn cloud(&self) -> Result<&Remote, Error> {
+    pub fn cloud(&self) -> Result<&Remote, protocol::Error> {
         if let Some(cloud) = self.cloud.get() {
             return Ok(cloud);
         }
-        let key = (self.trust_agent.introduce()?.partner)
-            .ok_or_else(|| Error::invalid("the trust agent works with no cloud yet. Ask its administrator"))?;
+        let key = (self.trust_agent.introduce()?.partner).ok_or_else(|| {
+            protocol::Error::invalid("the trust agent works with no cloud yet. Ask its administrator")
+        })?;
         let cloud = Remote::new(Role::Cloud, self.cloud_address.clone(), key, self.identity.clone(), PATIENCE)?;
         Ok(self.cloud.get_or_init(|| cloud))
     }
 
     /// Applies to the trust agent's administrator. Repeating it is harmless.
-    pub fn register(&self, profile: &Profile) -> Result<Standing, Error> {
+    pub fn register(&self, profile: &Profile) -> Result<Standing> {
         profile.check().map_err(Error::invalid)?;
-        self.trust_agent
-            .put(&format!("/v1/owners/{}", self.fingerprint()), &Signed::new(&self.identity, profile.clone()))
+        let profile = Signed::new(&self.identity, profile.clone());
+        Ok(self.trust_agent.put(&format!("/v1/owners/{}", self.fingerprint()), &profile)?)
     }
 
     /// The administrator's decision so far.
-    pub fn standing(&self) -> Result<Standing, Error> {
-        self.trust_agent.get("/v1/standing")
+    pub fn standing(&self) -> Result<Standing> {
+        Ok(self.trust_agent.get("/v1/standing")?)
     }
 
     /// Tells the trust agent of keys added by [`Identity::rotated`]. Save them first: the old ones stop working.
-    pub fn publish_keys(&self) -> Result<(), Error> {
+    pub fn publish_keys(&self) -> Result<()> {
         let chain = Signed::new(&self.identity, self.identity.key_chain());
-        self.trust_agent.put(&format!("/v1/owners/{}/keys", self.fingerprint()), &chain)
+        Ok(self.trust_agent.put(&format!("/v1/owners/{}/keys", self.fingerprint()), &chain)?)
     }
 
     /// This owner's copy of the audit log, verified.
-    pub fn audit_log(&self) -> Result<Log, Error> {
+    pub fn audit_log(&self) -> Result<Log> {
         let log: Log = self.trust_agent.get("/v1/audit")?;
         log.verify(self.trust_agent.key())?;
         Ok(log)
     }
 
-    /// The second half of a withdrawal. A failure says what is `done` all the same.
-    fn delete_at_cloud(&self, path: &str, done: &str) -> Result<(), Error> {
-        self.cloud().and_then(|cloud| cloud.delete(path)).map_err(|cause| {
-            let remedy = "Run this again to have the cloud delete its part";
-            Error::Invalid(format!("{done}, so nobody can use what is left. {remedy}: {cause}"))
-        })
+    /// The second half of a withdrawal. If it fails, the error says what is already `done`.
+    fn delete_at_cloud(&self, path: &str, done: &'static str) -> Result<()> {
+        self.cloud().and_then(|cloud| cloud.delete(path)).map_err(|source| Error::CloudHasNotDeleted { done, source })
     }
-}
-
-/// The one thing that a name or the start of an ID stands for.
-fn only<T: std::fmt::Display>(what: &str, wanted: &str, mut matches: Vec<T>) -> Result<T, Error> {
-    if matches.len() > 1 {
-        let ids = matches.iter().map(T::to_string).collect::<Vec<_>>().join(", ");
-        return Err(Error::Invalid(format!("more than one {what} matches {wanted:?}. Give its ID: {ids}")));
-    }
-    matches.pop().ok_or_else(|| Error::Invalid(format!("no {what} of yours matches {wanted:?}")))
-}
-
-/// A whole ID means itself alone, since anyone can take it as a name.
-fn is_meant<Id: std::str::FromStr + PartialEq + ToString>(wanted: &str, id: Id, name: &str) -> bool {
-    match wanted.parse::<Id>() {
-        Ok(whole) => whole == id,
-        Err(_) => name == wanted || starts_with(id, wanted),
-    }
-}
-
-fn starts_with(id: impl ToString, prefix: &str) -> bool {
-    prefix.len() >= 4 && id.to_string().starts_with(&prefix.to_ascii_lowercase())
 }

@@ -3,9 +3,14 @@
 use backprop::predict::{Published, Reply, Shape};
 use twoparty::Tally;
 
-use super::{Client, Job, is_meant, only};
+use super::{
+    Client,
+    jobs::Job,
+    lookup::{is_meant, only},
+};
+use crate::error::{Error, Result, unless_not_found};
 use protocol::{
-    Digest, Error, Fingerprint, JobId, Kind, ModelId, PublicKeys, Remote, Signed, Socket,
+    Digest, Fingerprint, JobId, Kind, ModelId, PublicKeys, Remote, Signed, Socket,
     model::{Consent, Grant, Interface, ModelSummary, ModelView, Offer},
     query::{Answers, Query},
     require_key,
@@ -21,7 +26,7 @@ pub struct Model {
     pub offer: Offer,
     /// The publisher's name in the register.
     pub organisation: String,
-    digest: Digest,
+    pub(crate) digest: Digest,
     consents: Vec<Signed<Consent>>,
 }
 
@@ -38,14 +43,14 @@ pub struct KeptModel {
 impl Client {
     /// Offers a model, and sends its weights unless contributors of its `job` have yet to consent. Repeating it with
     /// the same arguments finds the same offer.
-    pub fn publish(
+    pub(crate) fn offer(
         &self,
         name: &str,
         model: &Published,
         interface: Interface,
         job: Option<&Job>,
         quota: u32,
-    ) -> Result<Model, Error> {
+    ) -> Result<Model> {
         let salt = Digest::of("salt of a model", &[&*self.identity.derive_key("published models"), &model.to_bytes()]);
         let (salted, weights) = Offer::salted(model, &salt.0);
         let offer = Offer {
@@ -61,7 +66,7 @@ impl Client {
         self.cloud()?.put::<()>(&format!("/v1/models/{}", offer.id()), &offer)?;
         let mut offered = self.model(offer.id())?;
 
-        // The cloud would like to see the weights, so its word that all have consented does not count.
+        // Verify each consent here: the cloud gains the weights by claiming that all have consented.
         let contributors = job.iter().flat_map(|job| job.uploads.iter().map(|upload| upload.owner));
         let mut awaiting: Vec<_> = contributors.filter(|&owner| owner != self.fingerprint()).collect();
         awaiting.sort();
@@ -84,19 +89,19 @@ impl Client {
     }
 
     /// The models that this owner publishes, contributed to or may use, oldest first.
-    pub fn models(&self) -> Result<Vec<ModelSummary>, Error> {
-        self.cloud()?.get("/v1/models")
+    pub fn models(&self) -> Result<Vec<ModelSummary>> {
+        Ok(self.cloud()?.get("/v1/models")?)
     }
 
     /// The one model that has this name, or whose ID starts like this. `None` if there is none.
-    pub fn find_model(&self, wanted: &str) -> Result<Option<Model>, Error> {
+    pub fn find_model(&self, wanted: &str) -> Result<Option<Model>> {
         let matches = self.models()?.into_iter().filter(|model| is_meant(wanted, model.id, &model.name));
         let ids: Vec<ModelId> = matches.map(|model| model.id).collect();
         (!ids.is_empty()).then(|| self.model(only("model", wanted, ids)?)).transpose()
     }
 
     /// Fetches a model's offer, and checks that its publisher signed it.
-    pub fn model(&self, id: ModelId) -> Result<Model, Error> {
+    pub fn model(&self, id: ModelId) -> Result<Model> {
         let ModelView { offer: signed, consents, summary } = self.cloud()?.get(&format!("/v1/models/{id}"))?;
         let directory = self.trust_agent.look_up(&[signed.claimed().publisher])?;
         let publisher = directory.get(signed.claimed().publisher)?;
@@ -108,24 +113,18 @@ impl Client {
         Ok(Model { summary, offer, organisation: publisher.organisation.clone(), digest: signed.digest(), consents })
     }
 
-    /// As a contributor to its job, lets the cloud see a model and answer queries as offered.
-    pub fn consent(&self, model: &Model) -> Result<(), Error> {
-        let consent = Signed::new(&self.identity, Consent { offer: model.digest, owner: self.fingerprint() });
-        self.cloud()?.put(&format!("/v1/models/{}/consent", model.summary.id), &consent)
-    }
-
     /// As its publisher, lets an active owner ask a model about `quota` rows in all. A quota of 0 ends the grant.
-    pub fn grant(&self, model: ModelId, owner: Fingerprint, quota: u32) -> Result<(), Error> {
-        self.cloud()?.put(&format!("/v1/models/{model}/grants/{owner}"), &quota)
+    pub fn grant(&self, model: ModelId, owner: Fingerprint, quota: u32) -> Result<()> {
+        Ok(self.cloud()?.put(&format!("/v1/models/{model}/grants/{owner}"), &quota)?)
     }
 
     /// As its publisher or a contributor, has the cloud delete a model.
-    pub fn withdraw_model(&self, model: ModelId) -> Result<(), Error> {
-        self.cloud()?.delete(&format!("/v1/models/{model}"))
+    pub fn withdraw_model(&self, model: ModelId) -> Result<()> {
+        Ok(self.cloud()?.delete(&format!("/v1/models/{model}"))?)
     }
 
     /// Asks a published model about at most [`Shape::batch`] rows. The cloud sees neither them nor the replies.
-    pub fn query(&self, model: &Model, words: &[i64]) -> Result<(Vec<Reply>, Tally), Error> {
+    pub fn query(&self, model: &Model, words: &[i64]) -> Result<(Vec<Reply>, Tally)> {
         let shape = &model.offer.interface.shape;
         let path =
             format!("/v1/models/{}/queries/{}", model.summary.id, shape.count_rows(words).map_err(Error::invalid)?);
@@ -140,20 +139,25 @@ impl Client {
     }
 
     /// What this owner may still ask of a job's kept model. `None` if the servers keep none for it.
-    pub fn kept_grant(&self, job: JobId) -> Result<Option<Grant>, Error> {
-        self.cloud()?.get(&format!("/v1/jobs/{job}/model")).map(Some).or_else(Error::unless_not_found)
+    pub fn kept_grant(&self, job: JobId) -> Result<Option<Grant>> {
+        unless_not_found(self.require_kept_grant(job))
+    }
+
+    fn require_kept_grant(&self, job: JobId) -> Result<Grant> {
+        Ok(self.cloud()?.get(&format!("/v1/jobs/{job}/model"))?)
     }
 
     /// Prepares queries of a job's kept model.
-    pub fn kept_model(&self, job: &Job) -> Result<KeptModel, Error> {
-        let unkept =
+    pub fn kept_model(&self, job: &Job) -> Result<KeptModel> {
+        let not_kept =
             || Error::Invalid(format!("job {:.8} does not keep its model. Fetch it, and predict locally", job.id));
-        let shape = job.settings.keep.ok_or_else(unkept)?.shape(&job.study.schema.layout(), &job.settings);
-        let keys = |server: &Remote, role| -> Result<_, Error> {
+        let shape = job.settings.keep.ok_or_else(not_kept)?.shape(&job.study.schema.layout(), &job.settings);
+        let keys = |server: &Remote, role| -> Result<_> {
             let introduction = server.address().introduce(role)?;
-            require_key(&introduction, server.key()).map(|()| *introduction.signer())
+            require_key(&introduction, server.key())?;
+            Ok(*introduction.signer())
         };
-        let grant = self.cloud()?.get(&format!("/v1/jobs/{}/model", job.id))?;
+        let grant = self.require_kept_grant(job.id)?;
         Ok(KeptModel {
             shape,
             grant,
@@ -163,7 +167,7 @@ impl Client {
     }
 
     /// Asks a kept model about the codes of at most [`Shape::batch`] rows. Neither server sees them or the replies.
-    pub fn query_kept(&self, model: &KeptModel, codes: &[i64]) -> Result<Vec<Reply>, Error> {
+    pub fn query_kept(&self, model: &KeptModel, codes: &[i64]) -> Result<Vec<Reply>> {
         let rows = model.shape.count_rows(codes).map_err(Error::invalid)?;
         let query = Signed::new(
             &self.identity,
@@ -176,10 +180,11 @@ impl Client {
     }
 
     /// As a contributor, has both servers destroy their shares of a kept model. Either one alone ends it.
-    pub fn destroy_kept(&self, job: JobId) -> Result<(), Error> {
+    pub fn destroy_kept(&self, job: JobId) -> Result<()> {
         let path = format!("/v1/jobs/{job}/model");
         let at_trust_agent = self.trust_agent.delete(&path);
         let at_cloud = self.delete_at_cloud(&path, "the trust agent's share is destroyed");
-        at_trust_agent.and(at_cloud)
+        at_trust_agent?;
+        at_cloud
     }
 }

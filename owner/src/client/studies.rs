@@ -2,13 +2,18 @@
 
 use table::Schema;
 
-use super::{Client, Upload, is_meant, only};
+use super::{
+    Client,
+    lookup::{is_meant, only},
+};
+use crate::error::{Error, Result};
 use protocol::{
-    Error, Fingerprint, Kind, Owner, Signed, Standing, StudyId, StudySecret, StudySummary,
+    Fingerprint, Kind, Owner, Signed, Standing, StudyId, StudySecret, StudySummary, UploadId,
     owner::{Directory, check_text},
     study::{Charter, Membership, StudyView},
-    upload::Manifest,
+    upload::{Manifest, Outline},
 };
+use serde::Serialize;
 
 /// A study whose charter, members and uploads have been verified.
 #[derive(Clone, Debug)]
@@ -27,8 +32,27 @@ pub struct Study {
     pub members: Vec<Owner>,
     /// The uploads that a job can use, oldest first.
     pub uploads: Vec<Upload>,
-    pub(super) view: StudyView,
-    pub(super) directory: Directory,
+    pub(crate) view: StudyView,
+    pub(crate) directory: Directory,
+}
+
+/// What members know of a finished upload.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Upload {
+    /// Its ID.
+    pub id: UploadId,
+    /// Its owner.
+    pub owner: Fingerprint,
+    /// Ascending positions in the schema's layout.
+    pub columns: Vec<usize>,
+    /// The number of rows.
+    pub rows: usize,
+}
+
+impl From<&Outline> for Upload {
+    fn from(outline: &Outline) -> Self {
+        Self { id: outline.id, owner: outline.owner, columns: outline.columns.clone(), rows: outline.rows }
+    }
 }
 
 impl Study {
@@ -39,21 +63,26 @@ impl Study {
 }
 
 impl Client {
-    /// Creates a study with this owner and `members`, and seals `secret` to each.
-    pub fn create_study(
+    /// Creates a study with this owner and `members`, and seals a fresh secret to each.
+    pub fn create_study(&self, name: &str, schema: &Schema, members: &[Fingerprint]) -> Result<Study> {
+        self.create_study_under(name, schema, &StudySecret::random(), members)
+    }
+
+    /// The same under a chosen `secret`, for runs that must be repeatable.
+    pub fn create_study_under(
         &self,
         name: &str,
         schema: &Schema,
         secret: &StudySecret,
         members: &[Fingerprint],
-    ) -> Result<Study, Error> {
+    ) -> Result<Study> {
         check_text("study's name", name).map_err(Error::invalid)?;
         let charter = Signed::new(&self.identity, Charter::new(self.fingerprint(), name, schema, secret));
         self.admit(charter, secret, &[&[self.fingerprint()], members].concat())
     }
 
     /// Adds members. They get the models of later jobs only.
-    pub fn invite(&self, study: &Study, members: &[Fingerprint]) -> Result<Study, Error> {
+    pub fn invite(&self, study: &Study, members: &[Fingerprint]) -> Result<Study> {
         if study.creator != self.fingerprint() {
             let creator = study.organisation(study.creator);
             return Err(Error::Invalid(format!("only the study's creator can invite members. Ask {creator}")));
@@ -61,27 +90,27 @@ impl Client {
         self.admit(study.view.membership.charter.clone(), &study.secret, members)
     }
 
-    fn admit(&self, charter: Signed<Charter>, secret: &StudySecret, members: &[Fingerprint]) -> Result<Study, Error> {
+    fn admit(&self, charter: Signed<Charter>, secret: &StudySecret, members: &[Fingerprint]) -> Result<Study> {
         let directory = self.trust_agent.look_up(members)?;
         let invite = |&member| {
             let member = directory.get(member).map_err(Error::invalid)?;
             Ok(Signed::new(&self.identity, charter.invitation(member, secret)?))
         };
-        let invitations = members.iter().map(invite).collect::<Result<_, Error>>()?;
+        let invitations = members.iter().map(invite).collect::<Result<_>>()?;
         let id = charter.id();
         self.cloud()?.put::<()>(&format!("/v1/studies/{id}"), &Membership { charter, invitations })?;
         self.study(id)
     }
 
     /// The studies that this owner is a member of, oldest first.
-    pub fn studies(&self) -> Result<Vec<StudySummary>, Error> {
+    pub fn studies(&self) -> Result<Vec<StudySummary>> {
         let studies: Vec<StudySummary> = self.cloud()?.get("/v1/studies")?;
         studies.iter().try_for_each(|study| check_text("study's name", &study.name))?;
         Ok(studies)
     }
 
     /// The study with this name, or whose ID starts like this.
-    pub fn find_study(&self, wanted: &str) -> Result<Study, Error> {
+    pub fn find_study(&self, wanted: &str) -> Result<Study> {
         let matches = |id: StudyId, name: &str| is_meant(wanted, id, name);
         let listed = self.studies()?.into_iter().filter(|study| matches(study.id, &study.name));
         let study = self.study(only("study", wanted, listed.map(|study| study.id).collect())?)?;
@@ -90,7 +119,7 @@ impl Client {
     }
 
     /// Fetches a study from the cloud and its members' keys from the trust agent.
-    pub fn study(&self, id: StudyId) -> Result<Study, Error> {
+    pub fn study(&self, id: StudyId) -> Result<Study> {
         let view: StudyView = self.cloud()?.get(&format!("/v1/studies/{id}"))?;
         let Membership { charter, invitations } = &view.membership;
         Kind::BadSignature.unless(charter.id() == id, "the charter is that of another study")?;

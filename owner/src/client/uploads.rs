@@ -3,12 +3,15 @@
 use std::{io, ops::Range};
 
 use backprop::Pseudonym;
-use serde::Serialize;
 use twoparty::upload::Encryptor;
 
-use super::{Client, Study};
+use super::{
+    Client,
+    studies::{Study, Upload},
+};
+use crate::error::{Error, Result};
 use protocol::{
-    Digest, Error, Fingerprint, Kind, Signed, UploadId,
+    Digest, Kind, Signed, UploadId,
     envelope::EnvelopeKey,
     random,
     upload::{
@@ -35,67 +38,7 @@ pub struct Source<'a> {
     pub read: &'a ReadRows<'a>,
 }
 
-/// An owner's encoded table in memory.
-#[derive(Clone, Copy)]
-pub struct Rows<'a> {
-    /// Ascending positions in the schema's layout.
-    pub columns: &'a [usize],
-    /// One for each row, strictly ascending.
-    pub pseudonyms: &'a [Pseudonym],
-    /// The cells, row by row.
-    pub codes: &'a [u16],
-}
-
-impl Rows<'_> {
-    fn digest(&self) -> Digest {
-        let mut codes = blake3::Hasher::new();
-        for block in self.codes.chunks(1 << 14) {
-            codes.update(&block.iter().flat_map(|code| code.to_le_bytes()).collect::<Vec<_>>());
-        }
-        Digest::of("rows", &[self.pseudonyms.as_flattened(), codes.finalize().as_bytes()])
-    }
-}
-
-/// What members know of a finished upload.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Upload {
-    /// Its ID.
-    pub id: UploadId,
-    /// Its owner.
-    pub owner: Fingerprint,
-    /// Ascending positions in the schema's layout.
-    pub columns: Vec<usize>,
-    /// The number of rows.
-    pub rows: usize,
-}
-
-impl From<&Outline> for Upload {
-    fn from(outline: &Outline) -> Self {
-        Self { id: outline.id, owner: outline.owner, columns: outline.columns.clone(), rows: outline.rows }
-    }
-}
-
 impl Client {
-    /// [`Client::upload_from`] for rows in memory.
-    pub fn upload(
-        &self,
-        study: &Study,
-        rows: Rows,
-        replaces: Option<UploadId>,
-        progress: &mut dyn FnMut(usize),
-    ) -> Result<Upload, Error> {
-        let Rows { columns, pseudonyms, codes } = rows;
-        if codes.len() != pseudonyms.len() * columns.len() {
-            return Err(Error::invalid(UNFIT_ROWS));
-        }
-        let read = |range: Range<usize>| {
-            let cells = range.start * columns.len()..range.end * columns.len();
-            Ok((pseudonyms[range].to_vec(), codes[cells].to_vec()))
-        };
-        let source = Source { columns, rows: pseudonyms.len(), digest: rows.digest().0, read: &read };
-        self.upload_from(study, source, replaces, progress)
-    }
-
     /// Encrypts and sends rows, telling `progress` how many are done. Other members see all of them or none.
     ///
     /// Sending the same rows again resumes a broken upload, or returns the finished one.
@@ -105,7 +48,7 @@ impl Client {
         source: Source,
         replaces: Option<UploadId>,
         progress: &mut dyn FnMut(usize),
-    ) -> Result<Upload, Error> {
+    ) -> Result<Upload> {
         let cloud = self.cloud()?;
         let outline = self.outline(study, source, replaces)?;
         let path = format!("/v1/uploads/{}", outline.id);
@@ -113,8 +56,10 @@ impl Client {
         // The key comes from the trust agent itself. One relayed by the cloud could be the cloud's own.
         let key: Signed<UploadKey> = match self.trust_agent.put(&format!("{path}/key"), &KeyRequest { study: study.id })
         {
-            // These rows were being withdrawn, and the cloud has yet to hear of it.
-            Err(error) if error.kind() == Some(Kind::Gone) => return cloud.delete(&path).and(Err(error)),
+            // An earlier withdrawal destroyed the key but did not reach the cloud, so finish it now.
+            Err(error) if error.kind() == Some(Kind::Gone) => {
+                return Err(cloud.delete(&path).err().unwrap_or(error).into());
+            }
             key => key?,
         };
         let UploadKey { upload, owner, public_key, .. } = key.by(self.trust_agent.key())?.clone();
@@ -123,7 +68,9 @@ impl Client {
 
         let ticket: Ticket = match cloud.put(&path, &Draft { outline: outline.clone(), key }) {
             // The cloud has no record of this upload, so nothing else would ever destroy its key.
-            Err(error) if error.kind() == Some(Kind::OverLimit) => return self.destroy_key(upload).and(Err(error)),
+            Err(error) if error.kind() == Some(Kind::OverLimit) => {
+                return self.destroy_key(upload).and(Err(error.into()));
+            }
             ticket => ticket?,
         };
         let aes_key = EnvelopeKey::new(&self.identity.open(&outline.key_context(), &ticket.aes_key)?)?;
@@ -157,18 +104,18 @@ impl Client {
     }
 
     /// Destroys an upload, its keys and everything prepared from it, and cancels the jobs that wait for it.
-    pub fn withdraw(&self, upload: UploadId) -> Result<(), Error> {
+    pub fn withdraw(&self, upload: UploadId) -> Result<()> {
         // The key goes first: without it the data is noise, whatever the cloud then does.
         self.destroy_key(upload)?;
         self.delete_at_cloud(&format!("/v1/uploads/{upload}"), "the upload's key is destroyed")
     }
 
-    fn destroy_key(&self, upload: UploadId) -> Result<(), Error> {
-        self.trust_agent.delete(&format!("/v1/uploads/{upload}/key"))
+    fn destroy_key(&self, upload: UploadId) -> Result<()> {
+        Ok(self.trust_agent.delete(&format!("/v1/uploads/{upload}/key"))?)
     }
 
     /// Checks the shape, and finds the upload that already holds some of these rows or names a new one.
-    fn outline(&self, study: &Study, source: Source, replaces: Option<UploadId>) -> Result<Outline, Error> {
+    fn outline(&self, study: &Study, source: Source, replaces: Option<UploadId>) -> Result<Outline> {
         let key = self.identity.derive_key("upload tag");
         let outline = |id: UploadId| Outline {
             id,

@@ -2,7 +2,7 @@
 
 use owner::{Client, Endpoints};
 use protocol::{
-    Error, Fingerprint, Identity, Kind, Problem, Profile, Signed, Standing, StudySecret, UploadId,
+    Error, Fingerprint, Identity, Kind, Problem, Profile, Signed, Standing, UploadId,
     job::{AdmissionRequest, Closing},
     model::{Consent, ModelView},
     now,
@@ -39,12 +39,12 @@ fn every_route_turns_away_whoever_has_no_business_there() {
     let (pending, outsider, stranger) =
         (services.pending_owner("Pending"), services.owner("Outsider"), Identity::generate());
     let job = pair.propose();
-    let (case, upload) = (pair.case(job.id), job.uploads[0].id);
+    let (case, upload) = (pair.signed_job(job.id), job.uploads[0].id);
     let key_request = KeyRequest { study: pair.study.id };
     let key: Signed<UploadKey> =
         pair.north.trust_agent().put(&format!("/v1/uploads/{upload}/key"), &key_request).unwrap();
     let (model, interface) = super::queries::small_model();
-    let model = pair.north.publish("risk", &model, interface, None, 1).unwrap().summary.id;
+    let model = pair.north.publish_imported("risk", &model, interface, None, 1).unwrap().summary.id;
     let offer = pair.north.cloud().unwrap().get::<ModelView>(&format!("/v1/models/{model}")).unwrap().offer;
     let (keys, sender) = (outsider.identity().public_keys(), outsider.fingerprint());
     let query = Signed::new(outsider.identity(), Query::new(job.id, sender, &[1, 1], &keys, &keys).unwrap());
@@ -165,13 +165,13 @@ fn only_an_active_owner_can_upload() {
     let services = Consortium::with(&[], &["--standing-seconds=1"]);
     let pair = Pair::new(&services);
     let pending = services.pending_owner("Pending");
-    let upload = |owner: &Client| owner.upload(&pair.study, pair.tables[1].rows(), None, &mut |_| ());
+    let upload = |owner: &Client| pair.tables[1].upload(owner, &pair.study, None);
 
     assert!(refused(Kind::NotActive, upload(&pending)).contains("not activated yet"));
     let key_path = format!("/v1/uploads/{}/key", UploadId([1; 16]));
     refused(Kind::NotActive, pending.trust_agent().put::<String>(&key_path, &KeyRequest { study: pair.study.id }));
     refused(Kind::NotActive, pair.north.invite(&pair.study, &[pending.fingerprint()]));
-    refused(Kind::NotActive, pending.create_study("own", &schema(), &StudySecret::random(), &[]));
+    refused(Kind::NotActive, pending.create_study("own", &schema(), &[]));
     assert_eq!(services.agent.count(sql!("SELECT COUNT(*) FROM upload_keys")), 0);
     assert_eq!(services.cloud.count(sql!("SELECT COUNT(*) FROM uploads")), 0);
 

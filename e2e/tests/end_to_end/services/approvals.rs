@@ -8,7 +8,7 @@ use protocol::{
 use service::sql;
 
 use super::{
-    fixture::{Pair, ROWS, Table, forged, program, schema, settings},
+    fixture::{Pair, ROWS, Table, approve, forged, program, schema, settings},
     harness::{Consortium, refused},
 };
 
@@ -18,10 +18,10 @@ fn the_cloud_on_its_own_refuses_a_missing_or_altered_approval() {
     services.agent.relay.record();
     let pair = Pair::new(&services);
     let (job, other_job) = (pair.propose(), pair.propose());
-    let (genuine, other) = (pair.case(job.id).approvals, pair.case(other_job.id).approvals);
+    let (genuine, other) = (pair.signed_job(job.id).approvals, pair.signed_job(other_job.id).approvals);
     assert_eq!(other_job.earlier.iter().map(|earlier| earlier.id).collect::<Vec<_>>(), [job.id]);
 
-    assert_eq!(pair.north.approve(&job).unwrap().awaiting, [pair.south.fingerprint()]);
+    assert_eq!(approve(&pair.north, &job).unwrap().awaiting, [pair.south.fingerprint()]);
     let by_north = Signed::new(pair.north.identity(), genuine[1].claimed().clone());
     for approval in [&other[1], &genuine[0], &by_north, &forged(&genuine[1], &other[1])] {
         let path = format!("/v1/jobs/{}/approval", job.id);
@@ -33,7 +33,7 @@ fn the_cloud_on_its_own_refuses_a_missing_or_altered_approval() {
     // Nor does it take its own database's word that a job was approved.
     services.cloud.tamper(sql!("UPDATE jobs SET state = 'queued' WHERE id = $1", job.id));
     assert!(pair.failure(&job).contains("South Laboratory"));
-    pair.north.approve(&other_job).unwrap();
+    approve(&pair.north, &other_job).unwrap();
     services.cloud.tamper(sql!(
         "UPDATE recipients SET approval = $2 WHERE job = $1 AND approval IS NULL",
         other_job.id,
@@ -54,7 +54,7 @@ fn the_trust_agent_on_its_own_refuses_a_missing_or_altered_approval() {
     let pair = Pair::new(&services);
     let accomplice = services.owner("Accomplice");
     let (job, other_job) = (pair.propose(), pair.propose());
-    let (case, other) = (pair.case(job.id), pair.case(other_job.id));
+    let (case, other) = (pair.signed_job(job.id), pair.signed_job(other_job.id));
     let join_of = |tables: &[Table]| program(tables, &settings()).join().clone();
     let admit_with = |case: SignedJob, join| {
         services.as_cloud().put::<Admission>(&format!("/v1/jobs/{}", case.terms.id()), &AdmissionRequest { case, join })
@@ -116,7 +116,7 @@ fn an_owner_notices_what_a_server_has_substituted() {
     let view: StudyView = pair.north.cloud().unwrap().get(&format!("/v1/studies/{study}")).unwrap();
     let (charter, genuine) = (&view.membership.charter, &view.membership.invitations[1]);
     let distrusted = |words: &str| match pair.south.study(study) {
-        Err(Error::Untrusted(problem)) => assert!(problem.detail.contains(words), "{problem}"),
+        Err(owner::Error::Protocol(Error::Untrusted(problem))) => assert!(problem.detail.contains(words), "{problem}"),
         other => panic!("{other:?}"),
     };
 
@@ -151,7 +151,7 @@ fn an_owner_notices_what_a_server_has_substituted() {
     let mut chain = pair.south.identity().key_chain();
     chain.successions = services.agent.runtime.context.identity.rotated().key_chain().successions;
     services.agent.tamper(sql!("UPDATE owners SET key_chain = $2 WHERE id = $1", south, sql::Json(chain)));
-    refused(Kind::BadSignature, pair.north.create_study("second", &schema(), &StudySecret::random(), &[south]));
+    refused(Kind::BadSignature, pair.north.create_study("second", &schema(), &[south]));
 }
 
 #[test]
@@ -176,7 +176,7 @@ fn a_job_that_cannot_be_trained_says_why_only_after_approval() {
 
     let unwanted = pair.propose();
     pair.south.cancel(unwanted.id).unwrap();
-    assert!(refused(Kind::Gone, pair.north.approve(&unwanted)).contains("South Laboratory"));
+    assert!(refused(Kind::Gone, approve(&pair.north, &unwanted)).contains("South Laboratory"));
 }
 
 #[test]
@@ -184,9 +184,9 @@ fn an_approval_that_no_longer_stands_shows_no_overlap() {
     let services = Consortium::start();
     let pair = Pair::new(&services);
     let job = pair.propose();
-    pair.south.approve(&job).unwrap();
+    approve(&pair.south, &job).unwrap();
     services.set_standing(&pair.south, protocol::Standing::Suspended);
-    pair.north.approve(&job).unwrap();
+    approve(&pair.north, &job).unwrap();
     assert!(pair.failure(&job).contains("is suspended"));
     assert!(pair.north.job(job.id).unwrap().overlaps.is_none());
 }

@@ -1,7 +1,7 @@
 //! The pages over plain HTTP. `e2e/tests/browser_check.py` drives them in a browser.
 
 use owner::Client;
-use protocol::{Identity, Standing, StudySecret};
+use protocol::{Identity, Standing};
 
 use super::{
     fixture::schema,
@@ -77,7 +77,7 @@ fn the_pages_escape_text_and_obey_only_the_administrators_own_forms() {
     assert_eq!(activate(&mut browser, &token), 303);
     assert_eq!(owner.standing().unwrap(), Standing::Active);
 
-    let study = owner.create_study(MARKUP, &schema(), &StudySecret::random(), &[]).unwrap();
+    let study = owner.create_study(MARKUP, &schema(), &[]).unwrap();
     let mut at_cloud = Browser { service: &services.cloud, cookie: browser.cookie.clone(), site: "same-origin" };
     let page = format!("/console/studies/{}", study.id);
     assert_eq!(at_cloud.get(&page), (303, String::new()));

@@ -3,13 +3,13 @@
 use std::time::Instant;
 
 use backprop::{Join, Outcome, Program, Pseudonym, Settings};
-use owner::{Client, Job, Rows, Study, Upload};
+use owner::{Client, Job, Reviewed, Study, Upload};
 use protocol::{
-    JobId, JobStatus, Signed, StudySecret,
+    JobId, JobStatus, Signed, UploadId,
     job::{Approval, JobView, SignedJob},
     study::StudyView,
 };
-use table::Schema;
+use table::{Cells, Rows, Schema};
 
 use super::harness::Consortium;
 
@@ -53,12 +53,13 @@ impl Table {
         }
     }
 
-    pub fn rows(&self) -> Rows<'_> {
-        Rows { columns: &self.columns, pseudonyms: &self.pseudonyms, codes: &self.codes }
+    pub fn upload(&self, owner: &Client, study: &Study, replaces: Option<UploadId>) -> owner::Result<Upload> {
+        let rows = Rows { pseudonyms: self.pseudonyms.clone(), codes: self.codes.clone() };
+        owner.upload_cells(study, &Cells::from_rows(self.columns.clone(), &rows)?, replaces, &mut |_| ())
     }
 
     pub fn send(&self, owner: &Client, study: &Study) -> Upload {
-        owner.upload(study, self.rows(), None, &mut |_| ()).unwrap()
+        self.upload(owner, study, None).unwrap()
     }
 }
 
@@ -74,8 +75,16 @@ pub fn expected(tables: &[Table], settings: &Settings) -> Outcome {
     backprop::train_clear(&program(tables, settings), &codes, &mut |_| ()).unwrap()
 }
 
+/// Approves by the whole ID. A job that fails at once is left for [`wait`] to find, like one that fails later.
+pub fn approve(owner: &Client, job: &Job) -> owner::Result<JobStatus> {
+    match owner.approve(Reviewed::by_whole_id(job, &job.id.to_string())?) {
+        Err(owner::Error::JobFailedOnApproval { status, .. }) => Ok(*status),
+        result => result,
+    }
+}
+
 /// Waits for a job to end. The deadline only turns a hang into a failure.
-pub fn wait(owner: &Client, job: &Job) -> Result<JobStatus, protocol::Error> {
+pub fn wait(owner: &Client, job: &Job) -> owner::Result<JobStatus> {
     let start = Instant::now();
     owner.wait(job.id, &mut |status| assert!(start.elapsed().as_secs() < 600, "the job is stuck: {status:?}"))
 }
@@ -91,8 +100,7 @@ pub struct Pair {
 impl Pair {
     pub fn new(services: &Consortium) -> Self {
         let (north, south) = (services.owner("North Clinic"), services.owner("South Laboratory"));
-        let study =
-            north.create_study("relapse-trial", &schema(), &StudySecret::random(), &[south.fingerprint()]).unwrap();
+        let study = north.create_study("relapse-trial", &schema(), &[south.fingerprint()]).unwrap();
         Self {
             north,
             south,
@@ -116,7 +124,7 @@ impl Pair {
 
     pub fn approve(&self, job: &Job) {
         for owner in [&self.north, &self.south] {
-            owner.approve(job).unwrap();
+            approve(owner, job).unwrap();
         }
     }
 
@@ -141,7 +149,7 @@ impl Pair {
     }
 
     /// The job's statements with both approvals, which no server has been given.
-    pub fn case(&self, job: JobId) -> SignedJob {
+    pub fn signed_job(&self, job: JobId) -> SignedJob {
         let cloud = self.north.cloud().unwrap();
         let view: StudyView = cloud.get(&format!("/v1/studies/{}", self.study.id)).unwrap();
         let JobView { terms, .. } = cloud.get(&format!("/v1/jobs/{job}")).unwrap();

@@ -37,8 +37,8 @@ pub fn eventually<T>(what: &str, mut answer: impl FnMut() -> Option<T>) -> T {
 
 /// Asserts that a service refused, and returns its words.
 #[track_caller]
-pub fn refused(kind: Kind, result: Result<impl Debug, protocol::Error>) -> String {
-    let error = result.expect_err("the request should have been refused");
+pub fn refused(kind: Kind, result: Result<impl Debug, impl Into<owner::Error>>) -> String {
+    let error = result.map_err(Into::<owner::Error>::into).expect_err("the request should have been refused");
     assert_eq!(error.kind(), Some(kind), "{error}");
     error.to_string()
 }

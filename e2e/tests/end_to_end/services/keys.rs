@@ -7,7 +7,7 @@ use protocol::{Identity, Kind, Standing};
 use service::sql;
 
 use super::{
-    fixture::Pair,
+    fixture::{Pair, approve},
     harness::{Consortium, refused},
 };
 use crate::{PROGRAMS, assert_refused, json_result};
@@ -17,7 +17,7 @@ fn rotation_retires_the_old_key_and_keeps_the_studies() {
     let services = Consortium::with(&[], &["--standing-seconds=0"]);
     let mut pair = Pair::new(&services);
     let stale = pair.propose();
-    pair.south.approve(&stale).unwrap();
+    approve(&pair.south, &stale).unwrap();
     let rotated = |owner: &Client| Client::new(owner.identity().rotated(), services.endpoints()).unwrap();
     let (new, thief) = (rotated(&pair.south), rotated(&pair.south));
     refused(Kind::Unauthenticated, new.studies());
@@ -29,7 +29,7 @@ fn rotation_retires_the_old_key_and_keeps_the_studies() {
     refused(Kind::Unauthenticated, old.standing());
     refused(Kind::Conflict, old.publish_keys());
     refused(Kind::Conflict, thief.publish_keys());
-    pair.north.approve(&stale).unwrap();
+    approve(&pair.north, &stale).unwrap();
     assert!(pair.failure(&stale).contains("has changed its key since it approved"));
 
     assert_eq!(pair.south.study(pair.study.id).unwrap().secret.expose(), pair.study.secret.expose());

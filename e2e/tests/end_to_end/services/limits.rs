@@ -1,12 +1,12 @@
 //! Each stated count is allowed up to its limit and refused past it. Rows are put in behind the services' backs.
 
-use blindprop::elm::RemoteCloud;
 use elm::{
     Cloud, Window,
     wire::{Claim, Letter, Query},
 };
+use owner::agents::RemoteCloud;
 use owner::{Client, Study, Upload};
-use protocol::{Digest, Identity, Kind, Profile, StudySecret, limits};
+use protocol::{Digest, Identity, Kind, Profile, limits};
 use service::sql;
 
 use super::{
@@ -22,12 +22,12 @@ fn fill(service: &Service, count: usize, insert: &str) {
     service.tamper(sql!(format!("WITH RECURSIVE counted(n) AS ({numbers}), filler AS ({named}) {insert}").leak()));
 }
 
-fn create(owner: &Client, name: &str) -> Result<Study, protocol::Error> {
-    owner.create_study(name, &schema(), &StudySecret::random(), &[])
+fn create(owner: &Client, name: &str) -> Result<Study, owner::Error> {
+    owner.create_study(name, &schema(), &[])
 }
 
-fn upload(owner: &Client, study: &Study, rows: std::ops::Range<usize>) -> Result<Upload, protocol::Error> {
-    owner.upload(study, Table::of(&[0, 2], rows).rows(), None, &mut |_| ())
+fn upload(owner: &Client, study: &Study, rows: std::ops::Range<usize>) -> Result<Upload, owner::Error> {
+    Table::of(&[0, 2], rows).upload(owner, study, None)
 }
 
 #[test]
@@ -80,8 +80,8 @@ fn the_cloud_limits_studies_members_uploads_and_models() {
     let models = "INSERT INTO models SELECT '0000000000000000000000000000' || (1000 + n), -n";
     fill(cloud, limits::MODELS - 1, &format!("{models}, '{id}', name, '', NULL FROM filler"));
     let (model, interface) = small_model();
-    owner.publish("the last", &model, interface.clone(), None, 1).unwrap();
-    refused(Kind::OverLimit, owner.publish("one too many", &model, interface, None, 1).map(drop));
+    owner.publish_imported("the last", &model, interface.clone(), None, 1).unwrap();
+    refused(Kind::OverLimit, owner.publish_imported("one too many", &model, interface, None, 1).map(drop));
 }
 
 #[test]

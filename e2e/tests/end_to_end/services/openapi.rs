@@ -36,7 +36,7 @@ fn every_answer_is_one_that_the_openapi_documents_describe() {
     let services = Consortium::with(&["--registrations-per-minute=1000000"], &[]);
     let pair = Pair::new(&services);
     let (job, (model, interface)) = (pair.propose(), small_model());
-    let model = pair.north.publish("risk", &model, interface, None, 1).unwrap().summary.id;
+    let model = pair.north.publish_imported("risk", &model, interface, None, 1).unwrap().summary.id;
     // Made-up IDs are all unknown, so a second pass uses real ones, and leaves their deletion out.
     let (study, upload, job, owner) = (pair.study.id, job.uploads[0].id, job.id, pair.north.fingerprint());
     let real = format!(

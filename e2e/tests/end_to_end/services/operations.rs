@@ -12,13 +12,13 @@ use std::{
 use backprop::Settings;
 use owner::Client;
 use protocol::{
-    Address, Error, Identity, Kind, Profile, Signed, StudySecret, limits,
+    Address, Error, Identity, Kind, Profile, Signed, limits,
     service::{Introduction, PROTOCOL, Role},
 };
 
 use super::{
     faults::{stall_at, waits_because},
-    fixture::{Pair, Table, expected, schema, settings},
+    fixture::{Pair, Table, approve, expected, schema, settings},
     harness::{Consortium, Service, http, refused},
     secrecy::holds,
 };
@@ -84,8 +84,8 @@ fn limits_are_refused_at_once_and_metrics_count_them() {
     socket.read_exact(&mut status).unwrap();
     assert_eq!(&status, b"HTTP/1.1 413");
 
-    let study = owner.create_study("limits", &schema(), &StudySecret::random(), &[]).unwrap();
-    refused(Kind::Conflict, owner.create_study("limits", &schema(), &StudySecret::random(), &[]));
+    let study = owner.create_study("limits", &schema(), &[]).unwrap();
+    refused(Kind::Conflict, owner.create_study("limits", &schema(), &[]));
     let upload = [Table::of(&[0, 2], 0..30).send(&owner, &study).id];
     let huge = Settings { hidden: vec![100_000], ..settings() };
     assert!(owner.propose(&study, &huge, &upload).unwrap_err().to_string().contains("hidden layer"));
@@ -183,7 +183,7 @@ fn a_hundred_owners() {
         });
         let owners = each(&tables, |index, _| services.owner(&format!("Owner {index}")));
         let members: Vec<_> = owners.iter().map(Client::fingerprint).collect();
-        let study = owners[0].create_study("hundred", &schema(), &StudySecret::random(), &members).unwrap();
+        let study = owners[0].create_study("hundred", &schema(), &members).unwrap();
         let uploads = each(&owners, |index, owner| tables[index].send(owner, &owner.study(study.id).unwrap()).id);
         busy.store(false, Ordering::Relaxed);
         (watcher.join().unwrap(), owners, study, uploads)
@@ -199,7 +199,7 @@ fn a_hundred_owners() {
     pair.north.cancel(long.id).unwrap();
     let settings = Settings { batch: 64, epochs: Some(1), ..settings() };
     let job = owners[0].propose(&study, &settings, &uploads).unwrap();
-    each(&owners, |_, owner| owner.approve(&owner.job(job.id).unwrap()).unwrap());
+    each(&owners, |_, owner| approve(owner, &owner.job(job.id).unwrap()).unwrap());
     println!("approved after {:?}", start.elapsed());
     owners[0].wait(job.id, &mut |_| ()).unwrap();
     let expected = expected(&tables, &settings);

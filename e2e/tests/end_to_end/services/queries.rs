@@ -8,7 +8,7 @@ use backprop::{
     predict::{Answer, Keep, Published, Reply},
 };
 use network::{FloatLayer, FloatNetwork, RowFormat, fit};
-use owner::{Client, Job, Model};
+use owner::{Client, Job, Model, Reviewed};
 use protocol::{
     Identity, Kind, Signed, Standing,
     model::{Consent, Interface, Offer, Picture},
@@ -37,7 +37,7 @@ pub fn small_model() -> (Published, Interface) {
 
 fn publish(owner: &Client, job: Option<&Job>, quota: u32) -> Model {
     let (model, interface) = small_model();
-    owner.publish("risk", &model, interface, job, quota).unwrap()
+    owner.publish_imported("risk", &model, interface, job, quota).unwrap()
 }
 
 #[test]
@@ -190,15 +190,15 @@ fn weights_wait_for_consent(services: &Consortium, Pair { north, south, .. }: &P
         forged(&consent(south.identity()), &consent(north.identity()))
     ));
     let (model, interface) = small_model();
-    assert!(north.publish("risk", &model, interface, Some(job), 4).is_err() && weights() == 0);
+    assert!(north.publish_imported("risk", &model, interface, Some(job), 4).is_err() && weights() == 0);
 
     // Nor does a consent count once its key is retired.
-    south.consent(&south.model(id).unwrap()).unwrap();
+    south.consent(Reviewed::by_whole_id(&south.model(id).unwrap(), &id.to_string()).unwrap()).unwrap();
     let south = Client::new(south.identity().rotated(), services.endpoints()).unwrap();
     south.publish_keys().unwrap();
     assert!(!publish(north, Some(job), 4).summary.live && weights() == 0);
 
-    south.consent(&south.model(id).unwrap()).unwrap();
+    south.consent(Reviewed::by_whole_id(&south.model(id).unwrap(), &id.to_string()).unwrap()).unwrap();
     assert!(publish(north, Some(job), 4).summary.live && weights() == 1);
     south.withdraw_model(id).unwrap();
     assert_eq!(weights(), 0);

@@ -12,11 +12,11 @@ use backprop::{
     predict::{Answer, Keep, Reply},
 };
 use owner::{Client, Endpoints};
-use protocol::{Identity, JobState, StudySecret, secret_file};
+use protocol::{Identity, JobState, secret_file};
 use service::{Storage, sql};
 
 use super::{
-    fixture::{Pair, ROWS, Table, expected, schema, settings, wait},
+    fixture::{Pair, ROWS, Table, approve, expected, schema, settings, wait},
     harness::{Consortium, eventually},
     queries::small_model,
 };
@@ -106,11 +106,11 @@ fn ask_kept(owner: &Client, job: &owner::Job) -> String {
 
 fn write_models(pair: &Pair, fixture: &Path) {
     let (owner, (model, interface)) = (&pair.north, small_model());
-    owner.publish("risk", &model, interface, None, 10).unwrap();
-    let study = owner.create_study("kept", &schema(), &StudySecret::random(), &[]).unwrap();
+    owner.publish_imported("risk", &model, interface, None, 10).unwrap();
+    let study = owner.create_study("kept", &schema(), &[]).unwrap();
     let settings = Settings { keep: Some(Keep { answer: Answer::Probabilities, quota: 10 }), ..settings() };
     let job = owner.propose(&study, &settings, &[Table::of(&[0, 1, 2], 0..ROWS).send(owner, &study).id]).unwrap();
-    owner.approve(&job).unwrap();
+    approve(owner, &job).unwrap();
     wait(owner, &job).unwrap();
     secret_file::create(&fixture.join("kept.txt"), ask_kept(owner, &job).as_bytes()).unwrap();
     fs::write(fixture.join("audit.json"), serde_json::to_vec(&owner.audit_log().unwrap()).unwrap()).unwrap();

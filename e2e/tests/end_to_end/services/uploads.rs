@@ -17,7 +17,7 @@ use service::sql;
 use twoparty::upload::Encryptor;
 
 use super::{
-    fixture::{Pair, ROWS, Table, settings},
+    fixture::{Pair, ROWS, Table, approve, settings},
     harness::{Consortium, eventually, refused},
 };
 
@@ -131,7 +131,7 @@ fn a_ciphertext_copied_into_another_upload_does_not_open() {
     copy.send(0, &envelope).unwrap();
     copy.finish(&envelope).unwrap();
     let job = pair.south.propose(&pair.study, &settings(), &[copy.outline.id]).unwrap();
-    pair.south.approve(&job).unwrap();
+    approve(&pair.south, &job).unwrap();
 
     let failure = pair.failure(&job);
     assert!(
@@ -211,7 +211,7 @@ fn a_withdrawal_destroys_the_data_its_keys_and_what_was_prepared() {
     // A replacement withdraws too, and the same rows can come back under a new key.
     let again = pair.tables[1].send(&pair.south, &pair.study);
     let study = pair.north.study(pair.study.id).unwrap();
-    let newer = pair.north.upload(&study, Table::of(&[0, 2], 0..ROWS + 1).rows(), Some(norths), &mut |_| ()).unwrap();
+    let newer = Table::of(&[0, 2], 0..ROWS + 1).upload(&pair.north, &study, Some(norths)).unwrap();
     assert_ne!(again.id, souths);
     assert_eq!(pair.south.study(study.id).unwrap().uploads, [again, newer]);
     assert_eq!(agent.count(sql!("SELECT COUNT(seed) FROM upload_keys")), 2);

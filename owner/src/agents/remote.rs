@@ -1,8 +1,9 @@
 //! The cloud's routes for split agents.
 
 use elm::{Result, wire::Claim};
-use owner::Client;
 use protocol::{Digest, Fingerprint, Remote};
+
+use crate::client::Client;
 
 /// The real cloud, called as one owner.
 pub struct RemoteCloud<'a>(&'a Remote);
@@ -14,8 +15,8 @@ impl<'a> RemoteCloud<'a> {
     }
 }
 
-/// Each call may be repeated if its answer is lost. A query then shows the cloud the same bytes, and a claim only
-/// wastes pads.
+/// Each call is safe to repeat if its answer is lost: a repeated query shows the cloud the same bytes, and a repeated
+/// claim only wastes pads.
 impl elm::Cloud for RemoteCloud<'_> {
     fn multiply(&self, query: &[u8]) -> Result<Vec<u8>> {
         Ok(self.0.call_bytes("POST", "/v1/elm/queries", query)?)

@@ -2,32 +2,36 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail, ensure};
-use clap::Args;
 use protocol::model::Picture;
-use table::{Binding, FileError, Oddities, Row, Schema, Table, Value, category_code};
+use table::{Binding, Oddities, ReadOptions, Row, Schema, Table, Value, category_code};
 
-use super::images::{self, ImageArgs};
-use crate::options::ReadArgs;
-use crate::ui::Ui;
+use super::images;
+use crate::error::{Error, Result, Within, require};
+use crate::events::{Event, Observer};
+use crate::files::skipped_totals;
 
 /// In a file with more columns than an imported model has inputs, a column with one of these names is no input.
 const ID_NAME: &str = "id";
 const LABEL_NAMES: [&str; 4] = ["label", "class", "target", "y"];
 
 /// How files become rows.
-#[derive(Args, Clone, Debug, Default)]
-pub struct RowArgs {
-    /// For an imported model: columns of the file that are not inputs
-    #[arg(long, value_name = "COL,COL", value_delimiter = ',')]
-    ignore: Vec<String>,
-    /// Treat the model's columns that the file lacks as empty
-    #[arg(long)]
-    pub(super) allow_absent: bool,
-    #[command(flatten)]
-    pub(super) images: ImageArgs,
-    #[command(flatten)]
-    read: ReadArgs,
+#[derive(Clone, Debug, Default)]
+pub struct RowOptions {
+    /// For an imported model: columns of the file that are not inputs.
+    pub ignore: Vec<String>,
+    /// Treat the model's columns that the file lacks as empty.
+    pub allow_absent: bool,
+    /// How an image becomes a row, where that is not as the model says.
+    pub picture: Picture,
+    /// How to read a table.
+    pub read: ReadOptions,
+}
+
+impl RowOptions {
+    /// What these options say of images, and otherwise what the `model` does.
+    pub(super) fn picture_over(&self, model: Picture) -> Picture {
+        Picture { size: self.picture.size.or(model.size), pixels: self.picture.pixels.or(model.pixels) }
+    }
 }
 
 /// What a model takes.
@@ -57,8 +61,6 @@ pub(super) struct Rows<'a> {
 
 type Visit<'v> = &'v mut dyn FnMut(Option<&str>, &[f64]) -> Result<()>;
 
-const CLAMP: &str = "correct it, or pass --clamp to use the nearest end of the range";
-
 impl Columns<'_> {
     fn width(self) -> usize {
         match self {
@@ -86,15 +88,15 @@ impl Columns<'_> {
         match self {
             Self::Schema(schema) => {
                 let column = &schema.inputs()[index];
-                let axis = column.kind.axis().with_context(|| {
-                    format!("the model takes no images: its column {:?} is not a number", column.name)
+                let axis = column.kind.axis().ok_or_else(|| {
+                    Error::Invalid(format!("the model takes no images: its column {:?} is not a number", column.name))
                 })?;
                 // A pixel that was always dark in training has a narrow range.
                 Ok(axis.clamped_code(value).into())
             }
             Self::Ranges(ranges) if !(ranges[index][0]..=ranges[index][1]).contains(&value) => {
                 let [low, high] = ranges[index];
-                bail!("the model takes values from {low} to {high}, not {value}; pass --pixels BLACK,WHITE")
+                Err(Error::PixelOutOfRange { low, high, value })
             }
             _ => Ok(value),
         }
@@ -103,12 +105,16 @@ impl Columns<'_> {
 
 /// Refuses a table that lacks some of a model's columns, unless that is allowed.
 pub(super) fn require_present(table: &Table, absent: &[&str], allow_absent: bool) -> Result<()> {
-    let remedy = "add them, or pass --allow-absent to treat them as empty";
-    ensure!(
-        absent.is_empty() || allow_absent,
-        table.fault(format_args!("it lacks the model's columns {absent:?}; {remedy}"))
-    );
+    let fault = || table.fault(format_args!("it lacks the model's columns {absent:?}"));
+    require!(absent.is_empty() || allow_absent, Error::AbsentColumns(fault()));
     Ok(())
+}
+
+/// [`Table::each_row`] for a visitor with this crate's errors. Returns the note on a skipped line of totals.
+pub(super) fn each_row(table: &Table, mut visit: impl FnMut(Row) -> Result<()>) -> Result<Option<String>> {
+    let mut stopped = None;
+    let outcome = table.each_row(|row| visit(row).map_err(|cause| table.fault(&*stopped.insert(cause))));
+    Ok(stopped.map_or(Ok(outcome), Err)??.map(skipped_totals))
 }
 
 /// The places of an ID and of `width` inputs.
@@ -129,48 +135,46 @@ fn places(table: &Table, width: usize, ignore: &[String]) -> Result<(Option<usiz
     for name in LABEL_NAMES {
         drop_if_spare(table.find(name)?);
     }
-    if places.len() != width {
-        let remedy = if places.len() > width {
-            "name those that are not inputs with --ignore"
-        } else {
-            "give every input, in order"
-        };
-        bail!(table.fault(format_args!("it has {} columns where the model takes {width}; {remedy}", places.len())));
-    }
+    let mismatch = format!("it has {} columns where the model takes {width}", places.len());
+    require!(places.len() <= width, Error::SpareColumns(table.fault(&mismatch)));
+    require!(places.len() == width, table.fault(format_args!("{mismatch}; give every input, in order")));
     Ok((id, places))
 }
 
 impl<'a> Rows<'a> {
     /// Opens one table, or reads any number of images.
-    pub fn open(files: &[PathBuf], columns: Columns<'a>, picture: Picture, args: &RowArgs, ui: Ui) -> Result<Self> {
-        let allow_absent = args.allow_absent;
+    pub fn open(
+        files: &[PathBuf],
+        columns: Columns<'a>,
+        picture: Picture,
+        options: &RowOptions,
+        observer: &dyn Observer,
+    ) -> Result<Self> {
+        let allow_absent = options.allow_absent;
         if let Some(file) = files.iter().find(|file| !images::is_image(file)) {
-            ensure!(
+            require!(
                 files.len() == 1,
                 "{} is no image; give one table, or any number of PNG and JPEG files",
                 file.display()
             );
             let schema = if let Columns::Schema(schema) = columns { Some(schema) } else { None };
-            let table = args.read.open(file, schema)?;
+            let table = Table::open(file, &options.read, schema)?;
             let (id, places) = match schema {
                 Some(schema) => (Binding::new(&table, schema)?.id(), Vec::new()),
-                None => places(&table, columns.width(), &args.ignore)?,
+                None => places(&table, columns.width(), &options.ignore)?,
             };
             return Ok(Self { columns, source: Source::Table(table.into(), id, places), allow_absent, pixels: None });
         }
-        let picture = args.images.over(picture);
-        let size @ [width, height] = images::size(picture, columns.width())?;
-        let pixels @ [black, white] = picture
-            .pixels
-            .or(columns.pixels())
-            .context("the model does not say how it takes images; pass --pixels BLACK,WHITE")?;
+        let picture = options.picture_over(picture);
+        let size = images::size(picture, columns.width())?;
+        let pixels @ [black, white] = picture.pixels.or(columns.pixels()).ok_or(Error::UnknownPixels)?;
         let row = |path: &PathBuf| {
             let values = images::read(path, size)?.into_iter().map(|grey| black + (white - black) * f64::from(grey));
             let row = values.enumerate().map(|(index, value)| columns.pixel(index, value)).collect::<Result<_>>();
-            Ok((path.display().to_string(), row.with_context(|| path.display().to_string())?))
+            Ok((path.display().to_string(), row.within(|| path.display().to_string())?))
         };
         let source = Source::Images(files.iter().map(row).collect::<Result<_>>()?);
-        ui.note(format_args!("Read as {width}x{height} grey pixels, with black as {black} and white as {white}."));
+        observer.on(Event::ImagesRead { size, pixels });
         Ok(Self { columns, source, allow_absent, pixels: Some(pixels) })
     }
 
@@ -197,16 +201,15 @@ impl<'a> Rows<'a> {
         };
         let binding =
             if let Columns::Schema(schema) = self.columns { Some((self.bind(table, schema)?, schema)) } else { None };
-        let (mut replaced, mut stopped) = (Oddities::default(), None);
-        let outcome = table.each_row(|row| {
+        let mut replaced = Oddities::default();
+        let totals = each_row(table, |row| {
             let value = |input: usize| match &binding {
                 Some((binding, schema)) => code(binding, schema, row, input, clamp, &mut replaced),
                 None => self.number(table, row, (input, places[input]), clamp, &mut replaced),
             };
             let values = (0..self.columns.width()).map(value).collect::<Result<Vec<_>, _>>()?;
-            visit(id.map(|id| row.cell(id)), &values).map_err(|cause| table.fault(&*stopped.insert(cause)))
-        });
-        let totals = stopped.map_or(Ok(outcome), Err)??.map(crate::check::skipped_totals);
+            visit(id.map(|id| row.cell(id)), &values)
+        })?;
         Ok(replaced.warnings().into_iter().chain(totals).collect())
     }
 
@@ -222,7 +225,7 @@ impl<'a> Rows<'a> {
         (input, place): (usize, usize),
         clamp: bool,
         replaced: &mut Oddities,
-    ) -> Result<f64, FileError> {
+    ) -> Result<f64> {
         let (text, fault) = (row.cell(place), |message: String| table.fault_at(row.line, place, message));
         let number = table.number(place, text).map_err(|message| table.fault_at(row.line, place, message))?;
         let number = number.ok_or_else(|| {
@@ -233,7 +236,7 @@ impl<'a> Rows<'a> {
         if !(low..=high).contains(&number) {
             let outside = |then| fault(format!("{number} is outside the model's range of {low} to {high}; {then}"));
             if !clamp {
-                return Err(outside(CLAMP));
+                return Err(Error::OutOfRange(outside("correct it")));
             }
             replaced.note(input, || outside("it is clamped"));
         }
@@ -248,7 +251,7 @@ fn code(
     input: usize,
     clamp: bool,
     replaced: &mut Oddities,
-) -> Result<f64, FileError> {
+) -> Result<f64> {
     let mut replace = |then, code: u16| {
         replaced.note(input, || binding.outside(row, input, then));
         code
@@ -257,7 +260,7 @@ fn code(
         (Value::Number(number), Some(axis)) => match axis.code(number) {
             Some(code) => code,
             None if clamp => replace("it is clamped", axis.clamped_code(number)),
-            None => return Err(binding.outside(row, input, CLAMP)),
+            None => return Err(Error::OutOfRange(binding.outside(row, input, "correct it"))),
         },
         (Value::Category(index) | Value::Unlisted(Some(index)), _) => category_code(index),
         (Value::Unlisted(None), _) => replace("it counts as an empty cell", 0),

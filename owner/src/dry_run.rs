@@ -2,13 +2,42 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, anyhow, ensure};
 use backprop::{Join, Program, Settings, train_clear};
 use network::Contribution;
+use protocol::StudySecret;
 use table::{Cells, OutOfRange, Pseudonyms, Schema, SchemaOptions, Table};
 
+use crate::error::{Error, Result, require};
+use crate::events::{Event, Observer, Work, during};
+use crate::files::{EncodeOptions, GivenSchema, SchemaDraft, open_all};
 use crate::trained::{Origin, Trained};
-use crate::ui::{Meter, Ui};
+
+/// How to do a dry run.
+#[derive(Clone, Debug, Default)]
+pub struct DryRunOptions {
+    /// The schema. Without one, it is drafted from the files.
+    pub schema: Option<GivenSchema>,
+    /// What a drafted schema should hold.
+    pub columns: SchemaOptions,
+    /// The network and how it is trained.
+    pub settings: Settings,
+    /// How the files become cells.
+    pub encode: EncodeOptions,
+}
+
+/// Trains on `files`, joined as if each were one owner's.
+pub fn run(files: &[PathBuf], options: &DryRunOptions, observer: &dyn Observer) -> Result<Trained> {
+    let (given, settings) = (options.schema.as_ref(), &options.settings);
+    let tables = open_all(files, &options.encode.read, given.map(|given| &given.schema))?;
+    let schema = match given {
+        Some(given) => given.schema.clone(),
+        None => SchemaDraft::from_tables(&tables, &options.columns, observer)?.schema,
+    };
+    let stand_in = study_secret(settings.seed);
+    let secret = given.and_then(|given| given.secret.as_ref()).map_or(&stand_in, StudySecret::expose);
+    let holdings = hold_under(secret, &tables, &schema, settings.seed, options.encode.out_of_range, observer)?;
+    train(&title(files), &schema, settings, &holdings, observer)
+}
 
 /// One owner's cells.
 pub struct Holding {
@@ -33,31 +62,31 @@ pub fn title(files: &[PathBuf]) -> String {
     files.iter().map(|file| file.file_name().unwrap_or_default().to_string_lossy()).collect::<Vec<_>>().join(", ")
 }
 
-/// Drafts a schema from `tables`, and says what it decided.
-pub fn infer_schema(tables: &[Table], wishes: &SchemaOptions, ui: Ui) -> Result<Schema> {
-    let proposal = ui.while_busy("Reading", || table::propose(tables, wishes))?;
-    proposal.notes.iter().for_each(|note| ui.note(note.worded(crate::file_remedy::flag)));
-    Ok(proposal.schema)
-}
-
 /// Checks and encodes each table as one owner's, in a row order that follows from `seed`.
-pub fn hold(tables: &[Table], schema: &Schema, seed: u64, out_of_range: OutOfRange, ui: Ui) -> Result<Vec<Holding>> {
-    hold_under(&study_secret(seed), tables, schema, seed, out_of_range, ui)
+pub fn hold(
+    tables: &[Table],
+    schema: &Schema,
+    seed: u64,
+    out_of_range: OutOfRange,
+    observer: &dyn Observer,
+) -> Result<Vec<Holding>> {
+    hold_under(&study_secret(seed), tables, schema, seed, out_of_range, observer)
 }
 
 /// The same under a real study's secret, which orders rows with IDs as that study's jobs do.
-pub fn hold_under(
+fn hold_under(
     secret: &[u8; 32],
     tables: &[Table],
     schema: &Schema,
     seed: u64,
     out_of_range: OutOfRange,
-    ui: Ui,
+    observer: &dyn Observer,
 ) -> Result<Vec<Holding>> {
     let holdings = tables.iter().enumerate().map(|(index, table)| {
         let pseudonyms = Pseudonyms::new(secret, &from_seed(seed, &format!("file {index}")));
-        let (cells, check) = ui.while_busy("Checking", || table::encode(table, schema, &pseudonyms, out_of_range))?;
-        crate::check::tell_changes(table.name(), &check, ui);
+        let (cells, check) =
+            during(observer, Work::Checking, || table::encode(table, schema, &pseudonyms, out_of_range))?;
+        observer.on(Event::CheckedPart { file: table.name(), check: &check });
         Ok(Holding { name: table.name().into(), cells })
     });
     holdings.collect()
@@ -66,7 +95,7 @@ pub fn hold_under(
 /// Joins the holdings, and refuses a job that the servers would refuse before they train.
 pub fn program(schema: &Schema, settings: &Settings, holdings: &[Holding]) -> Result<Program> {
     let has_label = holdings.iter().any(|holding| holding.cells.columns().contains(&schema.inputs().len()));
-    ensure!(
+    require!(
         has_label,
         "no file has the label {:?}, so there is nothing to learn; add one that does",
         schema.label().name
@@ -77,23 +106,31 @@ pub fn program(schema: &Schema, settings: &Settings, holdings: &[Holding]) -> Re
         holdings.iter().zip(&pseudonyms).map(|(held, rows)| (held.cells.columns(), &rows[..])).collect();
     Join::new(&schema.layout(), settings.rows, &uploads)
         .and_then(|join| Program::new(schema.layout(), settings.clone(), join))
-        .map_err(|error| named(&error, holdings))
+        .map_err(|error| named(error, holdings))
 }
 
-fn named(error: &backprop::Error, holdings: &[Holding]) -> anyhow::Error {
+/// Names the holding that an error is about, if it is about one.
+fn named(error: backprop::Error, holdings: &[Holding]) -> Error {
     match error.upload().and_then(|upload| holdings.get(upload)) {
-        Some(holding) => anyhow!("{}: {error}", holding.name),
-        None => anyhow!("{error}"),
+        Some(holding) => Error::Within { context: holding.name.clone(), source: error.into() },
+        None => error.into(),
     }
 }
 
 /// Gives, bit for bit, the model of an encrypted job on the same holdings in the same order.
-pub fn train(title: &str, schema: &Schema, settings: &Settings, holdings: &[Holding], ui: Ui) -> Result<Trained> {
+pub fn train(
+    title: &str,
+    schema: &Schema,
+    settings: &Settings,
+    holdings: &[Holding],
+    observer: &dyn Observer,
+) -> Result<Trained> {
     let program = program(schema, settings, holdings)?;
     let codes = holdings.iter().map(|holding| Ok(holding.cells.read(0..holding.cells.rows())?.codes));
-    let mut meter = Meter::new(ui);
-    let outcome = train_clear(&program, &codes.collect::<Result<Vec<_>>>()?, &mut |progress| meter.training(progress));
-    let outcome = outcome.map_err(|error| named(&error, holdings))?;
+    let codes = codes.collect::<Result<Vec<_>>>()?;
+    let mut report = |progress| observer.on(Event::Training(progress));
+    let outcome = during(observer, Work::Training, || train_clear(&program, &codes, &mut report));
+    let outcome = outcome.map_err(|error| named(error, holdings))?;
 
     let contribution = |Holding { name, cells }: &Holding| Contribution {
         owner: name.clone(),

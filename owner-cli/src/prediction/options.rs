@@ -1,0 +1,96 @@
+//! The flags of prediction, which the commands and the demo share.
+
+use std::path::PathBuf;
+
+use backprop::predict::Answer;
+use clap::Args;
+use owner::prediction::{FitOptions, QueryOptions, RowOptions};
+use protocol::model::Picture;
+
+use crate::options::ReadArgs;
+
+/// How files become rows.
+#[derive(Args, Clone, Debug, Default)]
+pub struct RowArgs {
+    /// For an imported model: columns of the file that are not inputs
+    #[arg(long, value_name = "COL,COL", value_delimiter = ',')]
+    ignore: Vec<String>,
+    /// Treat the model's columns that the file lacks as empty
+    #[arg(long)]
+    allow_absent: bool,
+    #[command(flatten)]
+    images: ImageArgs,
+    #[command(flatten)]
+    read: ReadArgs,
+}
+
+impl RowArgs {
+    /// The flags as the library's options.
+    pub fn options(&self) -> RowOptions {
+        let picture = Picture { size: self.images.image, pixels: self.images.pixels };
+        RowOptions { ignore: self.ignore.clone(), allow_absent: self.allow_absent, picture, read: self.read.options() }
+    }
+}
+
+/// How a model is brought into fixed point.
+#[derive(Args, Clone, Debug)]
+pub struct FitArgs {
+    /// What a classifier tells each query
+    #[arg(long, default_value_t)]
+    answer: Answer,
+    /// A table or images like those that queries will bring. They stay on this machine
+    #[arg(long, value_name = "FILE", num_args = 1..)]
+    calibrate: Vec<PathBuf>,
+    /// For an imported model: the values that every input may have [default: from the calibration, or -8,8]
+    #[arg(long, value_name = "LOW,HIGH", allow_hyphen_values = true, value_parser = ends)]
+    range: Option<[f64; 2]>,
+}
+
+impl FitArgs {
+    /// The flags as the library's options.
+    pub fn options(&self) -> FitOptions {
+        let Self { answer, calibrate, range } = self.clone();
+        FitOptions { answer, calibrate, range, calibrates_on_queries: false }
+    }
+}
+
+/// How files become a query.
+#[derive(Args, Clone, Debug, Default)]
+pub struct QueryArgs {
+    /// Use the nearest end of the model's range for a number outside it
+    #[arg(long)]
+    clamp: bool,
+    /// How to read the files.
+    #[command(flatten)]
+    rows: RowArgs,
+}
+
+impl QueryArgs {
+    /// The flags as the library's options.
+    pub fn options(&self) -> QueryOptions {
+        QueryOptions { clamp: self.clamp, rows: self.rows.options() }
+    }
+}
+
+/// How an image becomes a row.
+#[derive(Args, Clone, Debug, Default)]
+#[command(next_help_heading = "Images")]
+struct ImageArgs {
+    /// The size that images are scaled to [default: the model's, or a square]
+    #[arg(long, value_name = "WIDTHxHEIGHT", value_parser = |text: &str| pair::<u32>(text, 'x'))]
+    image: Option<[u32; 2]>,
+    /// The values of black and of white that the model was trained on [default: the model's, or 0,1]
+    #[arg(long, value_name = "BLACK,WHITE", allow_hyphen_values = true, value_parser = ends)]
+    pixels: Option<[f64; 2]>,
+}
+
+fn pair<T: std::str::FromStr>(text: &str, separator: char) -> Result<[T; 2], String> {
+    let parts = text.split_once(separator).and_then(|(a, b)| Some([a.trim().parse().ok()?, b.trim().parse().ok()?]));
+    parts.ok_or_else(|| format!("give two numbers with `{separator}` between them"))
+}
+
+/// Two different numbers.
+fn ends(text: &str) -> Result<[f64; 2], String> {
+    let [first, second] = pair::<f64>(text, ',')?;
+    (first - second).is_normal().then_some([first, second]).ok_or_else(|| "give two different numbers".into())
+}

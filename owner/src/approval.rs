@@ -1,0 +1,86 @@
+//! The one rule for approving a job or a model's offer: it was shown to the owner, or named by its whole ID.
+
+use std::str::FromStr;
+
+use protocol::job::Approval;
+use protocol::model::Consent;
+use protocol::{JobId, JobState, JobStatus, ModelId, Signed};
+
+use crate::client::Client;
+use crate::client::jobs::{Job, tidy};
+use crate::client::models::Model;
+use crate::error::{Error, Result, require};
+use crate::review;
+
+/// A job or a model's offer.
+pub trait Approvable {
+    /// An ID that is a hash of everything that an approval covers.
+    type Id: FromStr + PartialEq;
+
+    /// Its ID.
+    fn id(&self) -> Self::Id;
+
+    /// The refusal of a name that is less than the whole ID.
+    fn needs_whole_id(&self) -> Error;
+}
+
+impl Approvable for Job {
+    type Id = JobId;
+
+    fn id(&self) -> JobId {
+        self.id
+    }
+
+    fn needs_whole_id(&self) -> Error {
+        Error::NeedsWholeJobId(self.id)
+    }
+}
+
+impl Approvable for Model {
+    type Id = ModelId;
+
+    fn id(&self) -> ModelId {
+        self.summary.id
+    }
+
+    fn needs_whole_id(&self) -> Error {
+        Error::NeedsWholeModelId(self.summary.id)
+    }
+}
+
+/// Evidence that the owner means exactly this job or offer. Approving takes nothing else.
+pub struct Reviewed<'a, T>(&'a T);
+
+impl<'a, T: Approvable> Reviewed<'a, T> {
+    /// `ask` shows `subject` to the owner, and fails unless the owner agrees.
+    pub fn by_asking<E>(subject: &'a T, ask: impl FnOnce(&T) -> Result<(), E>) -> Result<Self, E> {
+        ask(subject).map(|()| Self(subject))
+    }
+
+    /// For unattended approval, where the owner has `given` the ID of something that it reviewed earlier.
+    ///
+    /// A name or a prefix is refused, because another member can make it stand for something else.
+    pub fn by_whole_id(subject: &'a T, given: &str) -> Result<Self> {
+        require!(given.parse().ok() == Some(subject.id()), subject.needs_whole_id());
+        Ok(Self(subject))
+    }
+}
+
+impl Client {
+    /// Consents to exactly this job. It starts when the last contributor has done so.
+    pub fn approve(&self, Reviewed(job): Reviewed<Job>) -> Result<JobStatus> {
+        let approval = Signed::new(self.identity(), Approval { terms: job.terms, owner: self.fingerprint() });
+        let status = tidy(self.cloud()?.put(&format!("/v1/jobs/{}/approval", job.id), &approval)?);
+        if status.state == JobState::Failed {
+            let state = review::state(&job.study, &status);
+            return Err(Error::JobFailedOnApproval { job: job.id, state, status: status.into() });
+        }
+        Ok(status)
+    }
+
+    /// As a contributor to its job, lets the cloud see a model and answer queries as offered.
+    pub fn consent(&self, Reviewed(model): Reviewed<Model>) -> Result<()> {
+        let consent = Signed::new(self.identity(), Consent { offer: model.digest, owner: self.fingerprint() });
+        Ok(self.cloud()?.put(&format!("/v1/models/{}/consent", model.summary.id), &consent)?)
+    }
+}

@@ -1,0 +1,83 @@
+//! Registering with the trust agent, and changing keys.
+
+use std::path::{Path, PathBuf};
+
+use protocol::service::Role;
+use protocol::{Address, Fingerprint, Kind, Profile, PublicKeys, Standing};
+
+use crate::client::{Client, Endpoints};
+use crate::error::{Error, Result, Within};
+use crate::home::Home;
+
+/// Who registers, and where.
+#[derive(Clone, Debug, Default)]
+pub struct RegisterOptions {
+    /// The name that other members see.
+    pub organisation: String,
+    /// How the administrator can reach the owner.
+    pub contact: String,
+    /// The trust agent's URL.
+    pub trust_agent: String,
+    /// The cloud's URL.
+    pub cloud: String,
+    /// The fingerprint that the trust agent must have. By default the one pinned earlier, or else the one it shows.
+    pub trust_agent_key: Option<Fingerprint>,
+    /// The trust agent's certificate, if no public authority signed it.
+    pub trust_agent_ca: Option<PathBuf>,
+    /// The cloud's certificate, if no public authority signed it.
+    pub cloud_ca: Option<PathBuf>,
+}
+
+/// The result of registering.
+#[derive(Clone, Copy, Debug)]
+pub struct Registration {
+    /// The owner's fingerprint.
+    pub fingerprint: Fingerprint,
+    /// The administrator's decision so far.
+    pub standing: Standing,
+    /// The trust agent's pinned key.
+    pub trust_agent_key: Fingerprint,
+    /// Whether that key was taken on trust, so that the owner should confirm it with the administrator.
+    pub is_first_contact: bool,
+}
+
+impl Home {
+    /// Makes a key if there is none, and applies to the trust agent's administrator.
+    ///
+    /// Nothing is stored until both services have answered.
+    pub fn register(&self, options: &RegisterOptions) -> Result<Registration> {
+        let profile = Profile { organisation: options.organisation.clone(), contact: options.contact.clone() };
+        profile.check().map_err(Error::invalid)?;
+        let trust_agent = address(&options.trust_agent, options.trust_agent_ca.as_deref())?;
+        let cloud = address(&options.cloud, options.cloud_ca.as_deref())?;
+        let pinned = options.trust_agent_key.or(self.endpoints()?.map(|earlier| earlier.trust_agent_key));
+        let endpoints = Endpoints::discover(trust_agent, cloud, pinned)?;
+        endpoints.cloud.introduce(Role::Cloud)?;
+
+        let client = Client::new(self.identity()?, endpoints.clone())?;
+        let (standing, trust_agent_key) = (client.register(&profile)?, endpoints.trust_agent_key);
+        self.save_endpoints(endpoints)?;
+        let (fingerprint, is_first_contact) = (client.fingerprint(), pinned.is_none());
+        Ok(Registration { fingerprint, standing, trust_agent_key, is_first_contact })
+    }
+
+    /// Changes to a new key, or finishes a change that was interrupted. Returns the keys now in use.
+    pub fn rotate_key(&self) -> Result<PublicKeys> {
+        let mut client = self.client()?;
+        // After an interrupted rotation, the file holds a key that the trust agent does not know yet.
+        let interrupted = client.standing().is_err_and(|error| error.kind() == Some(Kind::Unauthenticated));
+        if !interrupted {
+            // Changes nothing yet, but fails before the file is touched if this owner may not rotate.
+            client.publish_keys()?;
+            client.identity().rotated().save_rotated(&self.key_path()?)?;
+            client = self.client()?;
+        }
+        client.publish_keys().map_err(|cause| Error::RotationUnfinished(cause.into()))?;
+        Ok(client.identity().public_keys())
+    }
+}
+
+fn address(url: &str, certificate: Option<&Path>) -> Result<Address> {
+    let read = |path: &Path| std::fs::read_to_string(path).within(|| format!("cannot read {}", path.display()));
+    Ok(Address::new(url, certificate.map(read).transpose()?)?)
+}
