@@ -7,6 +7,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use backprop::Settings;
 use blindprop_owner::files::SchemaDraft;
 use blindprop_owner::{Client, Error, Home, RegisterOptions, Result, Reviewed, Silent, Summary, UploadOptions};
 
@@ -15,12 +16,19 @@ fn main() -> Result<()> {
     let [trust_agent, cloud, north, south, folder] = &arguments[..] else {
         return Err(Error::Invalid("give the trust agent's URL, the cloud's URL, two files and a folder".into()));
     };
-    let summary = train(trust_agent, cloud, &[north.into(), south.into()], Path::new(folder))?;
+    let summary = train(trust_agent, cloud, &[north.into(), south.into()], &Settings::default(), Path::new(folder))?;
     println!("Saved model {} in {folder}.", summary.model_sha256);
     Ok(())
 }
 
-fn train(trust_agent: &str, cloud: &str, files: &[PathBuf; 2], folder: &Path) -> Result<Summary> {
+/// Takes both owners from registering to the model, which is saved in `folder` beside their keys.
+pub fn train(
+    trust_agent: &str,
+    cloud: &str,
+    files: &[PathBuf; 2],
+    settings: &Settings,
+    folder: &Path,
+) -> Result<Summary> {
     let register = |name: &str| -> Result<Client> {
         let home = Home::new(Some(folder.join(name)));
         let (organisation, contact) = (name.into(), "this example".into());
@@ -42,7 +50,7 @@ fn train(trust_agent: &str, cloud: &str, files: &[PathBuf; 2], folder: &Path) ->
         owner.upload_file(&owner.study(study)?, file, &UploadOptions::default(), &Silent)?;
     }
 
-    let id = north.propose_on(&north.study(study)?, &Default::default(), &[])?.id.to_string();
+    let id = north.propose_on(&north.study(study)?, settings, &[])?.id.to_string();
     for owner in owners {
         owner.approve(Reviewed::by_whole_id(&owner.find_job(&id)?, &id)?)?;
     }

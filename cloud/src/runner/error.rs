@@ -32,6 +32,7 @@ impl From<HttpError> for AttemptError {
 
 impl From<protocol::Error> for AttemptError {
     fn from(error: protocol::Error) -> Self {
-        Self::of(error.kind(), error.to_string())
+        let flag = if matches!(error, protocol::Error::Tls { .. }) { " with --trust-agent-ca" } else { "" };
+        Self::of(error.kind(), format!("{error}{flag}"))
     }
 }

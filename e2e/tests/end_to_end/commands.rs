@@ -24,7 +24,7 @@ fn closed_url() -> String {
 /// Both services, and a study `s` of the active owners `a` and `b`.
 pub struct Site {
     _cloud: service::Running,
-    agent: trust_agent::TrustAgent,
+    trust_agent: trust_agent::TrustAgent,
     pub endpoints: Endpoints,
     pub folder: tempfile::TempDir,
 }
@@ -32,19 +32,26 @@ pub struct Site {
 impl Site {
     pub fn new(schema: &str) -> Self {
         let (folder, url) = (tempfile::tempdir().unwrap(), database_url());
-        let agent =
+        let trust_agent =
             trust_agent::start(trust_agent::Config::local(&folder.path().join("agent"), url.as_deref())).unwrap();
-        let config =
-            cloud::Config::local(&folder.path().join("cloud"), url.as_deref(), agent.address(), agent.fingerprint());
+        let config = cloud::Config::local(
+            &folder.path().join("cloud"),
+            url.as_deref(),
+            trust_agent.address(),
+            trust_agent.fingerprint(),
+        );
         let cloud = cloud::start(config).unwrap();
-        agent.admin().trust_cloud(cloud.fingerprint()).unwrap();
-        let endpoints =
-            Endpoints { trust_agent: agent.address(), cloud: cloud.address(), trust_agent_key: agent.fingerprint() };
-        let site = Self { _cloud: cloud, agent, endpoints, folder };
+        trust_agent.admin().trust_cloud(cloud.fingerprint()).unwrap();
+        let endpoints = Endpoints {
+            trust_agent: trust_agent.address(),
+            cloud: cloud.address(),
+            trust_agent_key: trust_agent.fingerprint(),
+        };
+        let site = Self { _cloud: cloud, trust_agent, endpoints, folder };
         let [_, b] = ["a", "b"].map(|owner| {
             let fingerprint = json_result(site.register(owner, site.endpoints.cloud.url(), ""))["fingerprint"].clone();
             let fingerprint = serde_json::from_value(fingerprint).unwrap();
-            site.agent.admin().set_standing(fingerprint, Standing::Active).unwrap();
+            site.activate(fingerprint);
             fingerprint
         });
         fs::write(site.folder.path().join("schema.toml"), schema).unwrap();
@@ -53,11 +60,15 @@ impl Site {
         site
     }
 
+    pub fn activate(&self, owner: protocol::Fingerprint) {
+        self.trust_agent.admin().set_standing(owner, Standing::Active).unwrap();
+    }
+
     fn register(&self, owner: &str, cloud: &str, more: &str) -> Output {
-        let agent = self.endpoints.trust_agent.url();
+        let trust_agent = self.endpoints.trust_agent.url();
         self.run(
             owner,
-            &format!("register --organisation {owner} --contact c --trust-agent {agent} --cloud {cloud} {more}"),
+            &format!("register --organisation {owner} --contact c --trust-agent {trust_agent} --cloud {cloud} {more}"),
         )
     }
 
@@ -184,7 +195,7 @@ fn a_job_says_whom_it_waits_for_and_how_it_ended() {
     assert_refused(site.run("a", "watch s"), &["cancelled"]);
 
     let late = json_result(site.register("c", site.endpoints.cloud.url(), ""))["fingerprint"].clone();
-    site.agent.admin().set_standing(serde_json::from_value(late.clone()).unwrap(), Standing::Active).unwrap();
+    site.activate(serde_json::from_value(late.clone()).unwrap());
     site.ask("a", &format!("study invite s {}", late.as_str().unwrap()));
     assert_eq!(site.ask("c", "status")["studies"][0]["jobs"], json!([]));
 

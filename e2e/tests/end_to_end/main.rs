@@ -1,7 +1,11 @@
 //! The whole product, end to end. With `BLINDPROP_TEST_DATABASE_URL` the services use Postgres.
 
+// The example uses the name under which other projects depend on the library.
+extern crate owner as blindprop_owner;
+
 mod agents;
 mod commands;
+mod library;
 mod prediction;
 #[cfg(unix)]
 mod services;

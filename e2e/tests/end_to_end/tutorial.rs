@@ -32,8 +32,9 @@ fn the_tutorial_leads_from_files_to_predictions() {
     let mut blocks: Vec<&str> = text.split("```sh\n").skip(1).map(|rest| rest.split("```").next().unwrap()).collect();
     blocks.insert(1, PAUSE);
     let listeners = [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
-    let [agent, cloud] = listeners.map(|listener| listener.local_addr().unwrap().port().to_string());
-    let script = blocks.concat().replace("7700", "AGENT_PORT").replace("7701", &cloud).replace("AGENT_PORT", &agent);
+    let [trust_agent, cloud] = listeners.map(|listener| listener.local_addr().unwrap().port().to_string());
+    let script =
+        blocks.concat().replace("7700", "AGENT_PORT").replace("7701", &cloud).replace("AGENT_PORT", &trust_agent);
 
     let log = File::create(folder.join("log")).unwrap();
     let status = Command::new("bash")

@@ -39,7 +39,7 @@ fn every_route_turns_away_whoever_has_no_business_there() {
     let (pending, outsider, stranger) =
         (services.pending_owner("Pending"), services.owner("Outsider"), Identity::generate());
     let job = pair.propose();
-    let (case, upload) = (pair.signed_job(job.id), job.uploads[0].id);
+    let (signed_job, upload) = (pair.signed_job(job.id), job.uploads[0].id);
     let key_request = KeyRequest { study: pair.study.id };
     let key: Signed<UploadKey> =
         pair.north.trust_agent().put(&format!("/v1/uploads/{upload}/key"), &key_request).unwrap();
@@ -52,19 +52,22 @@ fn every_route_turns_away_whoever_has_no_business_there() {
 
     // Each body is one that the route would take from the right caller, so only the caller can be the reason to refuse.
     let body = |operation: &str, is_cloud| match operation {
-        "put /v1/studies/{study}" => json!(case.membership),
+        "put /v1/studies/{study}" => json!(signed_job.membership),
         "put /v1/uploads/{upload}" => {
-            json!(Draft { outline: case.manifests[0].claimed().outline.clone(), key: key.clone() })
+            json!(Draft { outline: signed_job.manifests[0].claimed().outline.clone(), key: key.clone() })
         }
         "put /v1/uploads/{upload}/key" => json!(key_request),
         "put /v1/uploads/{upload}/manifest" => {
-            json!(Completion { manifest: case.manifests[0].clone(), replaces: None })
+            json!(Completion { manifest: signed_job.manifests[0].clone(), replaces: None })
         }
-        "put /v1/jobs/{job}" if is_cloud => json!(case.terms),
+        "put /v1/jobs/{job}" if is_cloud => json!(signed_job.terms),
         "put /v1/jobs/{job}" => {
-            json!(AdmissionRequest { case: case.clone(), join: program(&pair.tables, &settings()).join().clone() })
+            json!(AdmissionRequest {
+                case: signed_job.clone(),
+                join: program(&pair.tables, &settings()).join().clone()
+            })
         }
-        "put /v1/jobs/{job}/approval" => json!(case.approvals[0]),
+        "put /v1/jobs/{job}/approval" => json!(signed_job.approvals[0]),
         "put /v1/jobs/{job}/closing" => json!(Closing { state: protocol::JobState::Cancelled }),
         "put /v1/elm/pad-books/{book}" => json!(1),
         "put /v1/models/{model}" => json!(offer),
@@ -76,7 +79,7 @@ fn every_route_turns_away_whoever_has_no_business_there() {
         _ => json!([]),
     };
     let mut walked = 0;
-    for (service, other) in [(&services.cloud, &services.agent), (&services.agent, &services.cloud)] {
+    for (service, other) in [(&services.cloud, &services.trust_agent), (&services.trust_agent, &services.cloud)] {
         let north = pair.north.fingerprint();
         let token = |identity: &Identity| Some(Token::issue(identity, service.key()).to_string());
         let norths =
@@ -157,7 +160,7 @@ fn every_route_turns_away_whoever_has_no_business_there() {
     assert!(walked >= 26, "only {walked} routes are documented");
     let untouched = pair.north.job(job.id).unwrap();
     assert_eq!((untouched.status.awaiting.len(), untouched.study.uploads.len()), (2, 2));
-    assert_eq!(services.agent.count(sql!("SELECT COUNT(seed) FROM upload_keys")), 2);
+    assert_eq!(services.trust_agent.count(sql!("SELECT COUNT(seed) FROM upload_keys")), 2);
 }
 
 #[test]
@@ -172,7 +175,7 @@ fn only_an_active_owner_can_upload() {
     refused(Kind::NotActive, pending.trust_agent().put::<String>(&key_path, &KeyRequest { study: pair.study.id }));
     refused(Kind::NotActive, pair.north.invite(&pair.study, &[pending.fingerprint()]));
     refused(Kind::NotActive, pending.create_study("own", &schema(), &[]));
-    assert_eq!(services.agent.count(sql!("SELECT COUNT(*) FROM upload_keys")), 0);
+    assert_eq!(services.trust_agent.count(sql!("SELECT COUNT(*) FROM upload_keys")), 0);
     assert_eq!(services.cloud.count(sql!("SELECT COUNT(*) FROM uploads")), 0);
 
     pair.south.studies().unwrap();
@@ -189,18 +192,18 @@ fn only_an_active_owner_can_upload() {
 #[test]
 fn a_wrong_key_or_address_gives_one_clear_error() {
     let services = Consortium::start();
-    let (agent, cloud) = (services.agent.address(), services.cloud.address());
-    let discover = |agent: &protocol::Address, key| Endpoints::discover(agent.clone(), cloud.clone(), key);
-    assert_eq!(discover(&agent, None).unwrap(), services.endpoints());
-    assert!(matches!(discover(&agent, Some(Fingerprint([0; 16]))), Err(Error::Untrusted(_))));
+    let (trust_agent, cloud) = (services.trust_agent.address(), services.cloud.address());
+    let discover = |trust_agent: &protocol::Address, key| Endpoints::discover(trust_agent.clone(), cloud.clone(), key);
+    assert_eq!(discover(&trust_agent, None).unwrap(), services.endpoints());
+    assert!(matches!(discover(&trust_agent, Some(Fingerprint([0; 16]))), Err(Error::Untrusted(_))));
     assert!(discover(&cloud, None).unwrap_err().to_string().contains("it is a cloud"));
 
     let owner = services.owner("North Clinic");
-    trust_agent::Admin(&services.agent.runtime).trust_cloud(Fingerprint([1; 16])).unwrap();
+    trust_agent::Admin(&services.trust_agent.runtime).trust_cloud(Fingerprint([1; 16])).unwrap();
     assert!(
         owner.studies().unwrap_err().to_string().contains(&format!("the cloud has the key {}", services.cloud.key()))
     );
     refused(Kind::Unauthenticated, services.as_cloud().look_up(&[]));
-    services.agent.kill();
-    assert!(discover(&agent, None).unwrap_err().to_string().starts_with("cannot reach the trust agent"));
+    services.trust_agent.kill();
+    assert!(discover(&trust_agent, None).unwrap_err().to_string().starts_with("cannot reach the trust agent"));
 }

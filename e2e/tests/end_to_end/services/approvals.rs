@@ -15,7 +15,7 @@ use super::{
 #[test]
 fn the_cloud_on_its_own_refuses_a_missing_or_altered_approval() {
     let services = Consortium::start();
-    services.agent.relay.record();
+    services.trust_agent.relay.record();
     let pair = Pair::new(&services);
     let (job, other_job) = (pair.propose(), pair.propose());
     let (genuine, other) = (pair.signed_job(job.id).approvals, pair.signed_job(other_job.id).approvals);
@@ -43,7 +43,8 @@ fn the_cloud_on_its_own_refuses_a_missing_or_altered_approval() {
     assert!(pair.failure(&other_job).contains("an approval is for another job"));
 
     assert_eq!(services.cloud.count(sql!("SELECT COUNT(joined) FROM job_details")), 0);
-    let asked: Vec<u8> = services.agent.relay.conversations().into_iter().flat_map(|[request, _]| request).collect();
+    let asked: Vec<u8> =
+        services.trust_agent.relay.conversations().into_iter().flat_map(|[request, _]| request).collect();
     let asked = String::from_utf8_lossy(&asked);
     assert!(asked.contains("POST /v1/register/extracts") && !asked.contains("\"join\""));
 }
@@ -54,32 +55,40 @@ fn the_trust_agent_on_its_own_refuses_a_missing_or_altered_approval() {
     let pair = Pair::new(&services);
     let accomplice = services.owner("Accomplice");
     let (job, other_job) = (pair.propose(), pair.propose());
-    let (case, other) = (pair.signed_job(job.id), pair.signed_job(other_job.id));
+    let (signed_job, other) = (pair.signed_job(job.id), pair.signed_job(other_job.id));
     let join_of = |tables: &[Table]| program(tables, &settings()).join().clone();
-    let admit_with = |case: SignedJob, join| {
-        services.as_cloud().put::<Admission>(&format!("/v1/jobs/{}", case.terms.id()), &AdmissionRequest { case, join })
+    let admit_with = |signed_job: SignedJob, join| {
+        services.as_cloud().put::<Admission>(
+            &format!("/v1/jobs/{}", signed_job.terms.id()),
+            &AdmissionRequest { case: signed_job, join },
+        )
     };
-    let admit = |case| admit_with(case, join_of(&pair.tables));
+    let admit = |signed_job| admit_with(signed_job, join_of(&pair.tables));
     let with_second = |approval: &Signed<Approval>| SignedJob {
-        approvals: vec![case.approvals[0].clone(), approval.clone()],
-        ..case.clone()
+        approvals: vec![signed_job.approvals[0].clone(), approval.clone()],
+        ..signed_job.clone()
     };
 
-    let missing =
-        refused(Kind::NotApproved, admit(SignedJob { approvals: case.approvals[..1].into(), ..case.clone() }));
+    let missing = refused(
+        Kind::NotApproved,
+        admit(SignedJob { approvals: signed_job.approvals[..1].into(), ..signed_job.clone() }),
+    );
     assert!(missing.contains("South Laboratory"), "{missing}");
-    let by_cloud = Signed::new(&services.cloud.runtime.context.identity, case.approvals[1].claimed().clone());
-    for approval in
-        [&other.approvals[1], &case.approvals[0], &by_cloud, &forged(&case.approvals[1], &other.approvals[1])]
-    {
+    let by_cloud = Signed::new(&services.cloud.runtime.context.identity, signed_job.approvals[1].claimed().clone());
+    for approval in [
+        &other.approvals[1],
+        &signed_job.approvals[0],
+        &by_cloud,
+        &forged(&signed_job.approvals[1], &other.approvals[1]),
+    ] {
         refused(Kind::BadSignature, admit(with_second(approval)));
     }
 
     // With the proposer's help the cloud can sign other terms, but South's approval does not follow.
     let amended = |change: &dyn Fn(&mut Terms)| {
-        let mut terms = case.terms.claimed().clone();
+        let mut terms = signed_job.terms.claimed().clone();
         change(&mut terms);
-        let mut amended = SignedJob { terms: Signed::new(pair.north.identity(), terms), ..case.clone() };
+        let mut amended = SignedJob { terms: Signed::new(pair.north.identity(), terms), ..signed_job.clone() };
         let approval = Approval { terms: amended.terms.digest(), owner: pair.north.fingerprint() };
         amended.approvals[0] = Signed::new(pair.north.identity(), approval);
         amended
@@ -88,24 +97,27 @@ fn the_trust_agent_on_its_own_refuses_a_missing_or_altered_approval() {
     let mut widened = amended(&|terms| terms.recipients.push(accomplice.fingerprint()));
     refused(Kind::Forbidden, admit(widened.clone()));
     let invitation =
-        Invitation { member: accomplice.fingerprint(), ..case.membership.invitations[0].claimed().clone() };
+        Invitation { member: accomplice.fingerprint(), ..signed_job.membership.invitations[0].claimed().clone() };
     widened.membership.invitations.push(Signed::new(pair.north.identity(), invitation));
     refused(Kind::BadSignature, admit(widened));
     refused(
         Kind::BadSignature,
-        admit_with(case.clone(), join_of(&[pair.tables[0].clone(), Table::of(&[1], 0..ROWS + 1)])),
+        admit_with(signed_job.clone(), join_of(&[pair.tables[0].clone(), Table::of(&[1], 0..ROWS + 1)])),
     );
     refused(Kind::NotFound, services.as_cloud().get::<()>(&format!("/v1/jobs/{}/link", job.id)));
-    assert_eq!(services.agent.count(sql!("SELECT COUNT(*) FROM jobs")), 0);
+    assert_eq!(services.trust_agent.count(sql!("SELECT COUNT(*) FROM jobs")), 0);
 
     // The genuine approvals serve one job, on one join, once.
-    assert_eq!(admit(case.clone()).unwrap().state, JobState::Running);
-    refused(Kind::Conflict, admit_with(case.clone(), join_of(&[pair.tables[0].clone(), Table::of(&[1], 1..ROWS + 1)])));
+    assert_eq!(admit(signed_job.clone()).unwrap().state, JobState::Running);
+    refused(
+        Kind::Conflict,
+        admit_with(signed_job.clone(), join_of(&[pair.tables[0].clone(), Table::of(&[1], 1..ROWS + 1)])),
+    );
     let close = |state| services.as_cloud().put::<()>(&format!("/v1/jobs/{}/closing", job.id), &Closing { state });
     refused(Kind::NotReady, close(JobState::Finished));
     close(JobState::Cancelled).unwrap();
-    assert_eq!(admit(case).unwrap().state, JobState::Cancelled);
-    assert_eq!(services.agent.count(sql!("SELECT COUNT(seed) FROM jobs")), 0);
+    assert_eq!(admit(signed_job).unwrap().state, JobState::Cancelled);
+    assert_eq!(services.trust_agent.count(sql!("SELECT COUNT(seed) FROM jobs")), 0);
 }
 
 #[test]
@@ -149,8 +161,8 @@ fn an_owner_notices_what_a_server_has_substituted() {
 
     // Nor can the trust agent have the study secret sealed to a key of its own.
     let mut chain = pair.south.identity().key_chain();
-    chain.successions = services.agent.runtime.context.identity.rotated().key_chain().successions;
-    services.agent.tamper(sql!("UPDATE owners SET key_chain = $2 WHERE id = $1", south, sql::Json(chain)));
+    chain.successions = services.trust_agent.runtime.context.identity.rotated().key_chain().successions;
+    services.trust_agent.tamper(sql!("UPDATE owners SET key_chain = $2 WHERE id = $1", south, sql::Json(chain)));
     refused(Kind::BadSignature, pair.north.create_study("second", &schema(), &[south]));
 }
 
@@ -195,6 +207,6 @@ fn an_approval_that_no_longer_stands_shows_no_overlap() {
 fn a_study_from_a_key_that_was_never_activated_is_not_used() {
     let services = Consortium::start();
     let pair = Pair::new(&services);
-    services.agent.tamper(sql!("UPDATE owners SET standing = 'pending' WHERE id = $1", pair.north.fingerprint()));
+    services.trust_agent.tamper(sql!("UPDATE owners SET standing = 'pending' WHERE id = $1", pair.north.fingerprint()));
     assert!(pair.south.study(pair.study.id).unwrap_err().to_string().contains("was never activated"));
 }

@@ -51,7 +51,7 @@ fn shows_escaped((_, page): (u16, String)) {
 #[test]
 fn the_pages_escape_text_and_obey_only_the_administrators_own_forms() {
     let services = Consortium::start();
-    let mut browser = Browser { service: &services.agent, cookie: String::new(), site: "same-origin" };
+    let mut browser = Browser { service: &services.trust_agent, cookie: String::new(), site: "same-origin" };
     let owner = Client::new(Identity::generate(), services.endpoints()).unwrap();
     let key = owner.identity().public_keys().to_string();
     let form = |key| [("organisation", MARKUP), ("contact", MARKUP), ("public_key", key)];

@@ -15,9 +15,9 @@ const SHORT_LEASE: &[&str] = &["--lease-seconds=2"];
 
 /// Lets the job run until the link has carried about this share of its bytes.
 pub fn stall_at(services: &Consortium, pair: &Pair, job: &Job, percent: u64) {
-    services.agent.relay.stall_after(pair.link_bytes() * percent / 100);
+    services.trust_agent.relay.stall_after(pair.link_bytes() * percent / 100);
     pair.approve(job);
-    eventually("the link stalls", || services.agent.relay.stalled().then_some(()));
+    eventually("the link stalls", || services.trust_agent.relay.stalled().then_some(()));
 }
 
 fn stored(services: &Consortium, shelf: &str) -> usize {
@@ -31,7 +31,7 @@ pub fn waits_because(pair: &Pair, job: &Job, words: &str) {
 /// Runs jobs from upload to model until `faults` have struck, each after a seeded number of bytes.
 fn survive(seed: u64, faults: u64) {
     let services = Consortium::with(&[], SHORT_LEASE);
-    let (cloud, agent, pair) = (&services.cloud, &services.agent, Pair::new(&services).with_checkpoint());
+    let (cloud, trust_agent, pair) = (&services.cloud, &services.trust_agent, Pair::new(&services).with_checkpoint());
     pair.south.studies().unwrap();
     let draw = |what, fault: u64, below: u64| {
         u64::from_le_bytes(*Digest::of(what, &[&seed.to_le_bytes(), &fault.to_le_bytes()]).0.first_chunk().unwrap())
@@ -47,7 +47,7 @@ fn survive(seed: u64, faults: u64) {
             while struck < faults {
                 // The first fault of a job falls among the owners' requests, and the others on the link.
                 let (relay, span) =
-                    if struck == first { (&cloud.relay, 40_000) } else { (&agent.relay, pair.link_bytes()) };
+                    if struck == first { (&cloud.relay, 40_000) } else { (&trust_agent.relay, pair.link_bytes()) };
                 relay.stall_after(draw("when", struck, span));
                 let owners = owners.get_or_insert_with(|| {
                     scope.spawn(|| {
@@ -64,8 +64,8 @@ fn survive(seed: u64, faults: u64) {
                 after_checkpoint += stored(&services, "checkpoint");
                 match (seed + struck) % 4 {
                     0 | 2 => cloud.restart(&[]),
-                    1 => agent.restart(&[]),
-                    _ => [cloud, agent].iter().for_each(|service| service.database_relay.cut()),
+                    1 => trust_agent.restart(&[]),
+                    _ => [cloud, trust_agent].iter().for_each(|service| service.database_relay.cut()),
                 }
                 relay.cut();
                 struck += 1;
@@ -102,14 +102,14 @@ fn stored_products_are_reused_and_a_waiting_job_says_why() {
     waits_because(&pair, &next, "after other jobs");
     pair.north.cancel(next.id).unwrap();
 
-    services.agent.kill();
+    services.trust_agent.kill();
     waits_because(&pair, &job, "cannot reach the trust agent");
     services.cloud.kill();
-    services.agent.restart(&[]);
+    services.trust_agent.restart(&[]);
     services.cloud.restart(&[]);
     assert!(pair.finish(&job).reused_products > 0);
     assert_eq!(services.cloud.count(sql!("SELECT COUNT(*) FROM records")), 0);
-    assert_eq!(services.agent.count(sql!("SELECT COUNT(seed) FROM jobs")), 0);
+    assert_eq!(services.trust_agent.count(sql!("SELECT COUNT(seed) FROM jobs")), 0);
 }
 
 #[test]
@@ -126,7 +126,7 @@ fn a_damaged_row_is_reported_and_never_trained_on() {
 
     // An intact record in the wrong place is damage too.
     cloud.tamper(sql!("UPDATE records SET record = (SELECT record FROM records WHERE shelf = 'cells' LIMIT 1) WHERE shelf = 'products'"));
-    services.agent.relay.cut();
+    services.trust_agent.relay.cut();
     cloud.restart(&[]);
     assert!(pair.failure(&job).contains("at the cloud, a stored record of the job is damaged"));
 
@@ -138,7 +138,7 @@ fn a_damaged_row_is_reported_and_never_trained_on() {
     assert!(pair.failure(&job).contains(&format!("a stored chunk of upload {upload} is damaged")));
 
     let job = pair.propose();
-    services.agent.tamper(sql!("UPDATE upload_keys SET seed = $2 WHERE id = $1", upload, vec![1u8; 61]));
+    services.trust_agent.tamper(sql!("UPDATE upload_keys SET seed = $2 WHERE id = $1", upload, vec![1u8; 61]));
     pair.approve(&job);
     assert!(pair.failure(&job).contains("a stored upload seed is damaged"));
 }
@@ -165,6 +165,6 @@ fn a_second_cloud_process_takes_over_only_when_the_first_stops() {
     first.signal("STOP");
     eventually("the second takes over", || (takers() > 1).then_some(()));
     first.signal("CONT");
-    services.agent.relay.cut();
+    services.trust_agent.relay.cut();
     pair.finish(&job);
 }

@@ -227,7 +227,7 @@ impl Drop for Service {
 /// A trust agent and the cloud it trusts.
 pub struct Consortium {
     pub cloud: Service,
-    pub agent: Service,
+    pub trust_agent: Service,
 }
 
 impl Consortium {
@@ -235,25 +235,34 @@ impl Consortium {
         Self::with(&[], &[])
     }
 
-    pub fn with(agent_flags: &[&str], cloud_flags: &[&str]) -> Self {
-        let agent = Service::new(Role::TrustAgent, agent_flags);
-        agent.restart(&[]);
-        let mut flags = vec![format!("--trust-agent={}", agent.url("")), format!("--trust-agent-key={}", agent.key())];
-        flags
-            .extend(agent.address().ca().map(|_| format!("--trust-agent-ca={}", agent.file("tls-cert.pem").display())));
+    pub fn with(trust_agent_flags: &[&str], cloud_flags: &[&str]) -> Self {
+        let trust_agent = Service::new(Role::TrustAgent, trust_agent_flags);
+        trust_agent.restart(&[]);
+        let mut flags =
+            vec![format!("--trust-agent={}", trust_agent.url("")), format!("--trust-agent-key={}", trust_agent.key())];
+        flags.extend(
+            trust_agent
+                .address()
+                .ca()
+                .map(|_| format!("--trust-agent-ca={}", trust_agent.file("tls-cert.pem").display())),
+        );
         let flags: Vec<_> = cloud_flags.iter().copied().chain(flags.iter().map(String::as_str)).collect();
         let cloud = Service::new(Role::Cloud, &flags);
         cloud.restart(&[]);
-        Admin(&agent.runtime).trust_cloud(cloud.key()).unwrap();
-        Self { cloud, agent }
+        Admin(&trust_agent.runtime).trust_cloud(cloud.key()).unwrap();
+        Self { cloud, trust_agent }
     }
 
     pub fn endpoints(&self) -> Endpoints {
-        Endpoints { trust_agent_key: self.agent.key(), trust_agent: self.agent.address(), cloud: self.cloud.address() }
+        Endpoints {
+            trust_agent_key: self.trust_agent.key(),
+            trust_agent: self.trust_agent.address(),
+            cloud: self.cloud.address(),
+        }
     }
 
     pub fn set_standing(&self, owner: &Client, standing: Standing) {
-        Admin(&self.agent.runtime).set_standing(owner.fingerprint(), standing).unwrap();
+        Admin(&self.trust_agent.runtime).set_standing(owner.fingerprint(), standing).unwrap();
     }
 
     pub fn pending_owner(&self, name: &str) -> Client {
@@ -271,6 +280,6 @@ impl Consortium {
 
     /// The trust agent as the cloud reaches it.
     pub fn as_cloud(&self) -> Remote {
-        self.agent.called_by(&self.cloud.runtime.context.identity)
+        self.trust_agent.called_by(&self.cloud.runtime.context.identity)
     }
 }

@@ -49,18 +49,18 @@ fn a_rewritten_audit_log_is_noticed() {
     services.owner("South Laboratory");
     let later = owner.audit_log().unwrap();
     later.continues(&earlier).unwrap();
-    assert_eq!((later.lines.len(), later.verify(services.agent.key()).unwrap().len()), (5, 4));
+    assert_eq!((later.lines.len(), later.verify(services.trust_agent.key()).unwrap().len()), (5, 4));
     assert!(later.verify(services.cloud.key()).is_err());
 
     // The trust agent drops the suspension and signs a consistent log without it.
-    services.agent.tamper(sql!("DELETE FROM audit_readers WHERE length > 2"));
-    services.agent.tamper(sql!("DELETE FROM audit_entries WHERE length > 2"));
+    services.trust_agent.tamper(sql!("DELETE FROM audit_readers WHERE length > 2"));
+    services.trust_agent.tamper(sql!("DELETE FROM audit_entries WHERE length > 2"));
     for name in ["A", "B", "C"] {
         services.owner(name);
     }
     assert!(owner.audit_log().unwrap().continues(&earlier).unwrap_err().detail.contains("from entry 3"));
     services
-        .agent
+        .trust_agent
         .tamper(sql!("UPDATE audit_entries SET entry = REPLACE(entry, 'active', 'pending') WHERE length = 2"));
     refused(Kind::Damaged, owner.audit_log());
 }
@@ -75,8 +75,8 @@ fn an_owner_rotates_and_audits_from_the_command_line() {
     };
     let key_file = folder.path().join("identity.key");
     let first = json_result(run("public-key"))["public_key"].clone();
-    let (agent, cloud) = (services.agent.url(""), services.cloud.url(""));
-    json_result(run(&format!("register --organisation a --contact c --trust-agent {agent} --cloud {cloud}")));
+    let (trust_agent, cloud) = (services.trust_agent.url(""), services.cloud.url(""));
+    json_result(run(&format!("register --organisation a --contact c --trust-agent {trust_agent} --cloud {cloud}")));
     assert_refused(run("rotate-key"), &["not activated"]);
     assert_eq!(json_result(run("public-key"))["public_key"], first);
     let old = Client::new(Identity::load(&key_file).unwrap(), services.endpoints()).unwrap();
@@ -91,10 +91,10 @@ fn an_owner_rotates_and_audits_from_the_command_line() {
 
     let entries = json_result(run("audit --out log.json"));
     assert_eq!(entries[3]["event"]["event"], "key-rotated");
-    services.agent.tamper(sql!("DELETE FROM audit_readers WHERE length = 4"));
-    services.agent.tamper(sql!("DELETE FROM audit_entries WHERE length = 4"));
+    services.trust_agent.tamper(sql!("DELETE FROM audit_readers WHERE length = 4"));
+    services.trust_agent.tamper(sql!("DELETE FROM audit_entries WHERE length = 4"));
     assert_refused(run("audit"), &["rewritten its audit log from entry 4"]);
-    services.agent.kill();
+    services.trust_agent.kill();
     assert_eq!(json_result(run("audit --verify log.json")), entries);
     let log = folder.path().join("log.json");
     fs::write(&log, fs::read_to_string(&log).unwrap().replace("active", "pending")).unwrap();

@@ -33,17 +33,17 @@ fn upload(owner: &Client, study: &Study, rows: std::ops::Range<usize>) -> Result
 #[test]
 fn the_trust_agent_limits_registrations_rotations_and_keys() {
     let services = Consortium::start();
-    let (agent, owner) = (&services.agent, services.owner("North Clinic"));
+    let (trust_agent, owner) = (&services.trust_agent, services.owner("North Clinic"));
 
     let pending = "INSERT INTO owners SELECT name, '', '', 'pending', '', NULL, 0 FROM filler";
-    fill(agent, limits::PENDING_OWNERS - 1, pending);
+    fill(trust_agent, limits::PENDING_OWNERS - 1, pending);
     services.pending_owner("The last");
     let profile = Profile { organisation: "One too many".into(), contact: "data@example.org".into() };
     refused(Kind::OverLimit, Client::new(Identity::generate(), services.endpoints()).unwrap().register(&profile));
 
     let study = create(&owner, "keys").unwrap();
     let keys = format!("INSERT INTO upload_keys SELECT name, '{}', '', '', '' FROM filler", owner.fingerprint());
-    fill(agent, limits::UPLOAD_KEYS - 1, &keys);
+    fill(trust_agent, limits::UPLOAD_KEYS - 1, &keys);
     let last = upload(&owner, &study, 0..1).unwrap();
     assert!(refused(Kind::OverLimit, upload(&owner, &study, 0..2)).contains("Withdraw some"));
     owner.withdraw(last.id).unwrap();
@@ -100,7 +100,7 @@ fn an_owners_cells_are_limited_across_studies_and_abandoned_drafts_expire() {
     let source = owner::Source { columns: &rows.columns, rows: 130, digest: [0; 32], read: &read };
     owner.upload_from(&second, source, None, &mut |_| ()).unwrap_err();
     let chunks = || cloud.count(sql!("SELECT COUNT(*) FROM chunks"));
-    let keys = || services.agent.count(sql!("SELECT COUNT(seed) FROM upload_keys"));
+    let keys = || services.trust_agent.count(sql!("SELECT COUNT(seed) FROM upload_keys"));
     assert!(refused(Kind::OverLimit, upload(&owner, &second, 0..1)).contains("at most 300 cells"));
     assert_eq!((chunks(), keys()), (2, 2));
 

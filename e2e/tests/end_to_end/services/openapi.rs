@@ -44,8 +44,8 @@ fn every_answer_is_one_that_the_openapi_documents_describe() {
          operations = [{{ include-method = 'DELETE', enabled = false }}]"
     );
     let cloud = &*services.cloud.runtime.context.identity;
-    let callers = [(&services.cloud, pair.north.identity()), (&services.agent, pair.north.identity())];
-    for (service, caller) in callers.into_iter().chain([(&services.agent, cloud)]) {
+    let callers = [(&services.cloud, pair.north.identity()), (&services.trust_agent, pair.north.identity())];
+    for (service, caller) in callers.into_iter().chain([(&services.trust_agent, cloud)]) {
         assert!(conforms(service, caller, "") && conforms(service, caller, &real));
         assert!(!service.log().contains("panicked"));
     }

@@ -26,15 +26,15 @@ use super::{
 #[test]
 fn a_job_runs_over_tls_and_an_unknown_certificate_is_refused() {
     let services = Consortium::with(&["--tls-name=127.0.0.1"], &["--tls-name=127.0.0.1"]);
-    let certificate = services.agent.address();
-    services.agent.restart(&[]);
-    assert_eq!(services.agent.address(), certificate);
-    services.agent.relay.record();
+    let certificate = services.trust_agent.address();
+    services.trust_agent.restart(&[]);
+    assert_eq!(services.trust_agent.address(), certificate);
+    services.trust_agent.relay.record();
     let pair = Pair::new(&services);
     let job = pair.propose();
     pair.approve(&job);
     pair.finish(&job);
-    let traffic = services.agent.relay.conversations().concat().concat();
+    let traffic = services.trust_agent.relay.conversations().concat().concat();
     assert!(traffic.len() as u64 > pair.link_bytes() / 2 && !holds(&traffic, b"/v1/jobs/"));
 
     for ca in [None, services.cloud.address().ca().map(String::from)] {
@@ -45,19 +45,19 @@ fn a_job_runs_over_tls_and_an_unknown_certificate_is_refused() {
 
 #[test]
 fn a_service_refuses_to_start_unsafely() {
-    let agent = Service::new(Role::TrustAgent, &[]);
-    let refusal = |flags: &[&str]| agent.spawn(flags).listening().unwrap_err();
+    let trust_agent = Service::new(Role::TrustAgent, &[]);
+    let refusal = |flags: &[&str]| trust_agent.spawn(flags).listening().unwrap_err();
     assert!(refusal(&["--listen=0.0.0.0:0"]).contains("TLS is required"));
     if crate::database_url().is_none() {
-        agent.restart(&[]);
+        trust_agent.restart(&[]);
         assert!(refusal(&[]).contains("another process is serving"));
-        agent.kill();
+        trust_agent.kill();
     }
     for secret in ["service.key", "admin-token"] {
         use std::os::unix::fs::PermissionsExt;
-        assert_eq!(fs::metadata(agent.file(secret)).unwrap().permissions().mode() & 0o777, 0o600);
+        assert_eq!(fs::metadata(trust_agent.file(secret)).unwrap().permissions().mode() & 0o777, 0o600);
     }
-    fs::remove_file(agent.file("service.key")).unwrap();
+    fs::remove_file(trust_agent.file("service.key")).unwrap();
     assert!(refusal(&[]).contains("Restore service.key"));
 }
 
@@ -73,7 +73,7 @@ fn limits_are_refused_at_once_and_metrics_count_them() {
     refused(Kind::TooFast, (0..5).try_for_each(|_| register().map(drop)));
 
     // The answer comes on the strength of the announced length, before any of the body.
-    let mut socket = TcpStream::connect(services.agent.relay.address).unwrap();
+    let mut socket = TcpStream::connect(services.trust_agent.relay.address).unwrap();
     let (path, length) = (format!("/v1/owners/{}", owner.fingerprint()), limits::JSON_BYTES + 1);
     write!(
         socket,
@@ -137,14 +137,14 @@ fn an_owner_is_told_of_a_newer_protocol() {
 #[test]
 fn a_job_waits_while_the_servers_run_different_releases() {
     let services = Consortium::with(&[], &["--standing-seconds=60"]);
-    let (agent, pair) = (&services.agent, Pair::new(&services));
+    let (trust_agent, pair) = (&services.trust_agent, Pair::new(&services));
     let job = pair.propose();
     stall_at(&services, &pair, &job, 10);
-    let upgraded = introduce_as(&agent.runtime.context.identity, Role::TrustAgent, PROTOCOL);
-    agent.relay.point_at(Some(&upgraded.to_string()));
-    agent.relay.cut();
+    let upgraded = introduce_as(&trust_agent.runtime.context.identity, Role::TrustAgent, PROTOCOL);
+    trust_agent.relay.point_at(Some(&upgraded.to_string()));
+    trust_agent.relay.cut();
     waits_because(&pair, &job, "the trust agent runs release 9.0.0");
-    agent.restart(&[]);
+    trust_agent.restart(&[]);
     pair.finish(&job);
 }
 

@@ -145,7 +145,7 @@ fn a_kept_model_answers_its_members_and_a_released_one_is_published_only_by_cons
     assert_eq!(logged, 2);
 
     // Another member cannot have a sender's rows answered to itself.
-    let keys = [(&services.cloud, Role::Cloud), (&services.agent, Role::TrustAgent)]
+    let keys = [(&services.cloud, Role::Cloud), (&services.trust_agent, Role::TrustAgent)]
         .map(|(service, role)| *service.address().introduce(role).unwrap().signer());
     let mut taken = Query::new(job.id, south.fingerprint(), &[1, 1], &keys[0], &keys[1]).unwrap();
     taken.sender = north.fingerprint();
@@ -160,14 +160,14 @@ fn a_kept_model_answers_its_members_and_a_released_one_is_published_only_by_cons
     (0..3).for_each(|_| drop(send().unwrap()));
     refused(Kind::Conflict, send());
     assert_eq!(north.audit_log().unwrap().lines.len(), lines + 1);
-    for service in [&services.cloud, &services.agent] {
+    for service in [&services.cloud, &services.trust_agent] {
         assert_eq!(service.count(sql!("SELECT used FROM kept_queries WHERE owner = $1", north.fingerprint())), 5);
     }
 
     south.destroy_kept(job.id).unwrap();
     refused(Kind::NotFound, north.query_kept(&kept, &[1, 1]));
     assert_eq!(
-        [&services.cloud, &services.agent].map(|service| service.count(sql!("SELECT COUNT(*) FROM kept_models"))),
+        [&services.cloud, &services.trust_agent].map(|service| service.count(sql!("SELECT COUNT(*) FROM kept_models"))),
         [0, 0]
     );
     weights_wait_for_consent(&services, &pair, &job);

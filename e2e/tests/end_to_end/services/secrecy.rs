@@ -81,9 +81,9 @@ fn spellings(codes: &[u16]) -> Vec<Vec<u8>> {
 #[test]
 fn planted_cells_and_row_ids_reach_no_database_log_or_traffic() {
     let services = Consortium::start();
-    let (cloud, agent) = (&services.cloud, &services.agent);
+    let (cloud, trust_agent) = (&services.cloud, &services.trust_agent);
     cloud.relay.record();
-    agent.relay.record();
+    trust_agent.relay.record();
     let mut pair = Pair::new(&services);
     let (id, age, dose) = (
         |row| format!("planted-patient-{row}"),
@@ -100,23 +100,23 @@ fn planted_cells_and_row_ids_reach_no_database_log_or_traffic() {
 
     // A job's records are deleted when it ends, so the databases are also copied in mid-training.
     let job = pair.propose();
-    agent.relay.stall_after(pair.link_bytes() * 3 / 4);
+    trust_agent.relay.stall_after(pair.link_bytes() * 3 / 4);
     pair.approve(&job);
-    eventually("the link stalls", || agent.relay.stalled().then_some(()));
+    eventually("the link stalls", || trust_agent.relay.stalled().then_some(()));
     eventually("batches are stored", || {
         cloud.read::<i64>(sql!("SELECT CAST(1 AS BIGINT) FROM records WHERE shelf = 'batches'")).pop()
     });
-    let midway = [cloud.database_bytes(), agent.database_bytes()];
-    agent.relay.cut();
+    let midway = [cloud.database_bytes(), trust_agent.database_bytes()];
+    trust_agent.relay.cut();
     pair.finish(&job);
 
     let places = [
         ("the cloud's database", [&midway[0][..], &cloud.database_bytes()].concat()),
         ("the cloud's log", cloud.log().into()),
         ("the cloud's traffic", readable(cloud.relay.conversations())),
-        ("the trust agent's database", [&midway[1][..], &agent.database_bytes()].concat()),
-        ("the trust agent's log", agent.log().into()),
-        ("the trust agent's traffic", readable(agent.relay.conversations())),
+        ("the trust agent's database", [&midway[1][..], &trust_agent.database_bytes()].concat()),
+        ("the trust agent's log", trust_agent.log().into()),
+        ("the trust agent's traffic", readable(trust_agent.relay.conversations())),
     ];
     let mut planted: Vec<Vec<u8>> =
         vec![b"planted-patient".into(), b".73737373".into(), b".42424242".into(), pair.study.secret.expose().into()];
@@ -124,7 +124,7 @@ fn planted_cells_and_row_ids_reach_no_database_log_or_traffic() {
     for codes in [&pair.tables[0].codes, &ages, &pair.tables[1].codes] {
         planted.extend(spellings(&codes[1..7]));
     }
-    // The cloud may know the pseudonyms, but even it keeps them wrapped.
+    // The cloud may know the pseudonyms, but even it stores them encrypted.
     planted.extend(pair.tables[0].pseudonyms[..3].iter().map(|pseudonym| pseudonym.to_vec()));
     for (place, bytes) in &places {
         assert!(holds(bytes, &job.id.0), "the search should find the job's ID in {place}");
@@ -149,13 +149,13 @@ fn only_recipients_get_a_share(services: &Consortium, pair: &Pair, job: &owner::
     refused(Kind::Forbidden, services.as_cloud().get::<String>(&path));
     refused(
         Kind::Unauthenticated,
-        services.cloud.called_by(&services.agent.runtime.context.identity).get::<String>(&path),
+        services.cloud.called_by(&services.trust_agent.runtime.context.identity).get::<String>(&path),
     );
     let norths: protocol::Signed<protocol::job::Release> = pair.north.trust_agent().get(&path).unwrap();
     assert!(norths.claimed().open(job.id, pair.south.identity()).is_err());
 
     let events = |owner: &Client| {
-        owner.audit_log().unwrap().verify(services.agent.key()).unwrap().into_iter().map(|entry| entry.event)
+        owner.audit_log().unwrap().verify(services.trust_agent.key()).unwrap().into_iter().map(|entry| entry.event)
     };
     let about_job = |event: &Event| event.to_string().contains(&job.id.to_string());
     let story: Vec<_> = events(&pair.south).filter(about_job).collect();

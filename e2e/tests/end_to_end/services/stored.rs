@@ -65,11 +65,14 @@ fn opens_and_resumes(name: &str, restore_database: impl Fn(&Path, &str, &mut Sto
         storage
     });
     let config = trust_agent::Config::local(folder.path(), None);
-    let agent = trust_agent::start(trust_agent::Config { storage: at_agent, ..config }).unwrap();
-    let config = cloud::Config::local(folder.path(), None, agent.address(), agent.fingerprint());
+    let trust_agent = trust_agent::start(trust_agent::Config { storage: at_agent, ..config }).unwrap();
+    let config = cloud::Config::local(folder.path(), None, trust_agent.address(), trust_agent.fingerprint());
     let cloud = cloud::start(cloud::Config { storage: at_cloud, ..config }).unwrap();
-    let endpoints =
-        Endpoints { trust_agent_key: agent.fingerprint(), trust_agent: agent.address(), cloud: cloud.address() };
+    let endpoints = Endpoints {
+        trust_agent_key: trust_agent.fingerprint(),
+        trust_agent: trust_agent.address(),
+        cloud: cloud.address(),
+    };
     let owner = Client::new(Identity::load(&fixture.join("north.key")).unwrap(), endpoints).unwrap();
 
     let study = owner.find_study("relapse-trial").unwrap();
@@ -132,16 +135,16 @@ fn write_a_fixture() {
     let (finished, interrupted) = (pair.propose(), pair.propose());
     pair.approve(&finished);
     let (whole, known) = (pair.finish(&finished).bytes, weights(&pair.north, &finished));
-    services.agent.relay.stall_after(whole * 3 / 4);
+    services.trust_agent.relay.stall_after(whole * 3 / 4);
     pair.approve(&interrupted);
-    eventually("the link stalls", || services.agent.relay.stalled().then_some(()));
+    eventually("the link stalls", || services.trust_agent.relay.stalled().then_some(()));
     let shelves = || services.cloud.count(sql!("SELECT COUNT(DISTINCT shelf) FROM records"));
     eventually("every kind of record is stored", || (shelves() == 4).then_some(()));
     assert_eq!(pair.north.status(interrupted.id).unwrap().state, JobState::Running);
 
     pair.north.identity().save_new(&fixture.join("north.key")).unwrap();
     fs::write(fixture.join("weights.json"), serde_json::to_vec(&known).unwrap()).unwrap();
-    for (service, (name, sqlite)) in [&services.agent, &services.cloud].into_iter().zip(SERVICES) {
+    for (service, (name, sqlite)) in [&services.trust_agent, &services.cloud].into_iter().zip(SERVICES) {
         let folder = fixture.join(name);
         service.kill();
         secret_file::create(&folder.join("service.key"), &fs::read(service.file("service.key")).unwrap()).unwrap();

@@ -172,14 +172,14 @@ fn a_broken_upload_shows_nowhere_and_resumes() {
 #[test]
 fn a_withdrawal_destroys_the_data_its_keys_and_what_was_prepared() {
     let services = Consortium::start();
-    let (cloud, agent) = (&services.cloud, &services.agent);
+    let (cloud, trust_agent) = (&services.cloud, &services.trust_agent);
     let pair = Pair::new(&services);
     let job = pair.propose();
     let (norths, souths) = (job.uploads[0].id, job.uploads[1].id);
     refused(Kind::NotFound, pair.north.withdraw(souths));
-    agent.relay.stall_after(pair.link_bytes() / 2);
+    trust_agent.relay.stall_after(pair.link_bytes() / 2);
     pair.approve(&job);
-    eventually("the job is under way", || agent.relay.stalled().then_some(()));
+    eventually("the job is under way", || trust_agent.relay.stalled().then_some(()));
     let record = eventually("it has stored something", || {
         cloud.read::<Vec<u8>>(sql!("SELECT record FROM records WHERE shelf = 'cells'")).pop()
     });
@@ -187,8 +187,8 @@ fn a_withdrawal_destroys_the_data_its_keys_and_what_was_prepared() {
         (cloud, record),
         (cloud, cloud.read(sql!("SELECT envelope FROM chunks WHERE upload = $1", souths)).remove(0)),
         (cloud, cloud.read(sql!("SELECT aes_key FROM uploads WHERE id = $1", souths)).remove(0)),
-        (agent, agent.read(sql!("SELECT seed FROM upload_keys WHERE id = $1", souths)).remove(0)),
-        (agent, agent.read(sql!("SELECT seed FROM jobs")).remove(0)),
+        (trust_agent, trust_agent.read(sql!("SELECT seed FROM upload_keys WHERE id = $1", souths)).remove(0)),
+        (trust_agent, trust_agent.read(sql!("SELECT seed FROM jobs")).remove(0)),
     ];
     let remaining = || {
         secrets
@@ -198,12 +198,13 @@ fn a_withdrawal_destroys_the_data_its_keys_and_what_was_prepared() {
     };
     assert_eq!(remaining(), secrets.len());
 
-    let (owner, direct) = (pair.south.identity(), agent.process.lock().unwrap().as_mut().unwrap().listening().unwrap());
+    let (owner, direct) =
+        (pair.south.identity(), trust_agent.process.lock().unwrap().as_mut().unwrap().listening().unwrap());
     // The relay stays stalled, so that the job cannot finish first.
     let mut endpoints = services.endpoints();
     endpoints.trust_agent = protocol::Address::new(format!("http://{direct}"), None).unwrap();
     Client::new(owner.clone(), endpoints).unwrap().withdraw(souths).unwrap();
-    agent.relay.cut();
+    trust_agent.relay.cut();
     assert!(pair.failure(&job).contains(&format!("was cancelled: upload {souths} was withdrawn")));
     assert_eq!(remaining(), 0);
     assert!(pair.north.propose(&pair.study, &settings(), &[norths, souths]).is_err());
@@ -214,6 +215,6 @@ fn a_withdrawal_destroys_the_data_its_keys_and_what_was_prepared() {
     let newer = Table::of(&[0, 2], 0..ROWS + 1).upload(&pair.north, &study, Some(norths)).unwrap();
     assert_ne!(again.id, souths);
     assert_eq!(pair.south.study(study.id).unwrap().uploads, [again, newer]);
-    assert_eq!(agent.count(sql!("SELECT COUNT(seed) FROM upload_keys")), 2);
+    assert_eq!(trust_agent.count(sql!("SELECT COUNT(seed) FROM upload_keys")), 2);
     assert_eq!(cloud.count(sql!("SELECT COUNT(*) FROM chunks")), 2);
 }
