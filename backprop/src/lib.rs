@@ -3,22 +3,23 @@
 //! A [`Program`] describes one job: the columns, the settings and how the owners' rows line up. [`run`] executes it
 //! on any [arithmetic](arithmetic::TrainingArithmetic). Every operation is exact and all rounding follows from the job's
 //! seed, so each arithmetic arrives at the same model, bit for bit. This crate has two of them: plain integers
-//! ([`train_clear`]) and a counter of costs ([`estimate`]). It contains no cryptography.
+//! ([`train_clear`]) and a counter of costs ([`estimate`]). It contains no encryption. A job
+//! with noise also takes the servers' seeds: see [`privacy`].
 //!
 //! ```
 //! use blindprop_backprop::{Column, Join, Layout, Program, Settings, train_clear};
 //!
 //! // One number and a label that says whether it is large. A cell is a code; 0 would be an empty one.
-//! let layout = Layout { inputs: vec![Column::Number], label: Column::Category { count: 2 } };
+//! let layout = Layout::new(vec![Column::Number], Column::Category { count: 2 });
 //! let values = (0..200).map(|row| 1 + row * 73 % 200);
 //! let cells: Vec<u16> = values.flat_map(|value| [value, if value > 100 { 2 } else { 1 }]).collect();
 //! let pseudonyms: Vec<_> = (0..200u128).map(u128::to_be_bytes).collect();
 //!
 //! let settings = Settings::default();
-//! let join = Join::new(&layout, settings.rows, &[(&[0, 1], &pseudonyms)])?;
-//! let outcome = train_clear(&Program::new(layout, settings, join)?, &[cells], &mut |_| ())?;
-//! let holdout = outcome.epochs.last().and_then(|epoch| epoch.holdout.as_ref());
-//! assert!(holdout.and_then(|score| score.accuracy) > Some(0.9));
+//! let join = Join::new(&layout, &settings, &[(&[0, 1], &pseudonyms)])?;
+//! let outcome = train_clear(&Program::new(layout, settings, join)?, &[cells], &[], &mut |_| ())?;
+//! let accuracy = outcome.holdout.and_then(|holdout| holdout.accuracy);
+//! assert!(accuracy.is_some_and(|accuracy| accuracy.value > 0.9));
 //! # Ok::<(), blindprop_backprop::Error>(())
 //! ```
 
@@ -30,23 +31,24 @@ mod limits;
 mod network;
 pub mod predict;
 mod prepare;
+pub mod privacy;
 mod progress;
 mod training;
 
 pub use arithmetic::plan::Cost;
 pub use error::{Error, Result};
 pub use fixed::formats::FEATURE_LIMIT;
-pub use job::join::{Join, Pseudonym, UploadShape};
-pub use job::layout::{Column, Feature, Layout, features_of};
+pub use job::join::{Join, PERSON_BYTES, Pseudonym, UploadShape};
+pub use job::layout::{CODE, Column, Feature, Layout, features_of};
 pub use job::output::Output;
 pub use job::program::{PROGRAM_VERSION, Program};
 pub use job::settings::{Activation, Loss, Optimizer, RowChoice, Settings};
 pub use limits::*;
 pub use network::activation::RELU_LIMIT;
-pub use prepare::open::CODE;
 pub use prepare::scaling::Scaling;
 pub use progress::{Progress, Stage};
 pub use training::estimate::estimate;
+pub use training::holdout::{Figure, Holdout};
 pub use training::outcome::{Epoch, Layer, Network, Outcome, Score};
 pub use training::result::{Divided, JobResult, Part};
-pub use training::run::{run, train_clear};
+pub use training::run::{run, score_exactly, train_clear};

@@ -20,9 +20,11 @@ pub const MAX_EPOCHS: u32 = 1000;
 pub const MAX_ROWS: usize = 1 << 22;
 /// The rows in each chunk of an upload but the last.
 pub const CHUNK_ROWS: usize = 124;
+/// The most rows that a schema may allow one person.
+pub const MAX_ROWS_PER_PERSON: u16 = 1000;
 /// The most uploads in a job.
 pub const MAX_UPLOADS: usize = 1024;
-/// The fewest labelled rows to train on, and the fewest whose holdout scores are released.
+/// The fewest labelled rows to train on, and the fewest whose exact holdout scores are released.
 pub const MIN_ROWS: usize = 20;
 /// The fewest training steps.
 pub const MIN_STEPS: u64 = 4;

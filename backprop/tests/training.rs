@@ -12,7 +12,7 @@ fn noise(a: usize, b: usize) -> u16 {
 
 /// Two numbers, a category of three, and a label that depends on the numbers.
 fn table(rows: usize, label: Column) -> (Layout, Table) {
-    let layout = Layout { inputs: vec![Column::Number, Column::Number, Column::Category { count: 3 }], label };
+    let layout = Layout::new(vec![Column::Number, Column::Number, Column::Category { count: 3 }], label);
     let row = |row| {
         let (x, y) = (noise(row, 0) / 8, noise(row, 1) / 8);
         let label = match label {
@@ -50,12 +50,16 @@ fn whole(table: &Table) -> Upload {
 }
 
 fn join(layout: &Layout, rows: RowChoice, uploads: &[Upload]) -> Result<Join> {
-    Join::new(layout, rows, &uploads.iter().map(|u| (&u.columns[..], &u.pseudonyms[..])).collect::<Vec<_>>())
+    Join::new(
+        layout,
+        &Settings { rows, ..Settings::default() },
+        &uploads.iter().map(|u| (&u.columns[..], &u.pseudonyms[..])).collect::<Vec<_>>(),
+    )
 }
 
 fn train(layout: &Layout, settings: &Settings, uploads: &[Upload]) -> Result<Outcome> {
     let program = Program::new(layout.clone(), settings.clone(), join(layout, settings.rows, uploads)?)?;
-    train_clear(&program, &uploads.iter().map(|u| u.codes.clone()).collect::<Vec<_>>(), &mut |_| ())
+    train_clear(&program, &uploads.iter().map(|u| u.codes.clone()).collect::<Vec<_>>(), &[], &mut |_| ())
 }
 
 fn holdout(outcome: &Outcome) -> &Score {
@@ -126,12 +130,13 @@ fn scores_count_only_labelled_rows() {
     let half = upload(&table, 0..400, &[0, 1, 2, 3], |row, column| column != 3 || row % 2 == 0);
     let outcome = train(&layout, &Settings::default(), &[half]).unwrap();
     let score = holdout(&outcome);
+    let confusion = &outcome.holdout.as_ref().unwrap().confusion;
     assert_eq!((outcome.epochs[0].training.rows, score.rows), (160, 40));
-    for (class, predictions) in score.confusion.iter().enumerate() {
+    for (class, predictions) in confusion.iter().enumerate() {
         let members = (320..400).step_by(2).filter(|&row| usize::from(table[row][3]) == class + 1).count();
         assert_eq!(predictions.iter().sum::<u64>(), members as u64);
     }
-    assert_eq!(score.accuracy, Some((0..3).map(|class| score.confusion[class][class]).sum::<u64>() as f64 / 40.0));
+    assert_eq!(score.accuracy, Some((0..3).map(|class| confusion[class][class]).sum::<u64>() as f64 / 40.0));
 }
 
 #[test]
@@ -152,7 +157,17 @@ fn models_change_only_with_the_program_version() {
     let digest = |(label, activation, optimizer)| {
         let (layout, table) = table(100, label);
         let outcome = train(&layout, &Settings { activation, optimizer, ..Settings::default() }, &[whole(&table)]);
-        let Outcome { network, epochs } = outcome.unwrap();
+        let Outcome { network, epochs, holdout, .. } = outcome.unwrap();
+        let confusion = |is_last: bool| {
+            holdout.iter().filter(|_| is_last).flat_map(|last| last.confusion.clone()).collect::<Vec<_>>()
+        };
+        let scores = |(epoch, number): (&Epoch, usize)| {
+            (
+                (epoch.training.clone(), confusion(false)),
+                epoch.holdout.clone().map(|score| (score, confusion(number == epochs.len()))),
+            )
+        };
+        let epochs: Vec<_> = epochs.iter().zip(1..).map(scores).collect();
         let output = [Output::Sigmoid, Output::Softmax, Output::Sigmoids, Output::Number]
             .iter()
             .position(|&own| own == network.output);
@@ -166,7 +181,7 @@ fn models_change_only_with_the_program_version() {
         (TWO, Activation::Sigmoid, Optimizer::Sgd),
         (Column::Number, Activation::Tanh, Optimizer::Rmsprop),
     ];
-    assert_eq!((PROGRAM_VERSION, cases.map(digest)), (1, [3068362591, 1986106352, 2574204237]));
+    assert_eq!((PROGRAM_VERSION, cases.map(digest)), (2, [3068362591, 1986106352, 2574204237]));
 }
 
 #[test]
@@ -188,7 +203,7 @@ fn balancing_finds_more_of_a_rare_class() {
     }
     let recall = |balance_classes| {
         let outcome = train(&layout, &Settings { balance_classes, ..Settings::default() }, &[whole(&table)]).unwrap();
-        let rare = &holdout(&outcome).confusion[1];
+        let rare = &outcome.holdout.unwrap().confusion[1];
         rare[1] as f64 / (rare[0] + rare[1]) as f64
     };
     assert!(recall(false) < 0.2 && recall(true) > 0.8, "{} and {}", recall(false), recall(true));
@@ -211,7 +226,7 @@ fn jobs_that_would_mislead_or_expose_are_refused() {
     assert!(matches!(refusal(&apart[1..]), Error::NoLabel));
     assert!(matches!(refusal(&[upload(&table, 0..19, &[0, 3], all)]), Error::TooFewRows { rows: 19 }));
     assert!(matches!(refusal(&[upload(&table, 0..200, &[0, 3], |row, _| row < 19)]), Error::TooFewLabels));
-    let brief = Settings { epochs: Some(1), batch: 100, ..Settings::default() };
+    let brief = Settings { epochs: Some(1), batch: Some(100), ..Settings::default() };
     assert!(matches!(train(&layout, &brief, &[whole(&table)]), Err(Error::TooFewSteps { steps: 2 })));
 }
 
@@ -227,11 +242,16 @@ fn a_join_reports_overlap_and_coverage() {
 
 #[test]
 fn a_step_at_the_extreme_rates_and_batch_sizes_stays_inside_a_word() {
-    let layout = Layout { inputs: vec![Column::Number], label: Column::Category { count: MAX_CATEGORIES } };
+    let layout = Layout::new(vec![Column::Number], Column::Category { count: MAX_CATEGORIES });
     for (optimizer, rate) in [(Optimizer::Adam, 1.0), (Optimizer::Rmsprop, 1.0), (Optimizer::Sgd, 16.0)] {
         for batch in [1, MAX_BATCH] {
-            let settings =
-                Settings { optimizer, learning_rate: Some(rate), batch, holdout: 0.0, ..Settings::default() };
+            let settings = Settings {
+                optimizer,
+                learning_rate: Some(rate),
+                batch: Some(batch),
+                holdout: 0.0,
+                ..Settings::default()
+            };
             assert!(estimate(&layout, &settings, &[], MAX_ROWS).unwrap().pairings > 0);
         }
     }

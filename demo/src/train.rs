@@ -76,6 +76,7 @@ struct Results {
 impl Train {
     pub fn run(self, ui: Ui) -> Result<()> {
         let (start, settings) = (Instant::now(), self.training.settings());
+        trained::note_simulated_noise(&settings, ui);
         let (title, tables) = self.open()?;
         let reporter = Reporter::new(Ui { quiet: ui.quiet || self.files.is_empty(), ..ui });
         let schema = SchemaDraft::from_tables(&tables, &self.columns.options(), &reporter)?.schema;

@@ -41,23 +41,23 @@ impl Channel for Player {
 }
 
 fn layout() -> Layout {
-    Layout { inputs: vec![Column::Category { count: 2 }], label: Column::Category { count: 2 } }
+    Layout::new(vec![Column::Category { count: 2 }], Column::Category { count: 2 })
 }
 
 fn settings() -> Settings {
-    Settings { hidden: vec![1], epochs: Some(2), batch: 10, holdout: 0.0, ..Settings::default() }
+    Settings { hidden: vec![1], epochs: Some(2), batch: Some(10), holdout: 0.0, ..Settings::default() }
 }
 
 fn job() -> [End; 2] {
     let pseudonyms: Vec<_> = (0..20).map(u128::to_be_bytes).collect();
-    let join = Join::new(&layout(), settings().rows, &[(&[0, 1], &pseudonyms)]).unwrap();
+    let join = Join::new(&layout(), &settings(), &[(&[0, 1], &pseudonyms)]).unwrap();
     let (program, mut host) = (Program::new(layout(), settings(), join).unwrap(), MemoryHost::default());
     let keys =
         TrustAgentKeys { job: Seed::random(), uploads: vec![host.add_upload(&[1, 1, 2, 2].repeat(10), 2).unwrap()] };
     let same = program.clone();
     [
-        Box::new(move |link| twoparty::train_as_cloud(&program, link, &mut host.clone()).is_ok()),
-        Box::new(move |link| twoparty::train_as_trust_agent(&same, link, &keys).is_ok()),
+        Box::new(move |link| twoparty::train_as_cloud(&program, link, &mut host.clone(), None).is_ok()),
+        Box::new(move |link| twoparty::train_as_trust_agent(&same, link, &keys, None).is_ok()),
     ]
 }
 

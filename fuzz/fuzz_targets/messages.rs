@@ -42,7 +42,7 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     _ = statement::<RegisterEntries>(data).map(|extract| Directory::new(extract.owners));
     _ = statement::<Charter>(data).map(|charter| charter.schema.layout().check());
 
-    let layout = backprop::Layout { inputs: vec![backprop::Column::Number; 2], label: backprop::Column::Number };
+    let layout = backprop::Layout::new(vec![backprop::Column::Number; 2], backprop::Column::Number);
     _ = statement::<Terms>(data).map(|terms| terms.settings.check(&layout));
     if let Some(Manifest { outline, .. }) = statement(data).filter(|m: &Manifest| m.outline.check(&layout).is_ok()) {
         assert_eq!(outline.rows_at(outline.chunks() - 1).end, outline.rows);

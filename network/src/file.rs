@@ -1,5 +1,6 @@
 //! A model as the bytes of `model.onnx`.
 
+use backprop::privacy::guarantee;
 use backprop::{Activation, Layer, Output};
 use prost::Message;
 use serde::{Deserialize, Serialize};
@@ -23,6 +24,8 @@ struct Description {
     layers: usize,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     origins: Option<Vec<Option<f64>>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    epsilon: Option<f64>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -45,15 +48,17 @@ impl Model {
                 .map_or(DescribedOutput::Classifier(self.output), |linear| DescribedOutput::Regression { linear }),
             layers: self.layers.len(),
             origins,
+            epsilon: self.epsilon,
         };
         let value = serde_json::to_string(&description).expect("a description is plain data");
+        let privacy = self.epsilon.map(|epsilon| Property { key: "privacy".into(), value: guarantee(epsilon) });
         let operators = [("", 17), (graph::ML_DOMAIN, 2)];
         let model = ModelProto {
             ir_version: 8,
             producer_name: "blindprop".into(),
             graph: Some(graph::build(self)),
             opset_import: operators.map(|(domain, version)| OperatorSet { domain: domain.into(), version }).into(),
-            metadata_props: vec![Property { key: DESCRIPTION_KEY.into(), value }],
+            metadata_props: [Property { key: DESCRIPTION_KEY.into(), value }].into_iter().chain(privacy).collect(),
         };
         model.encode_to_vec()
     }
@@ -84,8 +89,8 @@ impl Model {
             DescribedOutput::Regression { linear } => (Output::Number, Some(linear)),
             DescribedOutput::Classifier(output) => (output, None),
         };
-        let Description { schema, activation, origins, .. } = description;
+        let Description { schema, activation, origins, epsilon, .. } = description;
         let origins = origins.unwrap_or_else(|| vec![None; schema.inputs().len()]);
-        Self { schema, origins, centre, scale, layers, activation, output, label_units }.checked()
+        Self { schema, origins, centre, scale, layers, activation, output, label_units, epsilon }.checked()
     }
 }

@@ -19,6 +19,7 @@ pub struct Model {
     pub(crate) output: Output,
     /// A regression has these.
     pub(crate) label_units: Option<LabelUnits>,
+    pub(crate) epsilon: Option<f64>,
 }
 
 /// A regression's prediction is its output times `scale`, plus `offset`.
@@ -72,8 +73,9 @@ impl Model {
             let (scale, offset) = axis.units(scaling);
             LabelUnits { scale: scale as f32, offset: offset as f32 }
         });
-        let Network { layers, activation, output, .. } = network.clone();
-        Self { schema: schema.clone(), origins, centre, scale, layers, activation, output, label_units }.checked()
+        let Network { layers, activation, output, epsilon, .. } = network.clone();
+        Self { schema: schema.clone(), origins, centre, scale, layers, activation, output, label_units, epsilon }
+            .checked()
     }
 
     /// The schema that the model was trained on.

@@ -85,27 +85,27 @@ impl ColumnArgs {
 #[derive(Args, Clone, Debug)]
 #[command(next_help_heading = "Training")]
 pub struct TrainingArgs {
-    /// The widths of the hidden layers, such as 8 or 16,8
+    /// The widths of the hidden layers, such as 8 or 16,8; 0 is none
     #[arg(long, value_name = "N,N", value_delimiter = ',', default_values_t = Settings::default().hidden)]
     hidden: Vec<usize>,
     /// The hidden layers' activation
     #[arg(long, default_value_t = Settings::default().activation)]
     activation: Activation,
-    /// The rule that updates the weights
-    #[arg(long, default_value_t = Settings::default().optimizer)]
-    optimizer: Optimizer,
+    /// The rule that updates the weights [default: adam, or with noise sgd]
+    #[arg(long)]
+    optimizer: Option<Optimizer>,
     /// A classifier's loss
     #[arg(long, default_value_t = Settings::default().loss)]
     loss: Loss,
     /// The first step's learning rate [default: suited to the optimiser]
     #[arg(long, value_name = "X")]
     learning_rate: Option<f64>,
-    /// Passes over the rows [default: chosen from their number]
+    /// Passes over the rows [default: chosen from their number, or with noise 10]
     #[arg(long, value_name = "N")]
     epochs: Option<u32>,
-    /// Rows in each step
-    #[arg(long, value_name = "N", default_value_t = Settings::default().batch)]
-    batch: usize,
+    /// Rows in each step [default: 32, or with noise suited to the rows]
+    #[arg(long, value_name = "N")]
+    batch: Option<usize>,
     /// The share of rows kept back to measure the model: 0, or at least 20 rows; none in a table of under 60
     #[arg(long, value_name = "FRACTION", default_value_t = Settings::default().holdout)]
     holdout: f64,
@@ -121,25 +121,33 @@ pub struct TrainingArgs {
     /// Fixes the first weights, the shuffles and the rounding
     #[arg(long, value_name = "N", default_value_t = Settings::default().seed)]
     seed: u64,
+    /// Add noise for this much differential privacy; less is more private [default: 8 for `propose`, otherwise none]
+    #[arg(long, value_name = "E")]
+    pub epsilon: Option<f64>,
 }
 
 impl TrainingArgs {
-    /// The settings of a job.
+    /// The settings of a run that holds every file, which is exact unless it is given an epsilon.
     pub fn settings(&self) -> Settings {
+        self.over(self.epsilon.map_or_else(Settings::default, Settings::with_noise))
+    }
+
+    /// The flags that were given, and `defaults` for the rest.
+    pub fn over(&self, defaults: Settings) -> Settings {
         Settings {
-            hidden: self.hidden.clone(),
+            hidden: if self.hidden == [0] { Vec::new() } else { self.hidden.clone() },
             activation: self.activation,
             loss: self.loss,
-            optimizer: self.optimizer,
+            optimizer: self.optimizer.unwrap_or(defaults.optimizer),
             learning_rate: self.learning_rate,
             epochs: self.epochs,
-            batch: self.batch,
+            batch: self.batch.or(defaults.batch),
             holdout: self.holdout,
             stop_below: self.stop_below,
             balance_classes: self.balance_classes,
             rows: self.rows,
             seed: self.seed,
-            keep: None,
+            ..defaults
         }
     }
 }

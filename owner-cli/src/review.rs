@@ -138,12 +138,18 @@ fn settings_text(job: &Job) -> SettingsText {
                 network = format!("{features}, hidden layers [{widths}] with {activation}, predicting {label:?}");
             }
             Setting::Optimizer(optimizer) => training.push(optimizer.to_string()),
-            Setting::LearningRate(rate) => training.push(format!("learning rate {}", rate as f32)),
+            Setting::LearningRate(None) => training.push("a learning rate to suit the noise".into()),
+            Setting::LearningRate(Some(rate)) => training.push(format!("learning rate {}", rate as f32)),
             Setting::Loss(loss) => training.push(format!("{loss} loss")),
             Setting::Epochs(None) => training.push("epochs to suit the rows".into()),
             Setting::Epochs(Some(epochs)) => training.push(count(epochs.into(), "epoch")),
             Setting::StopBelow(loss) => training.push(format!("stopping below loss {loss}")),
-            Setting::Batch(rows) => training.push(format!("batches of {rows}")),
+            Setting::Batch(rows) => {
+                training.push(rows.map_or("batches to suit the rows".into(), |rows| format!("batches of {rows}")))
+            }
+            Setting::Epsilon(epsilon) => {
+                training.push(epsilon.map_or("no noise".into(), |epsilon| format!("epsilon {epsilon}")))
+            }
             Setting::Holdout(share) => training.push(format!("holdout {share}")),
             Setting::BalancedClasses => training.push("balanced classes".into()),
             Setting::Rows(RowChoice::Complete) => training.push("complete rows only".into()),

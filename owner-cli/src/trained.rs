@@ -4,7 +4,9 @@ use std::fmt;
 use std::path::Path;
 
 use anyhow::Result;
-use owner::{Summary, Trained};
+use backprop::Settings;
+use backprop::privacy::DELTA;
+use owner::{NoiseCost, Summary, Trained};
 
 use crate::reporter::Reporter;
 use crate::ui::{Ui, count};
@@ -17,16 +19,27 @@ pub fn save(trained: &Trained, folder: &Path, ui: Ui) -> Result<()> {
     Ok(())
 }
 
+fn percent(share: f64) -> String {
+    format!("{:.1}%", 100.0 * share)
+}
+
+fn four_digits(value: f64) -> String {
+    format!("{value:.*}", (3.0 - value.log10().floor()).clamp(0.0, 12.0) as usize)
+}
+
+/// Says so if a run's noise follows from its seed.
+pub fn note_simulated_noise(settings: &Settings, ui: Ui) {
+    if settings.epsilon.is_some() {
+        ui.note("The noise is a simulation: it follows from --seed, so it protects nothing.");
+    }
+}
+
 /// The headline figures, one to a line.
 pub fn describe(summary: &Summary) -> impl fmt::Display {
     fmt::from_fn(move |out| {
-        writeln!(
-            out,
-            "Trained on {} rows and {} features for {}.",
-            summary.rows - summary.holdout_rows,
-            summary.features,
-            count(summary.epochs as u64, "epoch")
-        )?;
+        let about = if summary.epsilon.is_some() { "about " } else { "" };
+        let (trained, epochs) = (summary.rows - summary.holdout_rows, count(summary.epochs as u64, "epoch"));
+        writeln!(out, "Trained on {about}{trained} rows and {} features for {epochs}.", summary.features)?;
         match summary.loss[..] {
             [first, .., last] => writeln!(out, "Training loss: {first:.3} in the first epoch, {last:.3} in the last")?,
             [only] => writeln!(out, "Training loss: {only:.3}")?,
@@ -35,11 +48,34 @@ pub fn describe(summary: &Summary) -> impl fmt::Display {
         let (of, rows) =
             if summary.holdout_rows > 0 { ("Holdout", summary.holdout_rows) } else { ("Training", summary.rows) };
         if let Some(accuracy) = summary.accuracy {
-            writeln!(out, "{of} accuracy: {:.1}% on {rows} rows", 100.0 * accuracy)?;
+            let margin = summary.accuracy_margin.map(|margin| format!(" (±{:.1} from the noise)", 100.0 * margin));
+            writeln!(out, "{of} accuracy: {}{} on {about}{rows} rows", percent(accuracy), margin.unwrap_or_default())?;
+        }
+        if let Some(baseline) = summary.baseline {
+            writeln!(out, "Always naming the commonest class: {}", percent(baseline))?;
+        }
+        if let Some((auc, brier)) = summary.auc.zip(summary.brier) {
+            let margin = summary.auc_margin.map(|margin| format!(" (±{margin:.3} from the noise)"));
+            writeln!(out, "Holdout AUC: {auc:.3}{}, Brier score: {brier:.3}", margin.unwrap_or_default())?;
         }
         if let Some(rmse) = summary.rmse {
-            let decimals = (3.0 - rmse.log10().floor()).clamp(0.0, 12.0) as usize;
-            writeln!(out, "{of} error (root mean square): {rmse:.decimals$} on {rows} rows")?;
+            writeln!(out, "{of} error (root mean square): {} on {about}{rows} rows", four_digits(rmse))?;
+        }
+        if let Some(NoiseCost { epsilon, accuracy, auc, rmse }) = summary.with_noise {
+            let accuracy = accuracy.map(|accuracy| format!("accuracy {}", percent(accuracy)));
+            let scores = [
+                accuracy,
+                auc.map(|auc| format!("AUC {auc:.3}")),
+                rmse.map(|rmse| format!("error {}", four_digits(rmse))),
+            ];
+            let scores = Vec::from_iter(scores.into_iter().flatten()).join(", ");
+            writeln!(out, "With a job's default noise (epsilon {epsilon}): {scores}")?;
+        }
+        if let Some(epsilon) = summary.epsilon {
+            if summary.holdout_rows == 0 {
+                writeln!(out, "There is no holdout, or too small a one to score through the noise.")?;
+            }
+            writeln!(out, "Differential privacy: epsilon {epsilon}, delta {DELTA:e}")?;
         }
         match &*summary.model_sha256 {
             "" => write!(out, "The servers keep the model. Ask it with `blindprop query`."),

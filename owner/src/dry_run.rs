@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use backprop::{Join, Program, Settings, train_clear};
+use backprop::privacy::{NoiseSeed, TRAINING_EPSILON};
+use backprop::{Join, Program, Settings, score_exactly, train_clear};
 use network::Contribution;
 use protocol::StudySecret;
 use table::{Cells, OutOfRange, Pseudonyms, Schema, SchemaOptions, Table};
@@ -10,7 +11,10 @@ use table::{Cells, OutOfRange, Pseudonyms, Schema, SchemaOptions, Table};
 use crate::error::{Error, Result, require};
 use crate::events::{Event, Observer, Work, during};
 use crate::files::{EncodeOptions, GivenSchema, SchemaDraft, open_all};
-use crate::trained::{Origin, Trained};
+use crate::trained::{NoiseCost, Origin, Trained};
+
+/// Past this many holdout rows the noise costs little, and a second training would cost much time.
+const NOISE_COST_ROWS: u64 = 10_000;
 
 /// How to do a dry run.
 #[derive(Clone, Debug, Default)]
@@ -36,7 +40,24 @@ pub fn run(files: &[PathBuf], options: &DryRunOptions, observer: &dyn Observer) 
     let stand_in = study_secret(settings.seed);
     let secret = given.and_then(|given| given.secret.as_ref()).map_or(&stand_in, StudySecret::expose);
     let holdings = hold_under(secret, &tables, &schema, settings.seed, options.encode.out_of_range, observer)?;
-    train(&title(files), &schema, settings, &holdings, observer)
+    let mut trained = train(&title(files), &schema, settings, &holdings, observer)?;
+    if settings.epsilon.is_none() && (1..=NOISE_COST_ROWS).contains(&trained.summary().holdout_rows) {
+        trained.with_noise = during(observer, Work::Training, || noise_cost(&schema, settings, &holdings))?;
+    }
+    Ok(trained)
+}
+
+/// Trains the same network again as `propose` would by default, and scores it on the same holdout.
+fn noise_cost(schema: &Schema, exact: &Settings, holdings: &[Holding]) -> Result<Option<NoiseCost>> {
+    let &Settings { ref hidden, activation, loss, holdout, balance_classes, rows, seed, .. } = exact;
+    let noisy = Settings::with_noise(TRAINING_EPSILON);
+    let settings = Settings { hidden: hidden.clone(), activation, loss, holdout, balance_classes, rows, seed, ..noisy };
+    let holdout = score_exactly(&program(schema, &settings, holdings)?, &codes(holdings)?, &noise_seeds(seed))?;
+    Ok(holdout.map(|holdout| NoiseCost::new(TRAINING_EPSILON, schema, &holdout)))
+}
+
+fn codes(holdings: &[Holding]) -> Result<Vec<Vec<u16>>> {
+    holdings.iter().map(|holding| Ok(holding.cells.read(0..holding.cells.rows())?.codes)).collect()
 }
 
 /// One owner's cells.
@@ -55,6 +76,11 @@ pub fn from_seed(seed: u64, purpose: &str) -> [u8; 32] {
 /// The study secret under which [`hold`] makes its pseudonyms.
 pub fn study_secret(seed: u64) -> [u8; 32] {
     from_seed(seed, "study")
+}
+
+/// The cloud's and the trust agent's seeds of a simulated noise, which protects nothing.
+pub fn noise_seeds(seed: u64) -> [NoiseSeed; 2] {
+    ["noise of the cloud", "noise of the trust agent"].map(|purpose| NoiseSeed::from_bytes(from_seed(seed, purpose)))
 }
 
 /// The files' names, to head a report.
@@ -104,7 +130,7 @@ pub fn program(schema: &Schema, settings: &Settings, holdings: &[Holding]) -> Re
     let pseudonyms = pseudonyms.collect::<Result<Vec<_>>>()?;
     let uploads: Vec<_> =
         holdings.iter().zip(&pseudonyms).map(|(held, rows)| (held.cells.columns(), &rows[..])).collect();
-    Join::new(&schema.layout(), settings.rows, &uploads)
+    Join::new(&schema.layout(), settings, &uploads)
         .and_then(|join| Program::new(schema.layout(), settings.clone(), join))
         .map_err(|error| named(error, holdings))
 }
@@ -126,10 +152,10 @@ pub fn train(
     observer: &dyn Observer,
 ) -> Result<Trained> {
     let program = program(schema, settings, holdings)?;
-    let codes = holdings.iter().map(|holding| Ok(holding.cells.read(0..holding.cells.rows())?.codes));
-    let codes = codes.collect::<Result<Vec<_>>>()?;
+    let codes = codes(holdings)?;
     let mut report = |progress| observer.on(Event::Training(progress));
-    let outcome = during(observer, Work::Training, || train_clear(&program, &codes, &mut report));
+    let outcome =
+        during(observer, Work::Training, || train_clear(&program, &codes, &noise_seeds(settings.seed), &mut report));
     let outcome = outcome.map_err(|error| named(error, holdings))?;
 
     let contribution = |Holding { name, cells }: &Holding| Contribution {

@@ -31,5 +31,5 @@ pub use events::{Event, Observer, Silent, Work};
 pub use home::{Home, load_or_create_identity};
 pub use overview::{JobOverview, ModelStep, Overview, StudyOverview};
 pub use registration::{RegisterOptions, Registration};
-pub use trained::{Summary, Trained};
+pub use trained::{NoiseCost, Summary, Trained};
 pub use uploads::{EarlierUploads, UploadOptions};

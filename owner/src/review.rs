@@ -19,16 +19,16 @@ pub enum Setting<'a> {
     Hidden(&'a [usize], Activation),
     /// The rule that updates the weights.
     Optimizer(Optimizer),
-    /// The first step's learning rate, whether given or by default.
-    LearningRate(f64),
+    /// The first step's learning rate, whether given or by default, unless it is suited to the noise.
+    LearningRate(Option<f64>),
     /// A classifier's loss.
     Loss(Loss),
     /// Passes over the rows, unless they are chosen from the number of rows.
     Epochs(Option<u32>),
     /// Training stops below this loss.
     StopBelow(f64),
-    /// Rows in each step.
-    Batch(usize),
+    /// Rows in each step, unless they are suited to the table.
+    Batch(Option<usize>),
     /// The share of rows held out.
     Holdout(f64),
     /// Rare classes are weighted up.
@@ -37,6 +37,8 @@ pub enum Setting<'a> {
     Rows(RowChoice),
     /// The seed.
     Seed(u64),
+    /// The differential privacy, or `None` in an exact job.
+    Epsilon(Option<f64>),
     /// The servers keep the model, and each recipient may query it on these terms.
     Kept(QueryTerms),
 }
@@ -66,20 +68,22 @@ pub fn settings<'a>(all: &'a Settings, schema: &Schema) -> Vec<Setting<'a>> {
         rows,
         seed,
         keep,
+        epsilon,
     } = all;
     let is_classifier = schema.label().kind.axis().is_none();
     let shown = [
         Some(Setting::Hidden(hidden, activation)),
         Some(Setting::Optimizer(optimizer)),
-        Some(Setting::LearningRate(learning_rate.unwrap_or_else(|| all.initial_rate(&schema.layout())))),
+        Some(Setting::LearningRate(learning_rate.or_else(|| all.fixed_rate(&schema.layout())))),
         is_classifier.then_some(Setting::Loss(loss)),
-        Some(Setting::Epochs(epochs)),
+        Some(Setting::Epochs(epochs.or(all.fixed_epochs()))),
         stop_below.map(Setting::StopBelow),
         Some(Setting::Batch(batch)),
         Some(Setting::Holdout(holdout)),
         balance_classes.then_some(Setting::BalancedClasses),
         Some(Setting::Rows(rows)),
         Some(Setting::Seed(seed)),
+        Some(Setting::Epsilon(epsilon)),
         keep.map(|Keep { answer, quota }| Setting::Kept(QueryTerms { quota, answer: is_classifier.then_some(answer) })),
     ];
     shown.into_iter().flatten().collect()

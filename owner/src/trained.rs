@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use backprop::{Epoch, Outcome, Settings};
+use backprop::{Holdout, Outcome, Settings};
 use network::{Contribution, Model, Report, label_error};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
@@ -30,12 +30,14 @@ pub(crate) struct Origin {
 /// The result of a job or a dry run.
 pub struct Trained {
     origin: Origin,
-    epochs: Vec<Epoch>,
+    outcome: Outcome,
+    /// For an exact dry run: how the model would do with the default noise.
+    pub(crate) with_noise: Option<NoiseCost>,
     /// Empty if the servers keep the model.
     onnx: Vec<u8>,
 }
 
-/// A model's headline figures.
+/// A model's headline figures. In a job with noise, the counts and scores have it too.
 #[derive(Clone, Debug, Serialize)]
 pub struct Summary {
     /// Labelled rows, the holdout included.
@@ -46,11 +48,31 @@ pub struct Summary {
     pub features: usize,
     /// The epochs that ran.
     pub epochs: usize,
-    /// The training loss of each epoch.
+    /// The training loss of each epoch. A job with noise has none.
     pub loss: Vec<f64>,
     /// A classifier's accuracy on the holdout, or without one on the training rows.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub accuracy: Option<f64>,
+    /// What always naming the commonest class would get right of the holdout.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub baseline: Option<f64>,
+    /// For two classes: the area under the holdout's ROC curve.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub auc: Option<f64>,
+    /// For two classes: the mean squared error of the holdout's risks.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub brier: Option<f64>,
+    /// The job's differential privacy, or `None` if it was exact.
+    pub epsilon: Option<f64>,
+    /// How far the noise moves the accuracy, 19 times in 20.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub accuracy_margin: Option<f64>,
+    /// The same for the AUC.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub auc_margin: Option<f64>,
+    /// For an exact dry run: how a model with the default noise does on the same holdout.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub with_noise: Option<NoiseCost>,
     /// A regression's root mean squared error on the same rows, in the label's units.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rmse: Option<f64>,
@@ -59,11 +81,34 @@ pub struct Summary {
     pub model_sha256: String,
 }
 
+/// The exact holdout scores of a model that was trained with noise.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct NoiseCost {
+    /// The noise.
+    pub epsilon: f64,
+    /// A classifier's accuracy.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub accuracy: Option<f64>,
+    /// For two classes, the area under the ROC curve.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub auc: Option<f64>,
+    /// A regression's root mean squared error, in the label's units.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rmse: Option<f64>,
+}
+
+impl NoiseCost {
+    pub(crate) fn new(epsilon: f64, schema: &Schema, holdout: &Holdout) -> Self {
+        let [accuracy, auc] = [holdout.accuracy, holdout.auc].map(|figure| Some(figure?.value));
+        Self { epsilon, accuracy, auc, rmse: label_error(schema, holdout.rmse) }
+    }
+}
+
 impl Trained {
     pub(crate) fn new(origin: Origin, outcome: Outcome) -> Result<Self> {
         let is_kept = origin.settings.keep.is_some();
         let onnx = if is_kept { Vec::new() } else { Model::new(&origin.schema, &outcome.network)?.to_onnx() };
-        Ok(Self { origin, epochs: outcome.epochs, onnx })
+        Ok(Self { origin, outcome, with_noise: None, onnx })
     }
 
     /// The bytes of `model.onnx`, or none if the servers keep the model.
@@ -73,18 +118,27 @@ impl Trained {
 
     /// The headline figures.
     pub fn summary(&self) -> Summary {
-        let last = self.epochs.last();
-        let holdout = last.and_then(|epoch| epoch.holdout.as_ref());
-        let score = holdout.or(last.map(|epoch| &epoch.training));
-        let holdout_rows = holdout.map_or(0, |score| score.rows);
+        let (Origin { schema, settings, .. }, Outcome { epochs, training_rows, holdout, .. }) =
+            (&self.origin, &self.outcome);
+        let training = epochs.last().map(|epoch| &epoch.training).filter(|_| holdout.is_none());
+        let Holdout { rows, accuracy, baseline, auc, brier, rmse, .. } = holdout.clone().unwrap_or_default();
+        let [accuracy_margin, auc_margin] =
+            [accuracy, auc].map(|figure| settings.epsilon.and(Some(1.96 * figure?.noise)));
         Summary {
-            rows: last.map_or(0, |epoch| epoch.training.rows) + holdout_rows,
-            holdout_rows,
-            features: self.origin.schema.layout().feature_count(),
-            epochs: self.epochs.len(),
-            loss: self.epochs.iter().map(|epoch| epoch.training.loss).collect(),
-            accuracy: score.and_then(|score| score.accuracy),
-            rmse: score.and_then(|score| label_error(&self.origin.schema, score)),
+            rows: training_rows + rows,
+            holdout_rows: rows,
+            features: schema.layout().feature_count(),
+            epochs: self.outcome.epochs_run(settings),
+            loss: epochs.iter().map(|epoch| epoch.training.loss).collect(),
+            accuracy: training.map_or(accuracy.map(|figure| figure.value), |score| score.accuracy),
+            baseline,
+            auc: auc.map(|figure| figure.value),
+            brier,
+            epsilon: settings.epsilon,
+            accuracy_margin,
+            auc_margin,
+            with_noise: self.with_noise,
+            rmse: label_error(schema, training.map_or(rmse, |score| score.rmse)),
             model_sha256: if self.onnx.is_empty() { String::new() } else { hex::encode(Sha256::digest(&self.onnx)) },
         }
     }
@@ -92,8 +146,8 @@ impl Trained {
     /// Writes `model.onnx` and `report.html` into `folder`, each whole or not at all, for this user alone.
     pub fn save(&self, folder: &Path, observer: &dyn Observer) -> Result<()> {
         let Origin { title, job, schema, settings, contributions } = &self.origin;
-        let (epochs, model_sha256) = (&self.epochs, &self.summary().model_sha256);
-        let report = Report { title, job: job.as_deref(), schema, settings, epochs, contributions, model_sha256 };
+        let (outcome, model_sha256) = (&self.outcome, &self.summary().model_sha256);
+        let report = Report { title, job: job.as_deref(), schema, settings, outcome, contributions, model_sha256 };
         let write = |name: &str, bytes: &[u8]| protocol::secret_file::replace(&folder.join(name), bytes);
         // Rename a different model that is already there, so that it is neither lost nor taken for this report's.
         if let Some(other) = fs::read(folder.join("model.onnx")).ok().filter(|other| *other != self.onnx) {

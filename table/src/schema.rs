@@ -164,7 +164,7 @@ impl Schema {
     /// All that training needs to know of the schema.
     pub fn layout(&self) -> backprop::Layout {
         let inputs = self.inputs().iter().map(|column| column.kind.layout()).collect();
-        backprop::Layout { inputs, label: self.label().kind.layout() }
+        backprop::Layout::new(inputs, self.label().kind.layout())
     }
 }
 

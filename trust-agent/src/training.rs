@@ -47,7 +47,8 @@ pub async fn accept(
 /// The link closes only once the outcome is stored, which is what the cloud waits for.
 async fn train(context: Arc<ServiceContext>, job: JobId, program: Program, keys: TrustAgentKeys, mut link: Link) {
     tracing::info!(%job, "training");
-    let run = run_blocking(move || (twoparty::train_as_trust_agent(&program, &mut link, &keys), program, link)).await;
+    let run =
+        run_blocking(move || (twoparty::train_as_trust_agent(&program, &mut link, &keys, None), program, link)).await;
     let stored = match &run {
         Ok((Ok(finished), program, _)) => jobs::store_share(&context, job, program, finished).await,
         Ok((Err(cause), ..)) if cause.is_transient() => return tracing::info!(%job, %cause, "interrupted"),

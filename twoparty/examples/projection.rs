@@ -158,13 +158,13 @@ fn main() {
     let widths: Vec<usize> = std::env::args().skip(1).map(|width| width.parse().expect("a layer's width")).collect();
     let [inputs, hidden @ .., outputs] = &widths[..] else { panic!("give the layers' widths, as in 784 32 10") };
     let classes = (*outputs).max(2) as u16;
-    let layout = Layout { inputs: vec![Column::Number; *inputs], label: Column::Category { count: classes } };
+    let layout = Layout::new(vec![Column::Number; *inputs], Column::Category { count: classes });
     let settings = Settings { hidden: hidden.into(), epochs: Some(EPOCHS), holdout: 0.0, ..Settings::default() };
-    let (rows, columns) = (BATCHES * settings.batch, inputs + 1);
+    let (rows, columns) = (BATCHES * settings.batch.unwrap_or_default(), inputs + 1);
     let cell = |cell: usize| if cell % columns == *inputs { rand::random_range(1..=classes) } else { rand::random() };
     let codes: Vec<u16> = (0..rows * columns).map(cell).collect();
     let pseudonyms: Vec<_> = (0..rows as u128).map(u128::to_be_bytes).collect();
-    let join = Join::new(&layout, settings.rows, &[(&(0..columns).collect::<Vec<_>>(), &pseudonyms)]).unwrap();
+    let join = Join::new(&layout, &settings, &[(&(0..columns).collect::<Vec<_>>(), &pseudonyms)]).unwrap();
     let program = Program::new(layout, settings, join).unwrap();
     let mut host = Watchful(MemoryHost::default(), None);
     let keys = TrustAgentKeys { job: Seed::random(), uploads: vec![host.0.add_upload(&codes, columns).unwrap()] };
@@ -179,12 +179,12 @@ fn main() {
     };
     let (cloud, trust_agent) = std::thread::scope(|scope| {
         let trust_agent =
-            scope.spawn(|| end(1, to_cloud, from_cloud).run(|link| train_as_trust_agent(&program, link, &keys)));
-        let cloud = end(0, to_agent, from_agent).run(|link| train_as_cloud(&program, link, &mut host));
+            scope.spawn(|| end(1, to_cloud, from_cloud).run(|link| train_as_trust_agent(&program, link, &keys, None)));
+        let cloud = end(0, to_agent, from_agent).run(|link| train_as_cloud(&program, link, &mut host, None));
         (cloud.unwrap(), trust_agent.join().unwrap().unwrap())
     });
     let outcome = Outcome::from_shares(program.layout(), program.settings(), &cloud.share, &trust_agent.share).unwrap();
-    assert_eq!(outcome, backprop::train_clear(&program, &[codes], &mut |_| ()).unwrap());
+    assert_eq!(outcome, backprop::train_clear(&program, &[codes], &[], &mut |_| ()).unwrap());
 
     println!("{widths:?}, {rows} rows, {EPOCHS} epochs, {} MB, {}\n", cloud.tally.bytes / 1_000_000, backend());
     println!(

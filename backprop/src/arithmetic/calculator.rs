@@ -79,12 +79,17 @@ impl<'a> Calculator<'a> {
                 x + &self.public(x.like(Range::new(0, (1 << bits) - 1), dither))
             }
         };
-        let Range { min, max } = usable("shift", nudged.range())?;
-        Ok(x.like(Range::new(min >> bits, max >> bits), self.arithmetic.elementwise().shift(&nudged, bits)?))
+        self.floor(&nudged, bits)
+    }
+
+    /// Drops fraction bits, rounding down.
+    pub fn floor(&mut self, x: &Matrix, bits: u32) -> Result<Matrix> {
+        let Range { min, max } = usable("shift", x.range())?;
+        Ok(x.like(Range::new(min >> bits, max >> bits), self.arithmetic.elementwise().shift(x, bits)?))
     }
 
     /// For each threshold, 1 where `x` is at least that.
-    pub(super) fn compare(&mut self, x: &Matrix, thresholds: &[i64]) -> Result<Vec<Matrix>> {
+    pub fn compare(&mut self, x: &Matrix, thresholds: &[i64]) -> Result<Vec<Matrix>> {
         let Range { min, max } = usable("compare", x.range())?;
         let in_doubt = |threshold: &i64| (min + 1..=max).contains(threshold);
         let asked: Vec<i64> = thresholds.iter().copied().filter(in_doubt).collect();
@@ -115,6 +120,11 @@ impl<'a> Calculator<'a> {
 
     pub fn clamp(&mut self, x: &Matrix, limits: Range) -> Result<Matrix> {
         if limits.covers(x.range()) { Ok(x.clone()) } else { Ok(self.clamp_with_slope(x, limits)?.value) }
+    }
+
+    /// `x`, or `least` where that is more.
+    pub fn raise_to(&mut self, x: &Matrix, least: i64) -> Result<Matrix> {
+        self.clamp(x, Range::new(least, x.range().max.max(least)))
     }
 
     pub fn clamp_with_slope(&mut self, x: &Matrix, limits: Range) -> Result<Clamped> {

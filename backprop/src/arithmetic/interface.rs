@@ -39,6 +39,12 @@ pub trait TrainingArithmetic: Arithmetic {
     /// What was last saved under this name, in this run or an earlier one.
     fn load(&mut self, name: RecordName<'_>) -> Result<Option<Zeroizing<Vec<u8>>>>;
 
+    /// Makes the outcome of a check public. Nothing else leaves a job but its result. `name` is unique in the job.
+    fn reveal_check(&mut self, name: &str, bit: &Matrix) -> Result<bool> {
+        let _ = name;
+        self.elementwise().reveal(bit)
+    }
+
     /// Tells how far the job is. An error stops it.
     fn report(&mut self, progress: Progress) -> Result<()>;
 }
@@ -57,7 +63,7 @@ pub trait Elementwise {
     /// For each table, its entry at `x - x.range().min`. Each table has an entry for every value of that range.
     fn look_up(&mut self, x: &Matrix, tables: &[Vec<i64>]) -> Result<Vec<Words>>;
 
-    /// Makes one bit public. Nothing else ever leaves the arithmetic.
+    /// Makes one bit public.
     fn reveal(&mut self, bit: &Matrix) -> Result<bool>;
 }
 

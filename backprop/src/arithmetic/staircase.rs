@@ -25,7 +25,7 @@ impl Calculator<'_> {
     }
 
     /// `levels[n]` where `x` has reached `n` of the ascending `thresholds`.
-    pub(super) fn staircase(&mut self, x: &Matrix, thresholds: &[i64], levels: &[i64]) -> Result<Matrix> {
+    pub fn staircase(&mut self, x: &Matrix, thresholds: &[i64], levels: &[i64]) -> Result<Matrix> {
         let worthwhile =
             |&(done, &least): &(u32, &usize)| x.words().len() >= least && WAYS.pow(done + 1) < levels.len();
         let width = WAYS.pow((0..).zip(&NARROW_FROM).take_while(worthwhile).count() as u32);

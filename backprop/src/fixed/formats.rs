@@ -36,6 +36,12 @@ pub const TARGET: Format = Format { fraction: ERROR.fraction, limit: 4 };
 pub const PRE_ACTIVATION: u32 = 4;
 /// A gradient, summed over its batch.
 pub const GRADIENT: u32 = 13;
+/// An error term of a clipped row, in units of the clipping norm. It is finer, since clipping makes it small.
+pub const CLIPPED_ERROR: u32 = 10;
+/// A clipped gradient as noise is added to it.
+pub const NOISY_GRADIENT: u32 = 16;
+/// A count of rows that leaves a job, so that its noise need not be rounded up to whole rows.
+pub const NOISY_COUNT: u32 = 8;
 /// A loss: enough for the square of an error term.
 pub const LOSS: u32 = 2 * ERROR.fraction;
 /// The weight of a class.

@@ -171,6 +171,15 @@ impl Matrix {
         self.transposed().column_sums().transposed()
     }
 
+    /// For each of `count` groups the sum of its elements, as one row. `groups` names each element's.
+    pub(crate) fn sums_by_group(&self, groups: impl Iterator<Item = usize>, count: usize) -> Self {
+        let (mut sums, mut sizes) = (vec![0i64; count], vec![0; count]);
+        for (group, &word) in groups.zip(self.words()) {
+            (sums[group], sizes[group]) = (sums[group].wrapping_add(word), sizes[group] + 1);
+        }
+        Self::new(1, count, self.range.union(Range::ZERO).scaled(sizes.into_iter().max().unwrap_or(0)), sums)
+    }
+
     pub(crate) fn sum(&self) -> Self {
         self.column_sums().row_sums()
     }

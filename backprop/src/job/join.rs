@@ -1,15 +1,19 @@
 //! Lining up the uploads' rows by pseudonym.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
 use crate::error::check_limit;
 use crate::limits::{MAX_ROWS, MAX_UPLOADS};
-use crate::{Error, Layout, Result, RowChoice};
+use crate::{Error, Layout, Result, RowChoice, Settings};
 
 /// A row ID under the study secret. Rows are trained on in the order of these.
 pub type Pseudonym = [u8; 16];
+
+/// Where a person may have several rows, their pseudonyms share this many leading bytes.
+pub const PERSON_BYTES: usize = 12;
 
 /// The public size of an upload.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -75,13 +79,18 @@ impl PlacedUpload {
 pub struct Join {
     rows: usize,
     uploads: Vec<PlacedUpload>,
+    /// The positions, ascending, whose row is of the same person as the one before.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    same_person: Vec<u32>,
 }
 
 impl Join {
     /// Joins uploads, each given as its columns and its strictly ascending pseudonyms. Of several uploads that fill
     /// the same cell, the first wins.
-    pub fn new(layout: &Layout, choice: RowChoice, uploads: &[(&[usize], &[Pseudonym])]) -> Result<Self> {
-        let mut join = Self { rows: 0, uploads: Vec::new() };
+    ///
+    /// A noisy job is never refused for how its IDs overlap, and uses no more rows of a person than the layout allows.
+    pub fn new(layout: &Layout, settings: &Settings, uploads: &[(&[usize], &[Pseudonym])]) -> Result<Self> {
+        let mut join = Self { rows: 0, uploads: Vec::new(), same_person: Vec::new() };
         let mut all = Vec::new();
         for (upload, (columns, pseudonyms)) in uploads.iter().enumerate() {
             let shape = UploadShape { columns: columns.to_vec(), rows: pseudonyms.len() };
@@ -105,20 +114,28 @@ impl Join {
         };
         let held_by_anyone = held(&mut (0..uploads.len()));
         let mut meets_label = vec![false; uploads.len()];
+        let (mut person, mut rows_of_person) = (None, 0);
         for same in all.chunk_by(|a, b| a.0 == b.0) {
             let holders = || same.iter().map(|&(_, upload, _)| upload);
             if !holders().any(has_label) {
                 continue;
             }
             holders().for_each(|upload| meets_label[upload] = true);
-            if choice == RowChoice::Labelled || held(&mut holders()) == held_by_anyone {
-                for &(_, upload, row) in same {
-                    join.uploads[upload].placements.push(Placement { row, position: join.rows as u32 });
-                }
-                join.rows += 1;
+            if settings.rows == RowChoice::Complete && held(&mut holders()) != held_by_anyone {
+                continue;
             }
+            let own = Some(&same[0].0[..PERSON_BYTES]).filter(|_| layout.rows_per_person > 1);
+            (person, rows_of_person) = (own, if own.is_some() && own == person { rows_of_person + 1 } else { 1 });
+            if settings.epsilon.is_some() && rows_of_person > usize::from(layout.rows_per_person) {
+                continue;
+            }
+            join.same_person.extend((rows_of_person > 1).then_some(join.rows as u32));
+            for &(_, upload, row) in same {
+                join.uploads[upload].placements.push(Placement { row, position: join.rows as u32 });
+            }
+            join.rows += 1;
         }
-        match meets_label.iter().position(|meets| !meets) {
+        match meets_label.iter().position(|meets| !meets).filter(|_| settings.epsilon.is_none()) {
             Some(upload) => Err(Error::Disjoint { upload }),
             None => Ok(join),
         }
@@ -128,7 +145,7 @@ impl Join {
     pub(crate) fn whole(layout: &Layout, rows: usize) -> Self {
         let shape = UploadShape { columns: (0..=layout.inputs.len()).collect(), rows };
         let placements = (0..rows as u32).map(|row| Placement { row, position: row }).collect();
-        Self { rows, uploads: vec![PlacedUpload { shape, placements }] }
+        Self { rows, uploads: vec![PlacedUpload { shape, placements }], same_person: Vec::new() }
     }
 
     /// The rows of the joined table, the holdout included.
@@ -161,6 +178,34 @@ impl Join {
         positions.len()
     }
 
+    /// Whether the row at this position is of the same person as the one before.
+    pub(crate) fn continues_person(&self, position: usize) -> bool {
+        self.same_person.binary_search(&(position as u32)).is_ok()
+    }
+
+    /// Each two uploads that hold the same cell of some row, in ascending order.
+    pub(crate) fn rivals(&self) -> Vec<(usize, usize)> {
+        let held = self
+            .uploads
+            .iter()
+            .enumerate()
+            .flat_map(|(index, upload)| upload.positions().map(move |position| (position, index)));
+        let mut held: Vec<(u32, usize)> = held.collect();
+        held.sort_unstable();
+        let holders = held.chunk_by(|a, b| a.0 == b.0).filter(|row| row.len() > 1);
+        let holders: BTreeSet<Vec<usize>> =
+            holders.map(|row| row.iter().map(|&(_, upload)| upload).collect()).collect();
+        let mut pairs = BTreeSet::new();
+        for row in holders {
+            (1..row.len()).for_each(|last| pairs.extend(row[..last].iter().map(|&first| (first, row[last]))));
+        }
+        let columns = |upload: usize| &self.uploads[upload].shape.columns;
+        let share_a_column = |&(first, second): &(usize, usize)| {
+            columns(first).iter().any(|column| columns(second).binary_search(column).is_ok())
+        };
+        pairs.into_iter().filter(share_a_column).collect()
+    }
+
     pub(crate) fn uploads(&self) -> &[PlacedUpload] {
         &self.uploads
     }
@@ -177,6 +222,12 @@ impl Join {
                 return Err(Error::Malformed("join"));
             }
         }
-        if self.coverage(layout.inputs.len()) == self.rows { Ok(()) } else { Err(Error::Malformed("join")) }
+        let persons_fit = self.same_person.is_sorted_by(|a, b| a < b)
+            && self.same_person.last().is_none_or(|&last| (last as usize) < self.rows);
+        if persons_fit && self.coverage(layout.inputs.len()) == self.rows {
+            Ok(())
+        } else {
+            Err(Error::Malformed("join"))
+        }
     }
 }

@@ -3,8 +3,12 @@
 use serde::{Deserialize, Serialize};
 
 use crate::error::check_limit;
-use crate::limits::{MAX_CATEGORIES, MAX_COLUMNS, MAX_FEATURES};
+use crate::fixed::Range;
+use crate::limits::{MAX_CATEGORIES, MAX_COLUMNS, MAX_FEATURES, MAX_ROWS_PER_PERSON};
 use crate::{Error, Result};
+
+/// The range of a valid code.
+pub const CODE: Range = Range::new(0, u16::MAX as i64);
 
 /// The kind of a column. Each cell is one `u16` code, and 0 is an empty cell.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -87,9 +91,16 @@ pub struct Layout {
     pub inputs: Vec<Column>,
     /// The column it predicts: a number for regression, a category for classification.
     pub label: Column,
+    /// The most rows that one person has. The noise grows in proportion.
+    pub rows_per_person: u16,
 }
 
 impl Layout {
+    /// A layout in which each row is another person.
+    pub fn new(inputs: Vec<Column>, label: Column) -> Self {
+        Self { inputs, label, rows_per_person: 1 }
+    }
+
     /// The width of the network's input.
     pub fn feature_count(&self) -> usize {
         self.inputs.iter().map(|column| column.feature_count()).sum()
@@ -103,6 +114,7 @@ impl Layout {
     /// Refuses a layout that is past the limits.
     pub fn check(&self) -> Result<()> {
         check_limit("the number of columns, with the label,", self.inputs.len() + 1, 2..=MAX_COLUMNS)?;
+        check_limit("the number of rows of one person", self.rows_per_person, 1..=MAX_ROWS_PER_PERSON)?;
         if self.label == Column::NumberOrEmpty {
             return Err(Error::Malformed("label"));
         }

@@ -4,11 +4,14 @@ use serde::Serialize;
 
 use super::split::Split;
 use crate::limits::{MIN_ROWS, MIN_STEPS};
-use crate::{Error, Join, Layout, Result, Settings};
+use crate::privacy::NoiseSeed;
+use crate::privacy::noise::Noise;
+use crate::privacy::plan::NoisePlan;
+use crate::{Error, Join, Layout, Result, Settings, UploadShape};
 
 /// Changes whenever the same job would compute or store anything differently. Both servers must agree on it, and
 /// work stored under another version is redone.
-pub const PROGRAM_VERSION: u32 = 1;
+pub const PROGRAM_VERSION: u32 = 2;
 
 /// A job that is within every limit and ready to run.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -17,21 +20,41 @@ pub struct Program {
     pub(crate) settings: Settings,
     pub(crate) join: Join,
     pub(crate) split: Split,
+    /// The pairs of uploads that are checked for a false join.
+    pub(crate) rivals: Vec<(usize, usize)>,
+    /// `None` in an exact job.
+    pub(crate) noise: Option<NoisePlan>,
 }
 
 impl Program {
-    /// Checks a job, and refuses one whose model would show single rows.
+    /// Checks a job, and refuses one that is too small.
     pub fn new(layout: Layout, settings: Settings, join: Join) -> Result<Self> {
         settings.check(&layout)?;
         join.check(&layout)?;
-        let split = Split::new(&settings, join.rows());
-        if split.training_rows < MIN_ROWS {
-            return Err(Error::TooFewRows { rows: split.training_rows });
+        let split = Split::new(&settings, join.rows(), |position| join.continues_person(position));
+        // With noise, only the uploads' own sizes may decide, since the joined rows would tell how the IDs overlap.
+        let has_label = |shape: &UploadShape| shape.columns.contains(&layout.inputs.len());
+        let uploaded = join.shapes().into_iter().filter(has_label).map(|shape| shape.rows).sum();
+        let rows = if settings.epsilon.is_some() { uploaded } else { split.training_rows };
+        if rows < MIN_ROWS {
+            return Err(Error::TooFewRows { rows });
         }
-        if split.steps() < MIN_STEPS {
+        if settings.epsilon.is_none() && split.steps() < MIN_STEPS {
             return Err(Error::TooFewSteps { steps: split.steps() });
         }
-        Ok(Self { layout, settings, join, split })
+        Ok(Self::unchecked(layout, settings, join, split))
+    }
+
+    pub(crate) fn unchecked(layout: Layout, settings: Settings, join: Join, split: Split) -> Self {
+        let rivals = join.rivals();
+        let noise = settings.epsilon.map(|epsilon| NoisePlan::new(&layout, &settings, epsilon, &split, rivals.len()));
+        Self { layout, settings, join, split, rivals, noise }
+    }
+
+    /// The noise that these seeds give, unless the job is exact.
+    pub(crate) fn noise_from<'a>(&'a self, seeds: &'a [NoiseSeed]) -> Option<Noise<'a>> {
+        let weights = self.settings.parameters(&self.layout);
+        self.noise.as_ref().map(|plan| Noise::new(plan, seeds, weights, self.split.steps()))
     }
 
     /// The columns.

@@ -1,7 +1,8 @@
 //! The order of a job's work.
 
+use super::split::Split;
 use crate::fixed::seeded::{Purpose, Stream};
-use crate::{CHUNK_ROWS, Program, Stage};
+use crate::{CHUNK_ROWS, Program, Settings, Stage};
 
 /// One piece of work. A checkpoint may fall between any two.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -10,25 +11,35 @@ pub(crate) enum Task {
     Open { upload: usize, chunk: usize },
     /// Joins the cells of a block's rows.
     Merge { block: usize },
-    /// Checks the joined table and works out each feature's scaling.
+    /// Checks the joined table, and works out each feature's mean. Without noise, its scale too.
     Measure,
+    /// With noise: sums a block's distances from the means.
+    Deviate { block: usize },
+    /// With noise: works out each feature's scale from those distances.
+    Scale,
     /// Standardises a block and stores it ready for products.
     Pack { block: usize },
     /// Updates the weights from a batch.
     Step { block: usize, step: u64 },
     /// Scores a block of the holdout.
     Evaluate { block: usize },
-    /// Records an epoch's scores and decides whether to go on.
+    /// The same for a model that may be the last, with the counts by class and risk.
+    Score { block: usize },
+    /// Without noise: records an epoch's scores and decides whether to go on.
     Close { epoch: u32 },
+    /// With noise: adds it to the scores.
+    Finish,
 }
 
 impl Task {
     pub fn stage(self) -> Stage {
         match self {
             Self::Open { .. } => Stage::Opening,
-            Self::Merge { .. } | Self::Measure => Stage::Joining,
+            Self::Merge { .. } | Self::Measure | Self::Deviate { .. } | Self::Scale => Stage::Joining,
             Self::Pack { .. } => Stage::Packing,
-            Self::Step { .. } | Self::Evaluate { .. } | Self::Close { .. } => Stage::Training,
+            Self::Step { .. } | Self::Evaluate { .. } | Self::Score { .. } | Self::Close { .. } | Self::Finish => {
+                Stage::Training
+            }
         }
     }
 }
@@ -40,17 +51,32 @@ impl Program {
         let open = self.join.uploads().iter().enumerate().flat_map(|(upload, placed)| {
             (0..placed.shape.rows.div_ceil(CHUNK_ROWS)).map(move |chunk| Task::Open { upload, chunk })
         });
+        let is_noisy = self.noise.is_some();
+        let scaling = (0..split.batches).map(|block| Task::Deviate { block }).chain([Task::Scale]);
         let preparation = open
             .chain((0..split.blocks()).map(|block| Task::Merge { block }))
             .chain([Task::Measure])
+            .chain(scaling.filter(move |_| is_noisy))
             .chain((0..split.blocks()).map(|block| Task::Pack { block }));
         let training = (1..=split.epochs).flat_map(move |epoch| {
-            let order = Stream::new(seed, Purpose::Shuffle, epoch.into()).permutation(split.batches);
+            // The accounting of the noise needs a row to come at even intervals.
+            let order = match is_noisy {
+                true => (0..split.batches).collect(),
+                false => Stream::new(seed, Purpose::Shuffle, epoch.into()).permutation(split.batches),
+            };
             let first_step = u64::from(epoch - 1) * split.batches as u64;
             let steps = order.into_iter().zip(first_step..).map(|(block, step)| Task::Step { block, step });
-            let holdout = (split.batches..split.blocks()).map(|block| Task::Evaluate { block });
-            steps.chain(holdout).chain([Task::Close { epoch }]).map(move |task| (epoch, task))
+            steps.chain(end_of_epoch(&self.settings, split, epoch)).map(move |task| (epoch, task))
         });
         preparation.map(|task| (0, task)).chain(training)
     }
+}
+
+/// What follows an epoch's steps. With noise the holdout is scored once, at the end.
+pub(crate) fn end_of_epoch(settings: &Settings, split: Split, epoch: u32) -> impl Iterator<Item = Task> {
+    let may_be_last = epoch == split.epochs || settings.stop_below.is_some();
+    let score = move |block| if may_be_last { Task::Score { block } } else { Task::Evaluate { block } };
+    let is_exact = settings.epsilon.is_none();
+    let close = if is_exact { Task::Close { epoch } } else { Task::Finish };
+    (split.batches..split.blocks()).map(score).chain([close]).filter(move |_| is_exact || may_be_last)
 }

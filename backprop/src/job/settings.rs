@@ -6,6 +6,10 @@ use crate::error::check_limit;
 use crate::limits::{MAX_BATCH, MAX_EPOCHS, MAX_HIDDEN_LAYERS, MAX_PARAMETERS, MAX_UNITS};
 use crate::{Layout, Result};
 
+/// The default batch of an exact job.
+pub(crate) const EXACT_BATCH: usize = 32;
+const NOISY_EPOCHS: u32 = 10;
+
 macro_rules! choice {
     ($(#[$doc:meta])* $name:ident { $($variants:tt)* }) => {
         $(#[$doc])*
@@ -100,10 +104,11 @@ pub struct Settings {
     pub optimizer: Optimizer,
     /// The first step's learning rate; `None` suits it to the optimiser and the network.
     pub learning_rate: Option<f64>,
-    /// Passes over the training rows; `None` suits it to their number.
+    /// Passes over the training rows; `None` suits it to their number, or with noise is 10.
     pub epochs: Option<u32>,
-    /// The most rows in a step. Batches are evened out, so that no step sees a last few rows alone.
-    pub batch: usize,
+    /// The most rows in a step. Batches are evened out, so that no step sees a last few rows alone. `None` is 32, or
+    /// with noise suits it to the rows.
+    pub batch: Option<usize>,
     /// The fraction of rows held out of training to measure the model. Fewer than 20 rows are made 20, or none
     /// in a table of under 60.
     pub holdout: f64,
@@ -118,6 +123,9 @@ pub struct Settings {
     /// If set, the model is never released: it stays as shares at the two servers, which answer members' queries.
     #[serde(default)]
     pub keep: Option<Keep>,
+    /// The job's differential privacy. `None` makes it exact, and its recipients could then read rows from the result.
+    #[serde(default)]
+    pub epsilon: Option<f64>,
 }
 
 impl Default for Settings {
@@ -129,18 +137,32 @@ impl Default for Settings {
             optimizer: Optimizer::default(),
             learning_rate: None,
             epochs: None,
-            batch: 32,
+            batch: Some(EXACT_BATCH),
             holdout: 0.2,
             stop_below: None,
             balance_classes: false,
             rows: RowChoice::default(),
             seed: 0,
             keep: None,
+            epsilon: None,
         }
     }
 }
 
 impl Settings {
+    /// The defaults of a job with noise. Those of [`Settings::default`] are an exact job's.
+    pub fn with_noise(epsilon: f64) -> Self {
+        // Only plain momentum cancels the noise that each step takes back.
+        Self { epsilon: Some(epsilon), optimizer: Optimizer::Sgd, batch: None, ..Self::default() }
+    }
+
+    /// The passes over the rows, unless they follow from the number of rows.
+    ///
+    /// With noise they never do. Members see the epochs, and could steer the rows to where one more ID changes them.
+    pub fn fixed_epochs(&self) -> Option<u32> {
+        self.epochs.or(self.epsilon.map(|_| NOISY_EPOCHS))
+    }
+
     /// Refuses settings, or a layout, that are past the limits.
     pub fn check(&self, layout: &Layout) -> Result<()> {
         layout.check()?;
@@ -149,7 +171,18 @@ impl Settings {
             check_limit("the size of a hidden layer", units, 1..=MAX_UNITS)?;
         }
         check_limit("the number of weights", self.parameters(layout), 1..=MAX_PARAMETERS)?;
-        check_limit("the batch size", self.batch, 1..=MAX_BATCH)?;
+        if let Some(batch) = self.batch {
+            check_limit("the batch size", batch, 1..=MAX_BATCH)?;
+        }
+        if let Some(epsilon) = self.epsilon {
+            check_limit("epsilon", epsilon, 0.1..=1000.0)?;
+            if self.stop_below.is_some() {
+                return Err(crate::Error::Limit(
+                    "a job with noise cannot stop at a loss, since it never works one out; set its epochs instead"
+                        .into(),
+                ));
+            }
+        }
         check_limit("the holdout", self.holdout, 0.0..=0.9)?;
         if let Some(epochs) = self.epochs {
             check_limit("the number of epochs", epochs, 1..=MAX_EPOCHS)?;
@@ -172,8 +205,8 @@ impl Settings {
         Ok(())
     }
 
-    /// The learning rate of the first step: the one chosen, or the default for this network.
-    pub fn initial_rate(&self, layout: &Layout) -> f64 {
+    /// The learning rate of the first step: the one chosen, or the default for this network without noise.
+    pub(crate) fn initial_rate(&self, layout: &Layout) -> f64 {
         self.learning_rate.unwrap_or_else(|| {
             // Every weight moves by about the rate, so a unit with more inputs needs a smaller one.
             let fan_in = self.layers(layout).iter().map(|&(inputs, _)| inputs).max().unwrap_or(1);
@@ -186,6 +219,12 @@ impl Settings {
             };
             rate * width
         })
+    }
+
+    /// The learning rate of the first step, unless it follows from the rows and the noise.
+    pub fn fixed_rate(&self, layout: &Layout) -> Option<f64> {
+        let follows_noise = self.epsilon.is_some() && self.optimizer == Optimizer::Sgd && self.learning_rate.is_none();
+        (!follows_noise).then(|| self.initial_rate(layout))
     }
 
     /// The inputs and outputs of each layer.

@@ -4,9 +4,10 @@ use std::ops::Range;
 
 use serde::Serialize;
 
-use crate::{MIN_ROWS, Settings};
+use super::settings::EXACT_BATCH;
+use crate::{MAX_BATCH, MIN_ROWS, Settings};
 
-/// By default a job meets each of these aims: so many steps, or else so many epochs. The optimiser needs about 60
+/// By default an exact job meets each of these aims: so many steps, or else so many epochs. The optimiser needs about 60
 /// steps to settle, and the larger the table, the fewer passes still teach it anything.
 const DEFAULT_AIMS: [(usize, usize); 3] = [(60, 60), (140, 6), (3000, 3)];
 
@@ -21,19 +22,27 @@ pub(crate) struct Split {
 }
 
 impl Split {
-    pub fn new(settings: &Settings, rows: usize) -> Self {
+    /// `continues_person` says whether the row at a position is of the same person as the one before.
+    pub fn new(settings: &Settings, rows: usize, continues_person: impl Fn(usize) -> bool) -> Self {
+        // A noisy job is padded with empty rows, since refusing it for its size would tell how the IDs overlap.
+        let rows = if settings.epsilon.is_some() { rows.max(3 * MIN_ROWS) } else { rows };
         // The scores of a few rows would show their labels, so a holdout is of some size or not there at all.
-        let holdout_rows = match libm::round(rows as f64 * settings.holdout) as usize {
+        let wanted = match libm::round(rows as f64 * settings.holdout) as usize {
             enough @ MIN_ROWS.. => enough,
             _ if settings.holdout > 0.0 && rows >= 3 * MIN_ROWS => MIN_ROWS,
             _ => 0,
         };
-        let training_rows = rows - holdout_rows;
-        let batches = training_rows.div_ceil(settings.batch).max(1);
+        let training_rows = (1..=rows - wanted).rev().find(|&edge| !continues_person(edge)).unwrap_or(rows);
+        let holdout_rows = rows - training_rows;
+
+        // The noise of a step does not grow with its batch, so noisy batches are large.
+        let noisy_batch = settings.epsilon.map(|_| training_rows.div_ceil(4).clamp(EXACT_BATCH, MAX_BATCH));
+        let batch = settings.batch.or(noisy_batch).unwrap_or(EXACT_BATCH);
+        let batches = training_rows.div_ceil(batch).max(1);
         let suitable =
             DEFAULT_AIMS.map(|(steps, epochs)| steps.div_ceil(batches).min(epochs)).into_iter().fold(1, usize::max);
-        let epochs = settings.epochs.unwrap_or(suitable as u32);
-        Self { training_rows, holdout_rows, batches, holdout_blocks: holdout_rows.div_ceil(settings.batch), epochs }
+        let epochs = settings.fixed_epochs().unwrap_or(suitable as u32);
+        Self { training_rows, holdout_rows, batches, holdout_blocks: holdout_rows.div_ceil(batch), epochs }
     }
 
     pub fn steps(&self) -> u64 {

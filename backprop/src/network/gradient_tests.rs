@@ -53,7 +53,7 @@ fn float_loss(layout: &Layout, settings: &Settings, parameters: &[f64], inputs: 
 }
 
 fn check(label: Column, activation: Activation, loss: Loss) {
-    let layout = Layout { inputs: vec![Column::Number; 5], label };
+    let layout = Layout::new(vec![Column::Number; 5], label);
     let settings = Settings { hidden: vec![6, 4], activation, loss, ..Settings::default() };
     let (sizes, stream) = (settings.layers(&layout), Stream::new(1, Purpose::Dither, 0));
     let inputs = Matrix::from_fn(ROWS, 5, INPUT.range(), |row, column| stream.below(row * 5 + column, 65) - 32);
@@ -70,7 +70,7 @@ fn check(label: Column, activation: Activation, loss: Loss) {
     let packed = Inputs { block: 0, rows: ROWS };
     packed.pack(&mut clear, inputs.clone(), true).unwrap();
     let calc = &mut Calculator::new(&mut clear, Rounding::Dithered(stream));
-    let parameters = working_parameters(calc, &initial_parameters(&sizes, 7)).unwrap();
+    let parameters = working_parameters(calc, &initial_parameters(&sizes, 7, 1.0)).unwrap();
     // Sigmoids at their initial weights barely tell rows apart, and one table entry's rounding would dominate.
     let parameters = (&parameters * if activation == Activation::Sigmoid { 2 } else { 1 }).within(WEIGHT.range());
     let mut pass = Pass::new("test".into(), activation, packed, split_parameters(&parameters, &sizes));

@@ -5,8 +5,9 @@ use super::forward::{LayerFormat, forward};
 use crate::arithmetic::calculator::Calculator;
 use crate::arithmetic::{Operand, Product, TrainingArithmetic};
 use crate::fixed::Matrix;
-use crate::fixed::formats::{ERROR, GRADIENT, INPUT, MASTER, WEIGHT, to_fixed};
+use crate::fixed::formats::{CLIPPED_ERROR, ERROR, GRADIENT, INPUT, MASTER, NOISY_GRADIENT, WEIGHT, to_fixed};
 use crate::fixed::seeded::{Purpose, Stream};
+use crate::privacy::clipping::{clip, squared_norms};
 use crate::{Activation, Error, Result};
 
 /// A layer's weighted sums, before any rounding.
@@ -55,10 +56,12 @@ pub fn split_parameters(parameters: &Matrix, sizes: &[(usize, usize)]) -> Vec<(M
     sizes.iter().map(layer).collect()
 }
 
-/// Glorot's uniform weights and zero biases, as public master values in one row.
-pub fn initial_parameters(sizes: &[(usize, usize)], seed: u64) -> Matrix {
+/// Glorot's uniform weights and zero biases, as public master values in one row. Those of the first layer are
+/// multiplied by `first_gain`.
+pub fn initial_parameters(sizes: &[(usize, usize)], seed: u64, first_gain: f64) -> Matrix {
     let layer = |(&(inputs, outputs), index): (&(usize, usize), u64)| {
-        let limit = to_fixed(libm::sqrt(6.0 / (inputs + outputs) as f64), MASTER.fraction);
+        let gain = if index == 0 { first_gain } else { 1.0 };
+        let limit = to_fixed(gain * libm::sqrt(6.0 / (inputs + outputs) as f64), MASTER.fraction);
         let stream = Stream::new(seed, Purpose::Weights, index);
         let weight = |row, column| stream.below(row * outputs + column, 2 * limit as u64 + 1) - limit;
         Matrix::from_fn(
@@ -106,6 +109,29 @@ impl Pass {
 
     /// The gradient of every parameter, summed over the batch, from the output layer's error terms.
     pub fn backward(self, calc: &mut Calculator<'_>, output_errors: Matrix) -> Result<Matrix> {
+        let errors = self.errors(calc, output_errors)?;
+        self.gradient(calc, &errors, false)
+    }
+
+    /// The same in units of `clip_norm`, with no row's part longer than 1. `input_norms` are those of the packed rows.
+    pub fn backward_clipped(
+        self,
+        calc: &mut Calculator<'_>,
+        output_errors: Matrix,
+        input_norms: Matrix,
+        clip_norm: f64,
+    ) -> Result<Matrix> {
+        let errors = self.errors(calc, output_errors)?;
+        let mut norms = vec![input_norms];
+        for hidden in &self.hidden {
+            norms.push(squared_norms(calc, &hidden.value, self.activation.fraction())?);
+        }
+        let errors = clip(calc, &Matrix::beside(&norms), &errors, clip_norm)?;
+        self.gradient(calc, &errors, true)
+    }
+
+    /// The error terms of every layer.
+    fn errors(&self, calc: &mut Calculator<'_>, output_errors: Matrix) -> Result<Vec<Matrix>> {
         let mut errors = vec![output_errors];
         for (layer, hidden) in self.hidden.iter().enumerate().rev() {
             let (left, right) = (Operand::Shared(&errors[0]), &self.layers[layer + 1].0.transposed());
@@ -115,7 +141,15 @@ impl Pass {
             let rounded = calc.round(&sloped, WEIGHT.fraction + self.activation.slope_fraction())?;
             errors.insert(0, calc.clamp(&rounded, ERROR.range())?);
         }
+        Ok(errors)
+    }
 
+    fn gradient(&self, calc: &mut Calculator<'_>, errors: &[Matrix], is_clipped: bool) -> Result<Matrix> {
+        let (error_fraction, fraction) =
+            if is_clipped { (CLIPPED_ERROR, NOISY_GRADIENT) } else { (ERROR.fraction, GRADIENT) };
+        // No entry of a clipped row's gradient is above 1, which shortens the walks.
+        let bound =
+            |layer| is_clipped.then(|| (self.inputs.rows as i64) << (error_fraction + self.input_fraction(layer)));
         let transposed: Vec<Matrix> = self.hidden.iter().map(|hidden| hidden.value.transposed()).collect();
         let first = self.inputs.operand("columns", self.layers[0].0.rows());
         let lefts = [first].into_iter().chain(transposed.iter().map(Operand::Shared));
@@ -123,14 +157,14 @@ impl Pass {
             name: format!("{}/gradient/{layer}", self.name),
             left,
             right,
-            bound: None,
+            bound: bound(layer),
         };
-        let products: Vec<Product<'_>> = lefts.zip(&errors).enumerate().map(product).collect();
+        let products: Vec<Product<'_>> = lefts.zip(errors).enumerate().map(product).collect();
 
         let mut gradients = Vec::new();
-        for (layer, (of_weights, errors)) in calc.products(&products)?.iter().zip(&errors).enumerate() {
-            gradients.push(of_weights * (1 << (GRADIENT - ERROR.fraction - self.input_fraction(layer))));
-            gradients.push(&errors.column_sums() * (1 << (GRADIENT - ERROR.fraction)));
+        for (layer, (of_weights, errors)) in calc.products(&products)?.iter().zip(errors).enumerate() {
+            gradients.push(of_weights * (1 << (fraction - error_fraction - self.input_fraction(layer))));
+            gradients.push(&errors.column_sums() * (1 << (fraction - error_fraction)));
         }
         Ok(Matrix::chained(&gradients))
     }

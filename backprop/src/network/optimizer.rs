@@ -5,10 +5,11 @@ use serde::{Deserialize, Serialize};
 use crate::arithmetic::calculator::Calculator;
 use crate::fixed::Matrix;
 use crate::fixed::formats::{GRADIENT, MASTER, to_fixed};
-use crate::{Optimizer, Program, Result};
+use crate::job::split::Split;
+use crate::{Optimizer, Result};
 
 /// The momentum retains 1 - 2^-3 of itself at each step, and has three more fraction bits than a gradient.
-const MOMENTUM_DECAY: u32 = 3;
+pub const MOMENTUM_DECAY: u32 = 3;
 /// The mean square retains 1 - 2^-6 of itself, and has six more fraction bits than a square.
 const SQUARES_DECAY: u32 = 6;
 /// The fraction bits of a gradient as it is squared. Its last place is also the epsilon under the square root.
@@ -44,19 +45,26 @@ impl Parameters {
         Self { momentum: master.zeroed(), squares: master.zeroed(), master }
     }
 
-    pub fn update(&mut self, calc: &mut Calculator<'_>, program: &Program, step: u64, gradient: &Matrix) -> Result<()> {
-        let Program { settings, layout, split, .. } = program;
-        let rate = settings.initial_rate(layout) * (1.0 - step as f64 / split.steps() as f64);
-        self.momentum = match settings.optimizer {
+    /// Takes a step. `initial_rate` is that of the first.
+    pub fn update(
+        &mut self,
+        calc: &mut Calculator<'_>,
+        (optimizer, initial_rate): (Optimizer, f64),
+        split: &Split,
+        step: u64,
+        gradient: &Matrix,
+    ) -> Result<()> {
+        let rate = initial_rate * (1.0 - step as f64 / split.steps() as f64);
+        self.momentum = match optimizer {
             Optimizer::Rmsprop => gradient * (1 << MOMENTUM_DECAY),
             _ => average(calc, &self.momentum, gradient, MOMENTUM_DECAY)?,
         };
-        let change = if settings.optimizer == Optimizer::Sgd {
+        let change = if optimizer == Optimizer::Sgd {
             // Read with a gradient's fraction bits, the average is the running sum that momentum usually means.
             let rows = split.training_rows as f64 / split.batches as f64;
             &self.momentum * to_fixed(rate / rows, MASTER.fraction + FACTOR - GRADIENT)
         } else {
-            let warmed = if settings.optimizer == Optimizer::Adam { warmed_up(MOMENTUM_DECAY, step + 1) } else { 1.0 };
+            let warmed = if optimizer == Optimizer::Adam { warmed_up(MOMENTUM_DECAY, step + 1) } else { 1.0 };
             let factors = self.adaptive_factors(calc, gradient, rate / warmed, step)?;
             calc.multiply(&self.momentum, &factors)?
         };

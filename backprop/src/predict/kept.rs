@@ -25,10 +25,7 @@ mod tests {
 
     #[test]
     fn a_kept_model_scores_its_holdout_as_training_did_and_leaves_no_weight_behind() {
-        let layout = Layout {
-            inputs: vec![Column::Number, Column::Category { count: 3 }],
-            label: Column::Category { count: 2 },
-        };
+        let layout = Layout::new(vec![Column::Number, Column::Category { count: 3 }], Column::Category { count: 2 });
         let row =
             |row: u16| [1 + row * 73 % 200, row % 4, 1 + u16::from(row * 73 % 200 + 30 * (row % 4) + row % 50 > 170)];
         let cells: Vec<u16> = (0..200).flat_map(row).collect();
@@ -37,7 +34,7 @@ mod tests {
         let program = Program::new(layout.clone(), settings.clone(), Join::whole(&layout, 200)).unwrap();
         let (uploads, mut ignore) = ([cells], |_| ());
         let mut clear = Clear::new(&uploads, &mut ignore);
-        let Divided { released: result, kept } = crate::run(&program, &mut clear).unwrap().divide(&settings);
+        let Divided { released: result, kept } = crate::run(&program, &mut clear, &[]).unwrap().divide(&settings);
 
         let outcome = Outcome::from_shares(&layout, &settings, &result, &vec![0; result.len()]).unwrap();
         assert!(outcome.network.layers.iter().all(|layer| layer.weights.iter().chain(&layer.bias).all(|&w| w == 0.0)));
@@ -52,6 +49,6 @@ mod tests {
             assert!(probabilities.is_empty());
             confusion[usize::from(row(index)[2]) - 1][predicted] += 1;
         }
-        assert_eq!(confusion, outcome.epochs.last().unwrap().holdout.as_ref().unwrap().confusion);
+        assert_eq!(confusion, outcome.holdout.unwrap().confusion);
     }
 }

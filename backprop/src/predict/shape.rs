@@ -83,7 +83,7 @@ impl Input {
                 check_limit("the bits of an input", *bits, 1..=MAX_VALUE_BITS)
             }
             Self::Cells { columns, fraction } => {
-                Layout { inputs: columns.clone(), label: Column::Number }.check()?;
+                Layout::new(columns.clone(), Column::Number).check()?;
                 check_limit("the fraction bits of an input", *fraction, 0..=MAX_VALUE_BITS - 3)
             }
         }

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::open::{CODE, Cells};
+use super::open::Cells;
 use crate::arithmetic::calculator::Calculator;
 use crate::fixed::formats::INDICATOR;
 use crate::fixed::{Matrix, Range};
-use crate::{Column, Feature, Result, features_of};
+use crate::{CODE, Column, Feature, Result, features_of};
 
 /// A block's rows before they are standardised.
 #[derive(Serialize, Deserialize)]

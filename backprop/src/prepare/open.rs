@@ -4,11 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::arithmetic::calculator::{Calculator, Rounding};
 use crate::arithmetic::{Chunk, Opened, RecordName, TrainingArithmetic, records};
-use crate::fixed::{Matrix, Range};
-use crate::{CHUNK_ROWS, Column, Program, Result};
-
-/// The range of a valid code.
-pub const CODE: Range = Range::new(0, u16::MAX as i64);
+use crate::fixed::Matrix;
+use crate::{CHUNK_ROWS, CODE, Column, Program, Result};
 
 /// Cells of some rows and columns. A code is 0 exactly where `present` is.
 #[derive(Serialize, Deserialize)]

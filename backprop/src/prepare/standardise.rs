@@ -3,12 +3,11 @@
 use serde::{Deserialize, Serialize};
 
 use super::features::Features;
-use super::open::CODE;
 use crate::arithmetic::calculator::Calculator;
 use crate::fixed::formats::{CLASS_WEIGHT, Format, INPUT, OFFSET, SCALE, TARGET, to_fixed};
 use crate::fixed::{Matrix, Range};
 use crate::network::loss::Labels;
-use crate::{Layout, MIN_VALUES, Result, features_of};
+use crate::{CODE, Layout, MIN_VALUES, Result, features_of};
 
 /// The variance of values in a range is at most a quarter of its width squared.
 const VARIANCE_BITS: u32 = 30;
@@ -16,10 +15,10 @@ const VARIANCE_BITS: u32 = 30;
 /// Sums over the training rows.
 #[derive(Serialize, Deserialize)]
 pub struct Moments {
-    counts: Matrix,
-    sums: Matrix,
+    pub counts: Matrix,
+    pub sums: Matrix,
     squares: Matrix,
-    classes: Matrix,
+    pub classes: Matrix,
     pub labelled: Matrix,
 }
 
@@ -30,12 +29,17 @@ impl Moments {
         Self { counts: zeros.clone(), sums: zeros.clone(), squares: zeros, classes, labelled }
     }
 
-    pub fn add(&mut self, calc: &mut Calculator<'_>, features: &Features) -> Result<()> {
+    /// Adds a block to all the sums but the squares, which a noisy job does not use.
+    pub fn add_linear(&mut self, features: &Features) {
         self.counts = &self.counts + &features.present.column_sums();
         self.sums = &self.sums + &features.values.column_sums();
-        self.squares = &self.squares + &calc.square(&features.values)?.column_sums();
         self.classes = &self.classes + &features.classes.column_sums();
         self.labelled = &self.labelled + &features.labelled.column_sums();
+    }
+
+    pub fn add(&mut self, calc: &mut Calculator<'_>, features: &Features) -> Result<()> {
+        self.add_linear(features);
+        self.squares = &self.squares + &calc.square(&features.values)?.column_sums();
         Ok(())
     }
 
@@ -49,21 +53,18 @@ impl Moments {
         let scale = calc.by_octave(&variance, 0, 0, |octave| to_fixed(libm::exp2(-f64::from(octave) / 2.0), SCALE))?;
         let [enough] = calc.at_least(&self.counts, [MIN_VALUES])?;
         let scale = calc.multiply(&enough, &scale)?;
-        let scaled_mean = calc.multiply(&mean, &scale)?;
-        let offset = calc.round(&scaled_mean, SCALE - OFFSET)?;
-        let class_weights = balance_classes.then(|| self.class_weights(calc)).transpose()?;
-        Ok(Standardiser { scale, offset, class_weights })
+        Standardiser::new(calc, &mean, scale, balance_classes.then_some(&self.classes))
     }
+}
 
-    /// The rarest class that occurs weighs 1, and each other less in proportion, but never 0.
-    fn class_weights(&self, calc: &mut Calculator<'_>) -> Result<Matrix> {
-        let [occurs] = calc.at_least(&self.classes, [1])?;
-        let most = self.classes.range().max;
-        let counts = (&self.classes + &(&calc.not(&occurs) * most)).within(Range::new(0, most));
-        let rarest = &calc.row_maxima(&(&counts * -1))? * -(1 << CLASS_WEIGHT);
-        let rounded_up = calc.plus(&(&rarest.spread_over(&counts) + &counts), -1);
-        Ok(calc.divide(&rounded_up, &counts, CLASS_WEIGHT + 1)?.within(Range::new(0, 1 << CLASS_WEIGHT)))
-    }
+/// The rarest class that occurs weighs 1, and each other less in proportion, but never 0.
+fn class_weights(calc: &mut Calculator<'_>, classes: &Matrix) -> Result<Matrix> {
+    let [occurs] = calc.at_least(classes, [1])?;
+    let most = classes.range().max;
+    let counts = (classes + &(&calc.not(&occurs) * most)).within(Range::new(0, most));
+    let rarest = &calc.row_maxima(&(&counts * -1))? * -(1 << CLASS_WEIGHT);
+    let rounded_up = calc.plus(&(&rarest.spread_over(&counts) + &counts), -1);
+    Ok(calc.divide(&rounded_up, &counts, CLASS_WEIGHT + 1)?.within(Range::new(0, 1 << CLASS_WEIGHT)))
 }
 
 /// What turns a block's features into a batch.
@@ -75,6 +76,13 @@ pub struct Standardiser {
 }
 
 impl Standardiser {
+    /// `classes` are the rows of each class, if those are to count equally.
+    pub fn new(calc: &mut Calculator<'_>, mean: &Matrix, scale: Matrix, classes: Option<&Matrix>) -> Result<Self> {
+        let scaled_mean = calc.multiply(mean, &scale)?;
+        let offset = calc.round(&scaled_mean, SCALE - OFFSET)?;
+        Ok(Self { scale, offset, class_weights: classes.map(|classes| class_weights(calc, classes)).transpose()? })
+    }
+
     /// The network's inputs and the labels. An empty cell becomes 0, which is its column's mean.
     pub fn batch(&self, calc: &mut Calculator<'_>, layout: &Layout, features: Features) -> Result<(Matrix, Labels)> {
         let centred = centre(calc, &features.values, &self.scale, &self.offset)?;

@@ -1,12 +1,11 @@
 //! The sums over a table of the largest size, which no test could afford to train on.
 
 use super::features::Features;
-use super::open::CODE;
 use super::standardise::Moments;
 use crate::arithmetic::calculator::{Calculator, Rounding};
 use crate::arithmetic::clear::Clear;
 use crate::fixed::{Matrix, Range};
-use crate::{Column, Layout, MAX_ROWS};
+use crate::{CODE, Column, Layout, MAX_ROWS};
 
 #[test]
 fn the_widest_column_of_the_longest_table_is_measured_exactly() {
@@ -20,7 +19,7 @@ fn the_widest_column_of_the_longest_table_is_measured_exactly() {
     let mut ignore = |_| ();
     let mut clear = Clear::new(&[], &mut ignore);
     let calc = &mut Calculator::new(&mut clear, Rounding::Nearest);
-    let mut moments = Moments::new(&Layout { inputs: vec![Column::Number], label: Column::Category { count: 2 } });
+    let mut moments = Moments::new(&Layout::new(vec![Column::Number], Column::Category { count: 2 }));
     (0..MAX_ROWS / ROWS).for_each(|_| moments.add(calc, &features).unwrap());
 
     // The mean and the deviation are both about 2^15.

@@ -7,7 +7,7 @@ use super::state::State;
 use crate::arithmetic::clear::Clear;
 use crate::arithmetic::plan::{Plan, Work};
 use crate::error::check_limit;
-use crate::job::schedule::Task;
+use crate::job::schedule::{Task, end_of_epoch};
 use crate::job::split::Split;
 use crate::limits::MAX_ROWS;
 use crate::{CHUNK_ROWS, Cost, Join, Layout, Program, Result, Settings, UploadShape};
@@ -19,22 +19,22 @@ pub(crate) struct TaskCosts {
 }
 
 impl TaskCosts {
-    /// Rehearses a job of one batch and one block of holdout, each as large as the real job's.
+    /// Rehearses two epochs of one batch and one block of holdout, each as large as the real job's.
     pub fn new(layout: &Layout, settings: &Settings, rows: usize) -> Result<Self> {
-        let real = Split::new(settings, rows);
+        let real = Split::new(settings, rows, |_| false);
         let training_rows = real.training_rows.div_ceil(real.batches).max(1);
         let holdout_rows = real.holdout_rows.div_ceil(real.holdout_blocks.max(1)).max(1);
-        let split = Split { training_rows, holdout_rows, batches: 1, holdout_blocks: 1, epochs: 1 };
+        let split = Split { training_rows, holdout_rows, batches: 1, holdout_blocks: 1, epochs: 2 };
         let join = Join::whole(layout, training_rows + holdout_rows);
         let cells = join.rows() * (layout.inputs.len() + 1);
-        let program = Program { layout: layout.clone(), settings: settings.clone(), join, split };
+        let program = Program::unchecked(layout.clone(), settings.clone(), join, split);
 
         let mut ignore = |_| ();
         let mut plan = Plan::new(Clear::new(&[], &mut ignore));
-        let mut state = State::new(&program, &mut plan);
+        let (mut state, mut noise) = (State::new(&program, &mut plan), program.noise_from(&[]));
         let mut costs = Self { by_kind: HashMap::new(), opening_a_cell: Work::default() };
         for (_, task) in program.tasks() {
-            state.perform(&program, &mut plan, task)?;
+            state.perform(&program, &mut plan, noise.as_mut(), task)?;
             let work = std::mem::take(&mut plan.work);
             costs.by_kind.entry(discriminant(&task)).or_insert(work);
             if let Task::Open { .. } = task {
@@ -61,21 +61,24 @@ impl TaskCosts {
 pub fn estimate(layout: &Layout, settings: &Settings, uploads: &[UploadShape], joined_rows: usize) -> Result<Cost> {
     settings.check(layout)?;
     check_limit("the number of joined rows", joined_rows, 0..=MAX_ROWS)?;
-    let (costs, split) = (TaskCosts::new(layout, settings, joined_rows)?, Split::new(settings, joined_rows));
+    let (costs, split) = (TaskCosts::new(layout, settings, joined_rows)?, Split::new(settings, joined_rows, |_| false));
     let mut work = Work::default();
     for upload in uploads {
         upload.check(layout)?;
         work += costs.opening_a_cell * (upload.rows * upload.columns.len()) as f64;
     }
-    let epochs = f64::from(split.epochs);
     for (task, times) in [
         (Task::Merge { block: 0 }, split.blocks() as f64),
         (Task::Measure, 1.0),
+        (Task::Deviate { block: 0 }, split.batches as f64),
+        (Task::Scale, 1.0),
         (Task::Pack { block: 0 }, split.blocks() as f64),
         (Task::Step { block: 0, step: 0 }, split.steps() as f64),
-        (Task::Evaluate { block: 0 }, split.holdout_blocks as f64 * epochs),
     ] {
         work += costs.of_kind(task) * times;
+    }
+    for (epoch, times) in [(0, split.epochs - 1), (split.epochs, 1)] {
+        end_of_epoch(settings, split, epoch).for_each(|task| work += costs.of_kind(task) * f64::from(times));
     }
     Ok(work.into())
 }

@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::holdout::Holdout;
 use super::result::{JobResult, NO_MODEL, Part};
-use crate::fixed::formats::{LOSS, WEIGHT, to_float};
+use crate::fixed::formats::{LOSS, NOISY_COUNT, WEIGHT, to_float};
 use crate::fixed::{Matrix, Range};
 use crate::network::layers::split_parameters;
 use crate::network::scores::Totals;
@@ -14,8 +15,12 @@ use crate::{Activation, Error, Layout, Output, Result, Scaling, Settings};
 pub struct Outcome {
     /// The network after the last epoch.
     pub network: Network,
-    /// Each epoch that ran.
+    /// The exact scores of each epoch that ran. A job with noise has none.
     pub epochs: Vec<Epoch>,
+    /// The training rows that have a label.
+    pub training_rows: u64,
+    /// How the network did on the holdout, if that has labels enough.
+    pub holdout: Option<Holdout>,
 }
 
 /// The scores of one epoch.
@@ -38,8 +43,6 @@ pub struct Score {
     pub accuracy: Option<f64>,
     /// A regression's root mean square error, in codes of the label.
     pub rmse: Option<f64>,
-    /// Counts by true class, then predicted class. Only the last epoch's holdout has them.
-    pub confusion: Vec<Vec<u64>>,
 }
 
 /// A trained network with all that is needed to apply it.
@@ -55,6 +58,8 @@ pub struct Network {
     pub output: Output,
     /// For a regression: the label's code is `(output + offset) / scale`.
     pub label_scaling: Option<Scaling>,
+    /// The differential privacy that it was trained with. `None` if it had no noise.
+    pub epsilon: Option<f64>,
 }
 
 /// A dense layer.
@@ -77,6 +82,11 @@ impl Outcome {
         Self::new(layout, settings, &JobResult::from_shares(layout, settings, cloud, trust_agent)?)
     }
 
+    /// The passes over the rows that were made.
+    pub fn epochs_run(&self, settings: &Settings) -> usize {
+        if self.epochs.is_empty() { settings.fixed_epochs().unwrap_or(0) as usize } else { self.epochs.len() }
+    }
+
     pub(super) fn new(layout: &Layout, settings: &Settings, result: &JobResult) -> Result<Self> {
         if !WEIGHT.range().covers(Range::of(result[Part::Weights].iter().copied())) {
             return Err(NO_MODEL);
@@ -91,19 +101,27 @@ impl Outcome {
             let training = score(training, label_scaling).ok_or(NO_MODEL)?;
             Ok(Epoch { training, holdout: score(holdout, label_scaling) })
         };
-        let mut epochs = result[Part::Epochs].chunks(2 * Totals::WORDS).map(epoch).collect::<Result<Vec<_>>>()?;
-        if let Some(last) = epochs.last_mut().and_then(|epoch| epoch.holdout.as_mut()) {
-            let rows = result[Part::Confusion].chunks(layout.classes().max(1));
-            last.confusion = rows.map(|row| row.iter().map(|&count| count as u64).collect()).collect();
-        }
+        let epochs = result[Part::Epochs].chunks(2 * Totals::WORDS).map(epoch).collect::<Result<Vec<_>>>()?;
         let network = Network {
             scaling: Scaling::from_words(&layout.inputs, &result[Part::InputScales], &result[Part::InputOffsets]),
             layers: layers(&result[Part::Weights], &settings.layers(layout)),
             activation: settings.activation,
             output: Output::trained(layout, settings.loss),
             label_scaling,
+            epsilon: settings.epsilon,
         };
-        Ok(Self { network, epochs })
+        let training_rows = match (epochs.last(), &result[Part::TrainingRows]) {
+            (Some(epoch), _) => epoch.training.rows,
+            (None, noisy) => noisy.first().map_or(0, |&rows| libm::round(to_float(rows, NOISY_COUNT)) as u64),
+        };
+        let holdout = match (label_scaling, epochs.last()) {
+            (None, _) => Holdout::of_classifier(layout, settings.epsilon, result),
+            (Some(label), None) => Holdout::of_noisy_regression(label, result),
+            (Some(_), Some(Epoch { holdout, .. })) => {
+                holdout.as_ref().map(|&Score { rows, rmse, .. }| Holdout { rows, rmse, ..Holdout::default() })
+            }
+        };
+        Ok(Self { network, epochs, training_rows, holdout })
     }
 }
 
@@ -126,5 +144,5 @@ fn score(totals: &[i64], label_scaling: Option<Scaling>) -> Option<Score> {
         Some(label) => (None, Some(libm::sqrt(loss) / label.scale)),
         None => (Some(correct as f64 / rows as f64), None),
     };
-    Some(Score { rows: rows as u64, loss, accuracy, rmse, confusion: Vec::new() })
+    Some(Score { rows: rows as u64, loss, accuracy, rmse })
 }

@@ -56,11 +56,11 @@ fn receive<T: DeserializeOwned>(pipe: &mut impl Channel) -> T {
 /// Trains, and checks that the model is the clear run's.
 pub fn train(inputs: usize, outputs: usize, rows: usize, settings: Settings, network: Network) -> Spent {
     let classes = outputs.max(2) as u16;
-    let layout = Layout { inputs: vec![Column::Number; inputs], label: Column::Category { count: classes } };
+    let layout = Layout::new(vec![Column::Number; inputs], Column::Category { count: classes });
     let mut codes: Vec<u16> = values(rows * (inputs + 1), 16).into_iter().map(|value| value as u16).collect();
     codes.chunks_mut(inputs + 1).for_each(|row| row[inputs] = 1 + row[0] / (u16::MAX / classes + 1));
     let pseudonyms: Vec<_> = (0..rows as u128).map(u128::to_be_bytes).collect();
-    let join = Join::new(&layout, settings.rows, &[(&(0..=inputs).collect::<Vec<_>>(), &pseudonyms)]).unwrap();
+    let join = Join::new(&layout, &settings, &[(&(0..=inputs).collect::<Vec<_>>(), &pseudonyms)]).unwrap();
     let estimate = backprop::estimate(&layout, &settings, &join.shapes(), rows).unwrap();
     let mut host = MemoryHost::default();
     let seed = host.add_upload(&codes, inputs + 1).unwrap();
@@ -72,14 +72,14 @@ pub fn train(inputs: usize, outputs: usize, rows: usize, settings: Settings, net
     send(&mut pipe, &(&layout, &settings, &join, seed.expose(), network));
     let program = Program::new(layout, settings, join).unwrap();
     let started = Instant::now();
-    let (cloud, cloud_seconds) = timed(|| twoparty::train_as_cloud(&program, &mut pipe, &mut host).unwrap());
+    let (cloud, cloud_seconds) = timed(|| twoparty::train_as_cloud(&program, &mut pipe, &mut host, None).unwrap());
     let wall_seconds = started.elapsed().as_secs_f64();
     let (share, trust_agent_seconds, trust_agent_peak_bytes): (Vec<i64>, f64, f64) = receive(&mut pipe);
     send(&mut pipe, &());
     assert!(trust_agent.wait().unwrap().success());
 
     let outcome = Outcome::from_shares(program.layout(), program.settings(), &cloud.share, &share).unwrap();
-    assert_eq!(outcome, backprop::train_clear(&program, &[codes], &mut |_| ()).unwrap());
+    assert_eq!(outcome, backprop::train_clear(&program, &[codes], &[], &mut |_| ()).unwrap());
     let (bytes, round_trips) = (cloud.tally.bytes as f64, cloud.tally.round_trips as f64);
     let estimated_seconds = estimate.cpu_seconds;
     Spent {
@@ -101,7 +101,7 @@ pub fn serve_as_trust_agent() {
     pipe.network = network;
     let program = Program::new(layout, settings, join).unwrap();
     let keys = TrustAgentKeys { job: Seed::random(), uploads: vec![Seed::from_bytes(seed)] };
-    let (finished, seconds) = timed(|| twoparty::train_as_trust_agent(&program, &mut pipe, &keys).unwrap());
+    let (finished, seconds) = timed(|| twoparty::train_as_trust_agent(&program, &mut pipe, &keys, None).unwrap());
     send(&mut pipe, &(&*finished.share, seconds, peak_bytes()));
     receive::<()>(&mut pipe);
 }

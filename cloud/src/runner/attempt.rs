@@ -108,7 +108,7 @@ async fn prepare(lease: &Lease, approved: &Arc<ApprovedJob>) -> Result<Program, 
             .zip(&pseudonyms)
             .map(|(outline, rows)| (&outline.columns[..], &rows[..]))
             .collect();
-        let join = Join::new(&layout, settings.rows, &uploads)?;
+        let join = Join::new(&layout, settings, &uploads)?;
         let shared = |first| (0..uploads.len()).map(|second| join.overlap(first, second)).collect();
         let overlaps = Overlaps {
             rows: join.rows(),
@@ -144,7 +144,7 @@ async fn train(
     let (mut link, forwarder) = link::pair();
     let training = run_blocking(move || {
         let _alive = thread_guard;
-        let outcome = twoparty::train_as_cloud(&program, &mut link, &mut host);
+        let outcome = twoparty::train_as_cloud(&program, &mut link, &mut host, None);
         match &outcome {
             // The trust agent closes the link once its share is stored.
             Ok(_) => drop(link.receive()),

@@ -25,7 +25,7 @@ fn the_example_trains_a_model_that_its_owners_cannot_publish_without_each_other(
         site.activate(home.register(&options).unwrap().fingerprint);
         home.client().unwrap()
     });
-    let settings = backprop::Settings { hidden: vec![2], epochs: Some(2), batch: 8, ..Default::default() };
+    let settings = backprop::Settings { hidden: vec![2], epochs: Some(2), batch: Some(8), ..Default::default() };
     let files = ["north.csv", "south.csv"].map(|file| folder.join(file));
     assert_eq!(two_owners::train(trust_agent, cloud, &files, &settings, folder).unwrap().rows, 24);
 

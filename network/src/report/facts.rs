@@ -1,9 +1,11 @@
 //! What the report that comes with a model says. `page.rs` lays it out.
 
-use backprop::{Epoch, Score, Settings};
+use backprop::{Figure, Outcome, Score, Settings};
 use table::{Kind, Schema};
 
 use super::chart::Chart;
+
+const SUITED: &str = "suited to the rows";
 
 /// The facts of one training run.
 pub struct Report<'a> {
@@ -15,8 +17,8 @@ pub struct Report<'a> {
     pub schema: &'a Schema,
     /// The job's settings.
     pub settings: &'a Settings,
-    /// The scores of each epoch that ran.
-    pub epochs: &'a [Epoch],
+    /// What the job gave.
+    pub outcome: &'a Outcome,
     /// Who gave what.
     pub contributions: &'a [Contribution],
     /// The SHA-256 of `model.onnx`, in hexadecimal.
@@ -36,9 +38,9 @@ pub struct Contribution {
     pub approved: bool,
 }
 
-/// A regression's root mean squared error, in the label's own units.
-pub fn label_error(schema: &Schema, score: &Score) -> Option<f64> {
-    Some(score.rmse? * schema.label().kind.axis()?.step)
+/// A root mean squared error in codes, in the label's own units.
+pub fn label_error(schema: &Schema, rmse: Option<f64>) -> Option<f64> {
+    Some(rmse? * schema.label().kind.axis()?.step)
 }
 
 pub(crate) struct ClassRow<'a> {
@@ -51,36 +53,57 @@ pub(crate) struct ClassRow<'a> {
 
 impl Report<'_> {
     /// Pairs of a figure and what it is.
-    pub(crate) fn figures(&self, epoch: &Epoch) -> Vec<(String, String)> {
-        let (score, of) = epoch.holdout.as_ref().map_or((&epoch.training, "training"), |score| (score, "holdout"));
+    pub(crate) fn figures(&self) -> Vec<(String, String)> {
+        let Outcome { epochs, training_rows, holdout, .. } = self.outcome;
+        let training = epochs.last().map(|epoch| &epoch.training);
+        let (of, rows, accuracy, rmse) = match holdout {
+            Some(holdout) => ("holdout", holdout.rows, holdout.accuracy, holdout.rmse),
+            None => {
+                let accuracy = training.and_then(|score| Some(Figure { value: score.accuracy?, noise: 0.0 }));
+                ("training", *training_rows, accuracy, training.and_then(|score| score.rmse))
+            }
+        };
         let mut figures = Vec::new();
-        if let Some(accuracy) = score.accuracy {
-            let [low, high] = wilson_interval(accuracy, score.rows as f64).map(|end| 100.0 * end);
-            let caption = format!("{of} accuracy (95% interval {low:.0} to {high:.0}%)");
-            figures.push((format!("{:.1}%", 100.0 * accuracy), caption));
+        if let Some(Figure { value, noise }) = accuracy {
+            // The sampling error and the job's noise are independent, so their squares add.
+            let [low, high] = wilson_interval(value, rows as f64);
+            let [low, high] = [value - (value - low).hypot(1.96 * noise), value + (high - value).hypot(1.96 * noise)]
+                .map(|end| 100.0 * end.clamp(0.0, 1.0));
+            figures.push((
+                format!("{:.1}%", 100.0 * value),
+                format!("{of} accuracy (95% interval {low:.0} to {high:.0}%)"),
+            ));
         }
-        if let Some(commonest) = score.confusion.iter().map(|row| row.iter().sum()).max() {
-            figures.push((percent(commonest, score.rows), "by always naming the commonest class".into()));
+        if let Some(holdout) = holdout {
+            let caption = "by always naming the commonest class";
+            figures.extend(holdout.baseline.map(|share| (format!("{:.1}%", 100.0 * share), caption.into())));
+            figures.extend(holdout.auc.map(|Figure { value, noise }| {
+                let margin =
+                    if noise > 0.0 { format!(", ±{:.3} from the noise", 1.96 * noise) } else { String::new() };
+                (format!("{value:.3}"), format!("area under the ROC curve{margin}"))
+            }));
+            figures.extend(holdout.brier.map(|brier| (format!("{brier:.3}"), "Brier score".into())));
         }
-        if let Some(error) = label_error(self.schema, score) {
+        if let Some(error) = label_error(self.schema, rmse) {
             let decimals = (2.0 - error.log10().floor()).clamp(0.0, 12.0) as usize;
             figures.push((format!("{error:.decimals$}"), format!("{of} error (root mean square)")));
         }
-        figures.push((epoch.training.rows.to_string(), "training rows".into()));
-        figures.extend(epoch.holdout.as_ref().map(|score| (score.rows.to_string(), "holdout rows".into())));
+        let about = if self.settings.epsilon.is_some() { "about " } else { "" };
+        figures.push((format!("{about}{training_rows}"), "training rows".into()));
+        figures.extend(holdout.as_ref().map(|holdout| (format!("{about}{}", holdout.rows), "holdout rows".into())));
         figures
     }
 
     pub(crate) fn charts(&self) -> Vec<Chart> {
         let chart = |title: &str, unit, measure: &dyn Fn(&Score) -> Option<f64>| {
-            let training = self.epochs.iter().filter_map(|epoch| measure(&epoch.training)).collect();
-            let holdout = self.epochs.iter().filter_map(|epoch| measure(epoch.holdout.as_ref()?)).collect();
+            let training = self.outcome.epochs.iter().filter_map(|epoch| measure(&epoch.training)).collect();
+            let holdout = self.outcome.epochs.iter().filter_map(|epoch| measure(epoch.holdout.as_ref()?)).collect();
             Chart::new(title.into(), unit, [("training", training), ("holdout", holdout)])
         };
         let charts = [
             chart("Loss", "", &|score| Some(score.loss)),
             chart("Accuracy", "%", &|score| Some(100.0 * score.accuracy?)),
-            chart("Error (root mean square)", "", &|score| label_error(self.schema, score)),
+            chart("Error (root mean square)", "", &|score| label_error(self.schema, score.rmse)),
         ];
         charts.into_iter().flatten().collect()
     }
@@ -107,9 +130,12 @@ impl Report<'_> {
             ("Hidden layers", if hidden.is_empty() { "none".into() } else { hidden.join(", ") }),
             ("Activation", settings.activation.to_string()),
             ("Optimiser", settings.optimizer.to_string()),
-            ("Learning rate", (settings.initial_rate(&self.schema.layout()) as f32).to_string()),
-            ("Epochs", self.epochs.len().to_string()),
-            ("Batch", settings.batch.to_string()),
+            (
+                "Learning rate",
+                settings.fixed_rate(&self.schema.layout()).map_or(SUITED.into(), |rate| (rate as f32).to_string()),
+            ),
+            ("Epochs", self.outcome.epochs_run(settings).to_string()),
+            ("Batch", settings.batch.map_or(SUITED.into(), |batch| batch.to_string())),
             ("Holdout", settings.holdout.to_string()),
             ("Rows", settings.rows.to_string()),
             ("Seed", settings.seed.to_string()),

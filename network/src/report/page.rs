@@ -1,9 +1,26 @@
 //! The report's markup. `maud` escapes every name that goes into it.
 
+use backprop::privacy::guarantee;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::chart::{BOTTOM, Chart, LEFT, RIGHT};
 use super::facts::{ClassRow, Report, describe};
+
+fn privacy(report: &Report) -> Markup {
+    html! {
+        h2 { "Privacy" }
+        @if let Some(epsilon) = report.settings.epsilon {
+            p { (guarantee(epsilon)) }
+            p {
+                "Every count and score on this page has noise too. The guarantee does not cover the schema, the settings, "
+                "or which IDs are present, and a person's rows in other jobs add to it."
+            }
+            @if report.job.is_none() { p { "In a dry run the noise is a simulation, and protects nothing." } }
+        } @else {
+            p { "There is no noise. Whoever has this model or these scores may be able to read single rows from them." }
+        }
+    }
+}
 
 impl Report<'_> {
     /// The page, with no script and no outside resource.
@@ -13,7 +30,7 @@ impl Report<'_> {
 }
 
 fn page(report: &Report) -> Markup {
-    let holdout = report.epochs.last().and_then(|epoch| epoch.holdout.as_ref());
+    let holdout = report.outcome.holdout.as_ref();
     let classes = holdout.map(|score| report.classes(&score.confusion)).unwrap_or_default();
     html! {
         (DOCTYPE)
@@ -27,16 +44,21 @@ fn page(report: &Report) -> Markup {
             }
             body {
                 (heading(report))
-                @if holdout.is_none() {
+                @if holdout.is_none() && report.outcome.epochs.is_empty() {
+                    p { "There is no holdout, or too small a one to score through the noise." }
+                } @else if holdout.is_none() {
                     p { "There is no holdout, or too small a one to score, so these figures may flatter the model." }
                 }
-                h2 { "Learning" }
-                .charts { @for chart in report.charts() { (figure(&chart)) } }
-                p { "Training figures are gathered while an epoch runs. The model never learns from the holdout." }
+                @if !report.outcome.epochs.is_empty() {
+                    h2 { "Learning" }
+                    .charts { @for chart in report.charts() { (figure(&chart)) } }
+                    p { "Training figures are gathered while an epoch runs. The model never learns from the holdout." }
+                }
                 @if !classes.is_empty() {
                     h2 { "Confusion on the holdout" }
                     .scroll { (confusion(&classes)) }
                 }
+                (privacy(report))
                 h2 { "Contributors" }
                 .scroll { (contributors(report)) }
                 h2 { "Settings" }
@@ -71,7 +93,7 @@ fn heading(report: &Report) -> Markup {
             }
         }
         .figures {
-            @for (figure, caption) in report.epochs.last().map(|epoch| report.figures(epoch)).unwrap_or_default() {
+            @for (figure, caption) in report.figures() {
                 div { b { (figure) } (caption) }
             }
         }

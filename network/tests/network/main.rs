@@ -5,7 +5,7 @@ mod import;
 
 use std::io::Write;
 
-use backprop::{Activation, Epoch, Layer, Network, Output, Scaling, Score, Settings};
+use backprop::{Activation, Epoch, Figure, Holdout, Layer, Network, Outcome, Output, Scaling, Score, Settings};
 use blindprop_network::{Contribution, Model, ModelError, Prediction, Predictor, Report};
 use table::{ReadOptions, Schema, Table};
 
@@ -31,6 +31,7 @@ fn network(output: Output) -> Network {
         activation: Activation::Relu,
         output,
         label_scaling: (output == Output::Number).then_some(Scaling { scale: 0.01, offset: 10.01 }),
+        epsilon: None,
     }
 }
 
@@ -82,6 +83,14 @@ fn a_column_far_from_zero_loses_no_precision() {
 }
 
 #[test]
+fn the_file_of_a_noisy_model_states_its_guarantee() {
+    let model =
+        Model::new(&schema("type = 'boolean'"), &Network { epsilon: Some(8.0), ..network(Output::Sigmoid) }).unwrap();
+    assert!(String::from_utf8_lossy(&model.to_onnx()).contains("epsilon 8 and delta 1e-6"));
+    assert_eq!(Model::from_onnx(&model.to_onnx()).unwrap(), model);
+}
+
+#[test]
 fn damaged_files_are_refused_or_read_but_never_panic() {
     let bytes = regression().to_onnx();
     assert_eq!(Model::from_onnx(&bytes).unwrap(), regression());
@@ -101,14 +110,22 @@ fn damaged_files_are_refused_or_read_but_never_panic() {
 
 #[test]
 fn the_report_has_its_figures_and_keeps_names_as_text() {
-    let score = |confusion| Score { rows: 20, loss: 0.4, accuracy: Some(0.85), rmse: None, confusion };
-    let epoch = Epoch { training: score(vec![]), holdout: Some(score(vec![vec![14, 1], vec![2, 3]])) };
+    let score = Score { rows: 20, loss: 0.4, accuracy: Some(0.85), rmse: None };
+    let holdout = Holdout {
+        rows: 20,
+        confusion: vec![vec![14, 1], vec![2, 3]],
+        accuracy: Some(Figure { value: 0.85, noise: 0.0 }),
+        baseline: Some(0.75),
+        ..Holdout::default()
+    };
+    let epochs = vec![Epoch { training: score.clone(), holdout: Some(score) }];
+    let outcome = Outcome { network: network(Output::Sigmoid), epochs, training_rows: 20, holdout: Some(holdout) };
     let report = Report {
         title: "<script>title",
         job: Some("abc"),
         schema: &schema("type = 'category', values = ['<script>class', 'q']"),
         settings: &Settings::default(),
-        epochs: &[epoch],
+        outcome: &outcome,
         contributions: &[Contribution { owner: "<script>owner".into(), rows: 9, columns: vec![0], approved: true }],
         model_sha256: "00",
     };

@@ -121,6 +121,7 @@ impl DryRun {
             settings: self.training.settings(),
             encode: self.encode.options(),
         };
+        trained::note_simulated_noise(&options.settings, ui);
         let trained = dry_run::run(&self.files, &options, &Reporter::new(ui))?;
         self.out.iter().try_for_each(|out| trained::save(&trained, out, ui))?;
         let summary = trained.summary();

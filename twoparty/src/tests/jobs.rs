@@ -2,6 +2,7 @@
 
 use std::io;
 
+use backprop::privacy::NoiseSeed;
 use backprop::{Activation, Column, Join, Layout, Optimizer, Outcome, Program, Progress, Settings, train_clear};
 use bgn::{G1, PublicKey};
 
@@ -19,14 +20,18 @@ pub struct Fixture {
     pub keys: TrustAgentKeys,
 }
 
+fn seeds() -> [NoiseSeed; 2] {
+    [1, 2].map(|byte| NoiseSeed::from_bytes([byte; 32]))
+}
+
 pub fn settings() -> Settings {
-    Settings { hidden: vec![2], epochs: Some(2), batch: 20, ..Settings::default() }
+    Settings { hidden: vec![2], epochs: Some(2), batch: Some(20), ..Settings::default() }
 }
 
 impl Fixture {
     /// Two uploads with some cells empty, which both hold the second column.
     pub fn new(label: Column, settings: Settings) -> Self {
-        let layout = Layout { inputs: vec![Column::Number, Column::Category { count: 3 }], label };
+        let layout = Layout::new(vec![Column::Number, Column::Category { count: 3 }], label);
         let cell = |row: usize, column| match column {
             0 => [u16::MAX, 1, 0].get(row).copied().unwrap_or((row * 7919 % 60_000) as u16),
             1 => (row % 4) as u16,
@@ -35,8 +40,7 @@ impl Fixture {
         let (columns, pseudonyms) = ([[0, 1], [1, 2]], (0..ROWS as u128).map(u128::to_be_bytes).collect::<Vec<_>>());
         let codes = columns
             .map(|columns| (0..ROWS).flat_map(|row| columns.map(|column| cell(row, column))).collect::<Vec<_>>());
-        let join =
-            Join::new(&layout, settings.rows, &[(&columns[0], &pseudonyms), (&columns[1], &pseudonyms)]).unwrap();
+        let join = Join::new(&layout, &settings, &[(&columns[0], &pseudonyms), (&columns[1], &pseudonyms)]).unwrap();
         let mut host = MemoryHost::default();
         let uploads = codes.iter().map(|codes| host.add_upload(codes, 2).unwrap()).collect();
         let program = Program::new(layout, settings, join).unwrap();
@@ -45,15 +49,15 @@ impl Fixture {
 
     fn run(&self, host: &mut (impl Host + Send)) -> (Result<Finished>, Result<Finished>) {
         both(
-            |mut channel| train_as_cloud(&self.program, &mut channel, host),
-            |mut channel| train_as_trust_agent(&self.program, &mut channel, &self.keys),
+            |mut channel| train_as_cloud(&self.program, &mut channel, host, Some(&seeds()[0])),
+            |mut channel| train_as_trust_agent(&self.program, &mut channel, &self.keys, Some(&seeds()[1])),
         )
     }
 
     fn assert_clear_model(&self, cloud: &Finished, trust_agent: &Finished) {
         let outcome =
             Outcome::from_shares(self.program.layout(), self.program.settings(), &cloud.share, &trust_agent.share);
-        assert_eq!(outcome.unwrap(), train_clear(&self.program, &self.codes, &mut |_| ()).unwrap());
+        assert_eq!(outcome.unwrap(), train_clear(&self.program, &self.codes, &seeds(), &mut |_| ()).unwrap());
     }
 }
 
@@ -64,6 +68,8 @@ fn the_model_is_the_clear_one_and_costs_what_was_planned() {
     let three = Column::Category { count: 3 };
     for (label, settings) in [
         (three, Settings { balance_classes: true, ..settings() }),
+        (three, Settings { balance_classes: true, epsilon: Some(8.0), activation: Activation::Sigmoid, ..settings() }),
+        (Column::Number, Settings { epsilon: Some(0.5), optimizer: Optimizer::Sgd, ..settings() }),
         (
             TWO,
             Settings {
@@ -97,11 +103,11 @@ fn the_model_is_the_clear_one_and_costs_what_was_planned() {
 fn a_wide_table_gives_the_clear_model() {
     const WIDTH: usize = 70;
     let kind = |column: usize| if column % 9 == 4 { Column::Number } else { TWO };
-    let layout = Layout { inputs: (1..WIDTH).map(kind).collect(), label: kind(WIDTH) };
+    let layout = Layout::new((1..WIDTH).map(kind).collect(), kind(WIDTH));
     let cell = |at: usize| (at * at * 7919 % 65_537 % (usize::from(kind(at % WIDTH + 1).max_code()) + 1)) as u16;
     let (codes, settings) = (Vec::from_iter((0..ROWS * WIDTH).map(cell)), Settings { hidden: vec![4], ..settings() });
     let pseudonyms = Vec::from_iter((0..ROWS as u128).map(u128::to_be_bytes));
-    let join = Join::new(&layout, settings.rows, &[(&Vec::from_iter(0..WIDTH), &pseudonyms)]).unwrap();
+    let join = Join::new(&layout, &settings, &[(&Vec::from_iter(0..WIDTH), &pseudonyms)]).unwrap();
     let mut host = MemoryHost::default();
     let keys = TrustAgentKeys { job: Seed::random(), uploads: vec![host.add_upload(&codes, WIDTH).unwrap()] };
     let fixture = Fixture { program: Program::new(layout, settings, join).unwrap(), codes: vec![codes], host, keys };
@@ -174,6 +180,23 @@ fn a_job_resumes_to_the_same_model_without_repeating_products() {
 }
 
 #[test]
+fn a_noisy_job_resumes_to_the_clear_model_of_the_same_seeds() {
+    let fixture =
+        Fixture::new(TWO, Settings { epochs: Some(4), epsilon: Some(8.0), optimizer: Optimizer::Sgd, ..settings() });
+    let mut host = Faulty { inner: fixture.host.clone(), writes_left: 0, chunk: None };
+    let mut attempts = 0;
+    let (cloud, trust_agent) = loop {
+        (host.writes_left, attempts) = (45, attempts + 1);
+        match fixture.run(&mut host) {
+            (Ok(cloud), Ok(trust_agent)) => break (cloud, trust_agent),
+            (cloud, _) => assert!(attempts < 10 && cloud.err().unwrap().is_transient()),
+        }
+    };
+    assert!(attempts > 1);
+    fixture.assert_clear_model(&cloud, &trust_agent);
+}
+
+#[test]
 fn an_upload_of_anything_but_valid_cells_is_refused_by_both() {
     let mut fixture = Fixture::new(TWO, settings());
     let key = PublicKey::<G1>::from_bytes(&fixture.host.upload_key(0).unwrap()).unwrap();
@@ -216,8 +239,8 @@ fn both_servers_hear_why_a_joined_table_is_refused() {
 fn servers_with_different_jobs_stop_at_once() {
     let (ours, theirs) = (Fixture::new(TWO, settings()), Fixture::new(TWO, Settings { seed: 1, ..settings() }));
     let (cloud, trust_agent) = both(
-        |mut channel| train_as_cloud(&ours.program, &mut channel, &mut ours.host.clone()),
-        |mut channel| train_as_trust_agent(&theirs.program, &mut channel, &theirs.keys),
+        |mut channel| train_as_cloud(&ours.program, &mut channel, &mut ours.host.clone(), None),
+        |mut channel| train_as_trust_agent(&theirs.program, &mut channel, &theirs.keys, None),
     );
     assert!(matches!((cloud, trust_agent), (Err(Error::Mismatch), Err(Error::Mismatch))));
 }

@@ -118,8 +118,7 @@ fn a_client_that_sends_noise_cannot_panic_the_cloud() {
 
 #[test]
 fn a_kept_model_answers_as_in_the_clear_and_refuses_invalid_cells() {
-    let layout =
-        Layout { inputs: vec![Column::Number, Column::Category { count: 2 }], label: Column::Category { count: 3 } };
+    let layout = Layout::new(vec![Column::Number, Column::Category { count: 2 }], Column::Category { count: 3 });
     let settings = Settings { hidden: vec![2], ..Settings::default() };
     let shape = &Keep { answer: Answer::Probabilities, quota: 1 }.shape(&layout, &settings);
     let weights = (0..shape.parameters() as i64 - 4).map(|index| index * 37 % 101 - 40);

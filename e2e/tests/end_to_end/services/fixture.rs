@@ -29,7 +29,7 @@ pub fn schema() -> Schema {
 }
 
 pub fn settings() -> Settings {
-    Settings { hidden: vec![2], epochs: Some(2), batch: 12, ..Settings::default() }
+    Settings { hidden: vec![2], epochs: Some(2), batch: Some(12), ..Settings::default() }
 }
 
 #[derive(Clone)]
@@ -66,13 +66,13 @@ impl Table {
 pub fn program(tables: &[Table], settings: &Settings) -> Program {
     let uploads: Vec<_> = tables.iter().map(|table| (&table.columns[..], &table.pseudonyms[..])).collect();
     let layout = schema().layout();
-    Program::new(layout.clone(), settings.clone(), Join::new(&layout, settings.rows, &uploads).unwrap()).unwrap()
+    Program::new(layout.clone(), settings.clone(), Join::new(&layout, settings, &uploads).unwrap()).unwrap()
 }
 
 /// What the clear arithmetic makes of the same tables.
 pub fn expected(tables: &[Table], settings: &Settings) -> Outcome {
     let codes: Vec<_> = tables.iter().map(|table| table.codes.clone()).collect();
-    backprop::train_clear(&program(tables, settings), &codes, &mut |_| ()).unwrap()
+    backprop::train_clear(&program(tables, settings), &codes, &[], &mut |_| ()).unwrap()
 }
 
 /// Approves by the whole ID. A job that fails at once is left for [`wait`] to find, like one that fails later.

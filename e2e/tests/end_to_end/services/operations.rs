@@ -197,7 +197,7 @@ fn a_hundred_owners() {
     );
 
     pair.north.cancel(long.id).unwrap();
-    let settings = Settings { batch: 64, epochs: Some(1), ..settings() };
+    let settings = Settings { batch: Some(64), epochs: Some(1), ..settings() };
     let job = owners[0].propose(&study, &settings, &uploads).unwrap();
     each(&owners, |_, owner| approve(owner, &owner.job(job.id).unwrap()).unwrap());
     println!("approved after {:?}", start.elapsed());

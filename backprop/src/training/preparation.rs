@@ -1,0 +1,170 @@
+//! The tasks that lead from uploads to packed batches, and the checks on the way.
+
+use serde::{Deserialize, Serialize};
+
+use crate::arithmetic::calculator::{Calculator, Rounding};
+use crate::arithmetic::{RecordName, TrainingArithmetic, records};
+use crate::fixed::Matrix;
+use crate::fixed::formats::INPUT;
+use crate::network::layers::Inputs;
+use crate::network::loss::Labels;
+use crate::prepare::false_join::{evidence, false_pairs};
+use crate::prepare::features::Features;
+use crate::prepare::merge::{BlockReader, merge};
+use crate::prepare::noisy_scaling::NoisyMeans;
+use crate::prepare::open::open_chunk;
+use crate::prepare::standardise::{Moments, Standardiser};
+use crate::privacy::clipping::squared_norms;
+use crate::privacy::noise::Noise;
+use crate::{CHUNK_ROWS, Error, MIN_ROWS, Program, Result};
+
+const OUT_OF_ORDER: Error = Error::Malformed("checkpoint");
+
+/// A block that is ready for the network.
+pub struct Batch {
+    pub inputs: Inputs,
+    pub labels: Labels,
+    /// For clipping: each row's squared norm.
+    pub input_norms: Option<Matrix>,
+}
+
+impl Batch {
+    pub fn load(program: &Program, store: &mut dyn TrainingArithmetic, block: usize) -> Result<Self> {
+        let (labels, input_norms) = records::load(store, RecordName::Labels(&block_name(block)))?;
+        Ok(Self { inputs: inputs(program, block), labels, input_norms })
+    }
+}
+
+fn block_name(block: usize) -> String {
+    format!("block/{block}")
+}
+
+fn inputs(program: &Program, block: usize) -> Inputs {
+    Inputs { block, rows: program.split.positions(block).len() }
+}
+
+/// Makes public whether a single value is above zero.
+pub fn reveal_positive(arithmetic: &mut dyn TrainingArithmetic, check: &str, value: &Matrix) -> Result<bool> {
+    let [positive] = Calculator::new(arithmetic, Rounding::Nearest).at_least(value, [1])?;
+    arithmetic.reveal_check(check, &positive)
+}
+
+/// What has been found out about the table so far.
+#[derive(Serialize, Deserialize)]
+pub struct Preparation {
+    invalid_cells: Matrix,
+    false_join: Matrix,
+    moments: Moments,
+    noisy_means: Option<NoisyMeans>,
+    standardiser: Option<Standardiser>,
+    #[serde(skip)]
+    reader: BlockReader,
+}
+
+impl Preparation {
+    pub fn new(program: &Program) -> Self {
+        Self {
+            invalid_cells: Matrix::zeros(1, 1),
+            false_join: Matrix::zeros(1, program.rivals.len()),
+            moments: Moments::new(&program.layout),
+            noisy_means: None,
+            standardiser: None,
+            reader: BlockReader::default(),
+        }
+    }
+
+    pub fn standardiser(&self) -> Result<&Standardiser> {
+        self.standardiser.as_ref().ok_or(OUT_OF_ORDER)
+    }
+
+    /// The exact number of training rows that have a label.
+    pub fn labelled_rows(&self) -> &Matrix {
+        &self.moments.labelled
+    }
+
+    /// An upload's validity needs no noise: it depends on its owner's cells alone, and an honest owner's always pass.
+    pub fn open(
+        &mut self,
+        program: &Program,
+        arithmetic: &mut dyn TrainingArithmetic,
+        upload: usize,
+        chunk: usize,
+    ) -> Result<Option<Error>> {
+        self.invalid_cells = &self.invalid_cells + &open_chunk(arithmetic, program, upload, chunk)?;
+        if (chunk + 1) * CHUNK_ROWS < program.join.uploads()[upload].shape.rows {
+            return Ok(None);
+        }
+        let invalid = std::mem::replace(&mut self.invalid_cells, Matrix::zeros(1, 1));
+        Ok(reveal_positive(arithmetic, &format!("invalid upload/{upload}"), &invalid)?
+            .then_some(Error::InvalidUpload { upload }))
+    }
+
+    pub fn merge(&mut self, program: &Program, arithmetic: &mut dyn TrainingArithmetic, block: usize) -> Result<()> {
+        let (Program { layout, split, noise, .. }, uploads) = (program, self.reader.read(arithmetic, program, block)?);
+        let calc = &mut Calculator::new(arithmetic, Rounding::Nearest);
+        self.false_join = &self.false_join + &evidence(calc, program, &uploads)?;
+        let cells = merge(calc, split.positions(block).len(), layout.inputs.len() + 1, &uploads)?;
+        let features = Features::new(calc, &layout.scaled_columns(), &layout.columns(), &cells)?;
+        match (split.is_training(block), noise) {
+            (true, None) => self.moments.add(calc, &features)?,
+            (true, Some(_)) => self.moments.add_linear(&features),
+            (false, _) => {}
+        }
+        records::save(arithmetic, RecordName::Cells(&block_name(block)), &features)
+    }
+
+    pub fn measure(
+        &mut self,
+        program: &Program,
+        arithmetic: &mut dyn TrainingArithmetic,
+        noise: Option<&Noise<'_>>,
+    ) -> Result<Option<Error>> {
+        self.reader = BlockReader::default();
+        if !program.rivals.is_empty() {
+            let pairs = false_pairs(&mut Calculator::new(arithmetic, Rounding::Nearest), &self.false_join, noise)?;
+            if reveal_positive(arithmetic, "false join", &pairs)? {
+                return Ok(Some(Error::FalseJoin));
+            }
+        }
+        let (calc, balance) = (&mut Calculator::new(arithmetic, Rounding::Nearest), program.settings.balance_classes);
+        if let Some(noise) = noise {
+            self.noisy_means = Some(NoisyMeans::new(calc, noise, &program.layout, &self.moments, balance)?);
+            return Ok(None);
+        }
+        self.standardiser = Some(self.moments.standardiser(calc, balance)?);
+        let missing = calc.plus(&(&self.moments.labelled * -1), MIN_ROWS as i64);
+        Ok(reveal_positive(arithmetic, "too few labels", &missing)?.then_some(Error::TooFewLabels))
+    }
+
+    pub fn deviate(&mut self, program: &Program, arithmetic: &mut dyn TrainingArithmetic, block: usize) -> Result<()> {
+        let means = self.noisy_means.as_mut().ok_or(OUT_OF_ORDER)?;
+        if !program.layout.columns().iter().any(|column| column.is_number()) {
+            return Ok(());
+        }
+        let features = records::load(arithmetic, RecordName::Cells(&block_name(block)))?;
+        means.add(&mut Calculator::new(arithmetic, Rounding::Nearest), &program.layout, &features)
+    }
+
+    pub fn scale(
+        &mut self,
+        program: &Program,
+        arithmetic: &mut dyn TrainingArithmetic,
+        noise: &Noise<'_>,
+    ) -> Result<()> {
+        let (means, calc) =
+            (self.noisy_means.take().ok_or(OUT_OF_ORDER)?, &mut Calculator::new(arithmetic, Rounding::Nearest));
+        self.standardiser = Some(means.standardiser(calc, noise, &program.layout)?);
+        Ok(())
+    }
+
+    pub fn pack(&self, program: &Program, arithmetic: &mut dyn TrainingArithmetic, block: usize) -> Result<()> {
+        let features = records::load(arithmetic, RecordName::Cells(&block_name(block)))?;
+        let (calc, is_training) =
+            (&mut Calculator::new(arithmetic, Rounding::Nearest), program.split.is_training(block));
+        let (values, labels) = self.standardiser()?.batch(calc, &program.layout, features)?;
+        let is_clipped = is_training && program.noise.is_some();
+        let input_norms = is_clipped.then(|| squared_norms(calc, &values, INPUT.fraction)).transpose()?;
+        inputs(program, block).pack(arithmetic, values, is_training)?;
+        records::save(arithmetic, RecordName::Labels(&block_name(block)), &(labels, input_norms))
+    }
+}
