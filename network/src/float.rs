@@ -57,9 +57,8 @@ impl FloatNetwork {
                 && layer.weights.iter().chain(&layer.bias).all(|value| value.is_finite());
             fits.then_some(layer.bias.len())
         });
-        let is_single = matches!(self.output, Output::Number | Output::Sigmoid);
         match width {
-            Some(outputs) if is_single == (outputs == 1) => Ok(()),
+            Some(outputs) if self.output.allows(outputs) => Ok(()),
             _ => Err(Error::Malformed("network: its layers do not fit together, or a weight is not a number")),
         }
     }

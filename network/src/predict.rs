@@ -18,12 +18,15 @@ pub enum Prediction {
     },
     /// A regression's answer, in the label's units.
     Number(f32),
+    /// The answers of a regression with several outputs.
+    Numbers(Vec<f32>),
 }
 
 impl From<Reply> for Prediction {
     fn from(reply: Reply) -> Self {
         match reply {
             Reply::Number(number) => Self::Number(number as f32),
+            Reply::Numbers(numbers) => Self::Numbers(numbers.into_iter().map(|number| number as f32).collect()),
             Reply::Class { index, probabilities } => {
                 Self::Class { index, probabilities: probabilities.into_iter().map(|p| p as f32).collect() }
             }

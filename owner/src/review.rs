@@ -107,9 +107,9 @@ pub fn offer(model: &Model) -> OfferTerms<'_> {
     // The publisher is shown by name. The digest of the weights tells a reader nothing.
     let Offer { publisher: _, name, interface, weights: _, job, quota } = &model.offer;
     // The columns are the study's, and the picture only says how a client reads images.
-    let Interface { shape, schema: _, classes, picture: _ } = interface;
+    let Interface { shape, schema: _, fields: _, classes, picture: _ } = interface;
     // The layers and their precision do not change what kind of answer a client gets.
-    let Shape { input: _, units: _, formats: _, fraction: _, output: _, answer } = shape;
+    let Shape { input: _, units: _, formats: _, fraction: _, finer: _, output: _, answer } = shape;
     let queries = QueryTerms { quota: *quota, answer: (!classes.is_empty()).then_some(*answer) };
     OfferTerms { publisher: &model.organisation, name, job: *job, queries }
 }

@@ -1,6 +1,6 @@
 //! Published models: the offer that describes one, its contributors' consent, and who may use it.
 
-use backprop::predict::{Input, Published, Shape};
+use backprop::predict::{Field, Input, Published, Shape};
 use serde::{Deserialize, Serialize};
 use table::Schema;
 use utoipa::ToSchema;
@@ -25,6 +25,19 @@ pub struct Picture {
     pub size: Option<[u32; 2]>,
     /// The values of black and of white.
     pub pixels: Option<[f64; 2]>,
+    /// Where red, green and blue lie, unless the image is made grey.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub colour: Option<Colour>,
+}
+
+/// The order of a colour image's values in a row.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Colour {
+    /// All red values, then all green, then all blue, as in PyTorch.
+    ChannelsFirst,
+    /// Red, green and blue of one pixel after another, as in Keras and Pillow.
+    ChannelsLast,
 }
 
 /// What a client needs to make rows for a model and to read its answers.
@@ -35,6 +48,9 @@ pub struct Interface {
     pub shape: Shape,
     /// The columns of a model that was trained here.
     pub schema: Option<Schema>,
+    /// The columns of an imported model. Without them, each of its inputs is one column's number, in order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub fields: Vec<Field>,
     /// The name of each class.
     pub classes: Vec<String>,
     /// How it takes images.
@@ -62,11 +78,15 @@ pub struct Offer {
 impl Offer {
     /// Checks that the parts fit together.
     pub fn check(&self) -> Result<(), Problem> {
-        let Interface { shape, schema, classes, .. } = &self.interface;
+        let Interface { shape, schema, fields, classes, .. } = &self.interface;
         check_text("model's name", &self.name)?;
         shape.check_published().map_err(|cause| Kind::Malformed.because(cause.to_string()))?;
         let columns = if let Input::Cells { columns, .. } = &shape.input { Some(columns.clone()) } else { None };
         let fits = classes.len() == shape.classes() && columns == schema.as_ref().map(|schema| schema.layout().inputs);
+        let terms: usize = fields.iter().map(|field| field.terms.len()).sum();
+        let fits = fits && (fields.is_empty() || (schema.is_none() && terms == shape.input.width()));
+        let mut names = fields.iter().map(|field| &field.name).filter(|name| !name.is_empty());
+        names.try_for_each(|name| check_text("name of a column", name))?;
         Kind::Malformed.unless(fits, "the model's columns or classes do not fit its network")?;
         classes.iter().try_for_each(|class| check_text("name of a class", class))
     }

@@ -9,7 +9,7 @@ use crate::{Layout, Loss};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Output {
-    /// The one output is the prediction.
+    /// Each output is a prediction.
     Number,
     /// The sigmoid of the one output is the probability of the second class.
     Sigmoid,
@@ -26,6 +26,8 @@ pub enum Output {
 pub enum Reply {
     /// A regression's output.
     Number(f64),
+    /// The outputs of a regression that has several.
+    Numbers(Vec<f64>),
     /// A classifier's.
     Class {
         /// The likeliest class.
@@ -60,6 +62,11 @@ impl Output {
         }
     }
 
+    /// Whether a network may have this many outputs.
+    pub fn allows(self, outputs: usize) -> bool {
+        self == Self::Number || (self == Self::Sigmoid) == (outputs == 1)
+    }
+
     /// Reads one row's outputs.
     pub fn reply(self, outputs: &[f64]) -> Reply {
         let softmax = |logits: Vec<f64>| {
@@ -69,6 +76,7 @@ impl Output {
             odds.map(|odds| odds / total).collect()
         };
         let probabilities = match self {
+            Self::Number if outputs.len() > 1 => return Reply::Numbers(outputs.into()),
             Self::Number => return Reply::Number(outputs[0]),
             Self::Sigmoid => return Self::Softmax.reply(&[0.0, outputs[0]]),
             Self::Softmax => softmax(outputs.into()),

@@ -42,7 +42,7 @@ impl Shape {
     /// The words in the answer to one row.
     pub fn answer_width(&self) -> usize {
         match (self.output, self.answer) {
-            (Output::Number, _) => 1,
+            (Output::Number, _) => self.outputs(),
             (_, Answer::Class) => self.classes(),
             (_, Answer::Probabilities) => self.classes() + self.outputs(),
         }
@@ -58,8 +58,8 @@ impl Shape {
         let words: Vec<i64> = first.iter().zip(second).map(|(a, b)| a.wrapping_add(*b)).collect();
         let reply = |words: &[i64]| {
             if self.output == Output::Number {
-                let is_sum = words[0].unsigned_abs() >> 40 == 0;
-                return is_sum.then(|| Reply::Number(libm::ldexp(words[0] as f64, -self.fraction))).ok_or(NO_ANSWER);
+                let are_sums = words.iter().all(|word| word.unsigned_abs() >> 40 == 0);
+                return are_sums.then(|| self.output.reply(&self.decode(words))).ok_or(NO_ANSWER);
             }
             let (bits, logits) = words.split_at(self.classes());
             let index = first_greatest(bits);

@@ -12,7 +12,7 @@ impl Keep {
         let fraction = formats.last().map_or(0, |last| last.bias_shift + WEIGHT.fraction) as i32;
         let output = Output::trained(layout, settings.loss);
         let input = Input::Cells { columns: layout.inputs.clone(), fraction: INPUT.fraction };
-        Shape { input, units, formats, fraction, output, answer: self.answer }
+        Shape { input, units, formats, fraction, finer: Vec::new(), output, answer: self.answer }
     }
 }
 

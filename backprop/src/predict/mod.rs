@@ -4,11 +4,13 @@
 //! A network is either [`Published`] in formats fitted to it, or [kept](Keep) in training's own formats.
 
 mod answer;
+mod field;
 mod kept;
 mod program;
 mod published;
 mod shape;
 
+pub use field::{Entry, Field, NumberTerm, Term, Unlisted};
 pub use program::run;
 pub use published::Published;
 pub use shape::{BIAS_BITS, Input, MAX_BOUND_BITS, MAX_TABLE_BITS, MAX_VALUE_BITS, Shape, check_sizes};

@@ -84,7 +84,7 @@ impl Published {
         let mut ignore = |_| ();
         let mut clear = Clear::new(&[], &mut ignore);
         let sums = last_sums(&self.shape, &mut Calculator::new(&mut clear, Rounding::Nearest), &self.parameters, rows)?;
-        Ok(sums.words().iter().map(|&sum| libm::ldexp(sum as f64, -self.shape.fraction)).collect())
+        Ok(self.shape.decode(sums.words()))
     }
 
     /// Answers in the clear, exactly as a private query would be answered.

@@ -102,6 +102,9 @@ pub struct Shape {
     pub formats: Vec<LayerFormat>,
     /// The fraction bits of the last layer's sums.
     pub fraction: i32,
+    /// For a regression with several outputs: the further fraction bits of each, since their units may differ.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub finer: Vec<u8>,
     /// What those sums mean.
     #[serde(rename = "reading")]
     pub output: Output,
@@ -141,16 +144,22 @@ impl Shape {
             }
         }
         let hidden = self.formats.iter().take_while(|format| format.curve.is_some()).count();
-        let is_single = matches!(self.output, Output::Number | Output::Sigmoid);
         let fits = self.formats.len() == self.units.len()
             && hidden + 1 == self.units.len()
-            && is_single == (self.outputs() == 1);
+            && self.output.allows(self.outputs())
+            && (self.finer.is_empty() || (self.output, self.finer.len()) == (Output::Number, self.outputs()));
         if fits { Ok(()) } else { Err(Error::Malformed("shape of a network")) }
     }
 
     /// The units of the last layer.
     pub fn outputs(&self) -> usize {
         self.units.last().copied().unwrap_or(0)
+    }
+
+    /// What the last layer's sums stand for, row after row.
+    pub(super) fn decode(&self, sums: &[i64]) -> Vec<f64> {
+        let finer = self.finer.iter().map(|&bits| i32::from(bits)).cycle().chain(std::iter::repeat(0));
+        sums.iter().zip(finer).map(|(&sum, finer)| libm::ldexp(sum as f64, -self.fraction - finer)).collect()
     }
 
     /// The number of classes, or 0 for a regression.

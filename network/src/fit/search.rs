@@ -208,7 +208,7 @@ impl<'a> Fitting<'a> {
             parameters.extend(rounded.words);
         }
         let Some((input, (_, fraction))) = input.zip(before) else { return Ok(None) };
-        let shape = Shape { input, units, formats, fraction, output, answer: self.answer };
+        let shape = Shape { input, units, formats, fraction, finer: Vec::new(), output, answer: self.answer };
         Ok(Some(Published::new(shape, parameters.into())?))
     }
 

@@ -128,7 +128,7 @@ fn weights_past_their_bound_and_shapes_past_the_limits_are_refused() {
         |shape| shape.formats[0].curve = None,
         |shape| shape.formats[0].curve.as_mut().unwrap().index_fraction = 30,
         |shape| shape.units[0] = usize::MAX,
-        |shape| shape.output = Output::Number,
+        |shape| shape.output = Output::Sigmoid,
     ];
     for edit in edits {
         let mut shape = model.shape().clone();

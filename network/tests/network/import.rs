@@ -32,6 +32,7 @@ fn exports_predict_what_their_libraries_do() {
         for (row, wanted) in expected.rows.iter().zip(&expected.outputs) {
             let outputs = match imported.network.predict(row) {
                 Reply::Number(number) => vec![number],
+                Reply::Numbers(numbers) => numbers,
                 Reply::Class { probabilities, .. } => probabilities,
             };
             let is_close =

@@ -5,6 +5,7 @@ mod import;
 
 use std::io::Write;
 
+use backprop::predict::Entry;
 use backprop::{Activation, Epoch, Figure, Holdout, Layer, Network, Outcome, Output, Scaling, Score, Settings};
 use blindprop_network::{Contribution, Model, ModelError, Prediction, Predictor, Report};
 use table::{ReadOptions, Schema, Table};
@@ -59,6 +60,26 @@ fn scaling_clamps_categories_and_empty_cells_are_in_the_model() {
         assert!(matches!(prediction, Prediction::Number(value) if (value - expected).abs() < 0.01), "{prediction:?}");
     }
     assert!(matches!(&warnings[..], [only] if only.contains("line 6") && only.contains("outside the range")));
+}
+
+#[test]
+fn layers_over_named_columns_compute_the_same() {
+    let mut centred = network(Output::Number);
+    centred.scaling[1] = Scaling { scale: 9.0, offset: 0.5 };
+    let model = Model::new(&schema("type = 'number', range = [0, 65534]"), &centred).unwrap();
+    let (wanted, _) = predict(&model, "x,ward\n110,a\n,b\n120,\n100,zzz\n70000,b\n");
+    let (named, x) = (model.named(), Entry::Number);
+    let rows = [
+        [x(110.0), Entry::Category(0)],
+        [Entry::Empty, Entry::Category(1)],
+        [x(120.0), Entry::Empty],
+        [x(100.0), Entry::Unlisted],
+        [x(70000.0), Entry::Category(1)],
+    ];
+    for (row, wanted) in rows.iter().zip(wanted) {
+        let got = named.network.predict(&named.inputs(row)).into();
+        assert!(matches!((&got, &wanted), (Prediction::Number(a), Prediction::Number(b)) if (a - b).abs() < 0.01));
+    }
 }
 
 #[test]

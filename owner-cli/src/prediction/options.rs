@@ -27,7 +27,7 @@ pub struct RowArgs {
 impl RowArgs {
     /// The flags as the library's options.
     pub fn options(&self) -> RowOptions {
-        let picture = Picture { size: self.images.image, pixels: self.images.pixels };
+        let picture = Picture { size: self.images.image, pixels: self.images.pixels, colour: None };
         RowOptions { ignore: self.ignore.clone(), allow_absent: self.allow_absent, picture, read: self.read.options() }
     }
 }

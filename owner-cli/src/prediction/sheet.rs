@@ -10,12 +10,35 @@ use serde_json::json;
 /// Rows of predictions, as CSV or as a JSON array.
 pub struct Sheet<'a, W: Write> {
     classes: Vec<&'a str>,
-    out: Format<W>,
+    out: Format<'a, W>,
 }
 
-enum Format<W: Write> {
-    Csv(Box<csv::Writer<W>>),
-    Json { out: W, is_first: bool },
+struct Header<'a> {
+    id: Option<&'a str>,
+    is_scored: bool,
+}
+
+impl Header<'_> {
+    fn names(&self, classes: &[&str], first: &Prediction) -> Vec<String> {
+        let predictions = match first {
+            Prediction::Numbers(numbers) => (1..=numbers.len()).map(|number| format!("prediction_{number}")).collect(),
+            _ => vec!["prediction".into()],
+        };
+        let probabilities = classes.iter().filter(|_| self.is_scored).map(|class| format!("probability_{class}"));
+        self.id.map(|id| inert(id).into_owned()).into_iter().chain(predictions).chain(probabilities).collect()
+    }
+}
+
+enum Format<'a, W: Write> {
+    /// The header waits for the first row, which shows how many numbers a regression has.
+    Csv {
+        writer: Box<csv::Writer<W>>,
+        header: Option<Header<'a>>,
+    },
+    Json {
+        out: W,
+        is_first: bool,
+    },
 }
 
 impl<'a, W: Write> Sheet<'a, W> {
@@ -29,21 +52,19 @@ impl<'a, W: Write> Sheet<'a, W> {
             out.write_all(b"[")?;
             return Ok(Self { classes, out: Format::Json { out, is_first: true } });
         }
-        let mut writer = csv::Writer::from_writer(out);
-        let names = id.map(|id| inert(id).into_owned()).into_iter().chain(["prediction".into()]);
-        writer.write_record(
-            names.chain(classes.iter().filter(|_| is_scored).map(|class| format!("probability_{class}"))),
-        )?;
-        Ok(Self { classes, out: Format::Csv(Box::new(writer)) })
+        let writer = csv::Writer::from_writer(out).into();
+        Ok(Self { classes, out: Format::Csv { writer, header: Some(Header { id, is_scored }) } })
     }
 
     /// Adds a row.
     pub fn add(&mut self, id: Option<&str>, prediction: &Prediction) -> std::io::Result<()> {
         match &mut self.out {
-            Format::Csv(writer) => {
+            Format::Csv { writer, header } => {
+                header.take().map(|header| writer.write_record(header.names(&self.classes, prediction))).transpose()?;
                 id.map(|id| writer.write_field(&*inert(id))).transpose()?;
                 match prediction {
                     Prediction::Number(number) => writer.write_record([number.to_string()])?,
+                    Prediction::Numbers(numbers) => writer.write_record(numbers.iter().map(f32::to_string))?,
                     Prediction::Class { index, probabilities } => {
                         writer.write_field(&*inert(self.classes[*index]))?;
                         writer.write_record(probabilities.iter().map(|probability| format!("{probability:.6}")))?;
@@ -53,6 +74,7 @@ impl<'a, W: Write> Sheet<'a, W> {
             Format::Json { out, is_first } => {
                 let mut row = match prediction {
                     Prediction::Number(number) => json!({ "prediction": number }),
+                    Prediction::Numbers(numbers) => json!({ "prediction": numbers }),
                     Prediction::Class { index, probabilities } if probabilities.is_empty() => {
                         json!({ "prediction": self.classes[*index] })
                     }
@@ -72,7 +94,7 @@ impl<'a, W: Write> Sheet<'a, W> {
     /// Ends the output.
     pub fn finish(self) -> std::io::Result<()> {
         match self.out {
-            Format::Csv(mut writer) => writer.flush(),
+            Format::Csv { mut writer, .. } => writer.flush(),
             Format::Json { mut out, .. } => out.write_all(b"\n]\n"),
         }
     }

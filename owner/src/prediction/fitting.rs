@@ -110,8 +110,13 @@ impl FitOptions {
             images::size(stated, model.shape().input.width())?;
         }
         let classes = file.classes().into_iter().map(String::from).collect();
-        let interface =
-            Interface { shape: model.shape().clone(), schema, classes, picture: Picture { pixels, ..stated } };
+        let interface = Interface {
+            shape: model.shape().clone(),
+            schema,
+            fields: Vec::new(),
+            classes,
+            picture: Picture { pixels, ..stated },
+        };
         let file_stem = path.file_stem().unwrap_or_default().to_string_lossy().into();
         let trained_here = if let ModelFile::Own(own) = file { Some(own) } else { None };
         Ok(Fitted { model, interface, faithfulness, file_stem, trained_here })

@@ -3,7 +3,8 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use network::{FloatNetwork, RowFormat};
+use backprop::predict::Field;
+use network::{FloatNetwork, NamedNetwork, RowFormat};
 use network::{Imported, Model, ModelError, Prediction, Predictor};
 use protocol::model::Picture;
 use table::Table;
@@ -59,6 +60,19 @@ impl ModelFile {
         }
     }
 
+    /// Either kind as plain layers over a file's columns.
+    pub fn named(&self) -> NamedNetwork {
+        match self {
+            Self::Own(model) => model.named(),
+            Self::Imported(imported) => NamedNetwork {
+                network: imported.network.clone(),
+                fields: vec![Field::number(String::new()); imported.network.inputs()],
+                classes: imported.classes.clone(),
+                tells_only_class: false,
+            },
+        }
+    }
+
     pub(super) fn columns(&self) -> Columns<'_> {
         match self {
             Self::Own(model) => Columns::Schema(model.schema()),
@@ -74,7 +88,7 @@ impl ModelFile {
     }
 
     pub(super) fn picture(&self) -> Picture {
-        Picture { size: if let Self::Imported(imported) = self { imported.image } else { None }, pixels: None }
+        Picture { size: if let Self::Imported(imported) = self { imported.image } else { None }, ..Picture::default() }
     }
 
     /// The network, and how its inputs are made. An imported one takes numbers in these `ranges`.

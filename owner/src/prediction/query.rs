@@ -80,6 +80,7 @@ impl<'a> Served<'a> {
         let interface = Interface {
             shape: model.shape.clone(),
             schema: Some(schema.clone()),
+            fields: Vec::new(),
             classes,
             picture: Picture::default(),
         };
@@ -167,6 +168,8 @@ impl<'a> Served<'a> {
     ) -> Result<Ranking> {
         let Interface { classes, shape, .. } = &self.interface;
         require!(classes.is_empty() || shape.answer == Answer::Probabilities, Error::CannotRank);
+        let outputs = shape.outputs();
+        require!(!classes.is_empty() || outputs == 1, "this model predicts {outputs} numbers, so it cannot rank");
         let unknown = |class| Error::Invalid(format!("the model has no class {class:?}; its classes are {classes:?}"));
         let class =
             class.map(|class| classes.iter().position(|own| own == class).ok_or_else(|| unknown(class))).transpose()?;
@@ -178,6 +181,7 @@ impl<'a> Served<'a> {
         self.each(&rows, total, observer, &mut |id, reply| {
             let score = match reply {
                 Reply::Number(number) => number,
+                Reply::Numbers(numbers) => numbers[0],
                 Reply::Class { probabilities, .. } => probabilities[class],
             };
             scores.push((id.map_or_else(|| format!("row {}", scores.len() + 1), String::from), score));

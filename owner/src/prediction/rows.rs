@@ -30,7 +30,7 @@ pub struct RowOptions {
 impl RowOptions {
     /// What these options say of images, and otherwise what the `model` does.
     pub(super) fn picture_over(&self, model: Picture) -> Picture {
-        Picture { size: self.picture.size.or(model.size), pixels: self.picture.pixels.or(model.pixels) }
+        Picture { size: self.picture.size.or(model.size), pixels: self.picture.pixels.or(model.pixels), colour: None }
     }
 }
 

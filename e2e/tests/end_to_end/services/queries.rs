@@ -31,7 +31,13 @@ pub fn small_model() -> (Published, Interface) {
     let network = FloatNetwork { layers, relu_cap: f64::INFINITY, output: Output::Sigmoid };
     let (model, _) = fit(&network, &RowFormat::Values(vec![[0.0, 1.0]; 2]), &[], Answer::Probabilities).unwrap();
     let classes = vec!["no".into(), "yes".into()];
-    let interface = Interface { shape: model.shape().clone(), schema: None, classes, picture: Picture::default() };
+    let interface = Interface {
+        shape: model.shape().clone(),
+        schema: None,
+        fields: Vec::new(),
+        classes,
+        picture: Picture::default(),
+    };
     (model, interface)
 }
 
