@@ -100,6 +100,9 @@ pub struct TrainingArgs {
     /// The first step's learning rate [default: suited to the optimiser]
     #[arg(long, value_name = "X")]
     learning_rate: Option<f64>,
+    /// The penalty on squared weights; 0 is none [default: suited to the rows and the network]
+    #[arg(long, value_name = "X")]
+    l2: Option<f64>,
     /// Passes over the rows [default: chosen from their number, or with noise 10]
     #[arg(long, value_name = "N")]
     epochs: Option<u32>,
@@ -140,6 +143,7 @@ impl TrainingArgs {
             loss: self.loss,
             optimizer: self.optimizer.unwrap_or(defaults.optimizer),
             learning_rate: self.learning_rate,
+            l2: self.l2,
             epochs: self.epochs,
             batch: self.batch.or(defaults.batch),
             holdout: self.holdout,

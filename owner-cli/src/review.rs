@@ -140,6 +140,8 @@ fn settings_text(job: &Job) -> SettingsText {
             Setting::Optimizer(optimizer) => training.push(optimizer.to_string()),
             Setting::LearningRate(None) => training.push("a learning rate to suit the noise".into()),
             Setting::LearningRate(Some(rate)) => training.push(format!("learning rate {}", rate as f32)),
+            Setting::Penalty(None) => training.push("a penalty on weights to suit the rows".into()),
+            Setting::Penalty(Some(l2)) => training.push(format!("penalty on weights {l2}")),
             Setting::Loss(loss) => training.push(format!("{loss} loss")),
             Setting::Epochs(None) => training.push("epochs to suit the rows".into()),
             Setting::Epochs(Some(epochs)) => training.push(count(epochs.into(), "epoch")),

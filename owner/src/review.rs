@@ -37,6 +37,8 @@ pub enum Setting<'a> {
     Rows(RowChoice),
     /// The seed.
     Seed(u64),
+    /// The penalty on squared weights, or `None` if it follows from the rows.
+    Penalty(Option<f64>),
     /// The differential privacy, or `None` in an exact job.
     Epsilon(Option<f64>),
     /// The servers keep the model, and each recipient may query it on these terms.
@@ -69,12 +71,14 @@ pub fn settings<'a>(all: &'a Settings, schema: &Schema) -> Vec<Setting<'a>> {
         seed,
         keep,
         epsilon,
+        l2,
     } = all;
     let is_classifier = schema.label().kind.axis().is_none();
     let shown = [
         Some(Setting::Hidden(hidden, activation)),
         Some(Setting::Optimizer(optimizer)),
         Some(Setting::LearningRate(learning_rate.or_else(|| all.fixed_rate(&schema.layout())))),
+        Some(Setting::Penalty(l2)),
         is_classifier.then_some(Setting::Loss(loss)),
         Some(Setting::Epochs(epochs.or(all.fixed_epochs()))),
         stop_below.map(Setting::StopBelow),

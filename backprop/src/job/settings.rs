@@ -126,6 +126,15 @@ pub struct Settings {
     /// The job's differential privacy. `None` makes it exact, and its recipients could then read rows from the result.
     #[serde(default)]
     pub epsilon: Option<f64>,
+    /// Half of this times the squared weights is added to the loss summed over the training rows. `None` suits it to
+    /// the rows and the network.
+    #[serde(default = "no_penalty")]
+    pub l2: Option<f64>,
+}
+
+/// Terms that name no penalty were approved without one.
+fn no_penalty() -> Option<f64> {
+    Some(0.0)
 }
 
 impl Default for Settings {
@@ -145,6 +154,7 @@ impl Default for Settings {
             seed: 0,
             keep: None,
             epsilon: None,
+            l2: None,
         }
     }
 }
@@ -190,6 +200,9 @@ impl Settings {
         if let Some(rate) = self.learning_rate {
             let most = if self.optimizer == Optimizer::Sgd { 16.0 } else { 1.0 };
             check_limit(&format!("the learning rate of {}", self.optimizer), rate, 0.0001..=most)?;
+        }
+        if let Some(l2) = self.l2 {
+            check_limit("the penalty on weights", l2, 0.0..=1e6)?;
         }
         if let Some(loss) = self.stop_below {
             check_limit("the loss to stop below", loss, 0.0001..=100.0)?;

@@ -1,6 +1,7 @@
 //! Fixed-point gradients and losses against finite differences of a floating-point loss.
 
-use super::layers::{Inputs, Pass, initial_parameters, split_parameters, working_parameters};
+use super::initial::initial_parameters;
+use super::layers::{Inputs, Pass, split_parameters, working_parameters};
 use super::loss::compare_with_labels;
 use crate::arithmetic::calculator::{Calculator, Rounding};
 use crate::arithmetic::clear::Clear;

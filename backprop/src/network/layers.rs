@@ -5,8 +5,7 @@ use super::forward::{LayerFormat, forward};
 use crate::arithmetic::calculator::Calculator;
 use crate::arithmetic::{Operand, Product, TrainingArithmetic};
 use crate::fixed::Matrix;
-use crate::fixed::formats::{CLIPPED_ERROR, ERROR, GRADIENT, INPUT, MASTER, NOISY_GRADIENT, WEIGHT, to_fixed};
-use crate::fixed::seeded::{Purpose, Stream};
+use crate::fixed::formats::{CLIPPED_ERROR, ERROR, GRADIENT, INPUT, MASTER, NOISY_GRADIENT, WEIGHT};
 use crate::privacy::clipping::{clip, squared_norms};
 use crate::{Activation, Error, Result};
 
@@ -56,24 +55,6 @@ pub fn split_parameters(parameters: &Matrix, sizes: &[(usize, usize)]) -> Vec<(M
     sizes.iter().map(layer).collect()
 }
 
-/// Glorot's uniform weights and zero biases, as public master values in one row. Those of the first layer are
-/// multiplied by `first_gain`.
-pub fn initial_parameters(sizes: &[(usize, usize)], seed: u64, first_gain: f64) -> Matrix {
-    let layer = |(&(inputs, outputs), index): (&(usize, usize), u64)| {
-        let gain = if index == 0 { first_gain } else { 1.0 };
-        let limit = to_fixed(gain * libm::sqrt(6.0 / (inputs + outputs) as f64), MASTER.fraction);
-        let stream = Stream::new(seed, Purpose::Weights, index);
-        let weight = |row, column| stream.below(row * outputs + column, 2 * limit as u64 + 1) - limit;
-        Matrix::from_fn(
-            inputs + 1,
-            outputs,
-            MASTER.range(),
-            |row, column| if row < inputs { weight(row, column) } else { 0 },
-        )
-    };
-    Matrix::chained(&sizes.iter().zip(0..).map(layer).collect::<Vec<_>>())
-}
-
 /// Master parameters in the format that products use.
 pub fn working_parameters(calc: &mut Calculator<'_>, master: &Matrix) -> Result<Matrix> {
     calc.round(master, MASTER.fraction - WEIGHT.fraction)
@@ -92,6 +73,11 @@ pub struct Pass {
 impl Pass {
     pub fn new(name: String, activation: Activation, inputs: Inputs, layers: Vec<(Matrix, Matrix)>) -> Self {
         Self { name, activation, inputs, layers, hidden: Vec::new() }
+    }
+
+    /// Each layer's weights and biases.
+    pub fn layers(&self) -> &[(Matrix, Matrix)] {
+        &self.layers
     }
 
     fn input_fraction(&self, layer: usize) -> u32 {

@@ -2,9 +2,11 @@
 
 pub mod activation;
 pub mod forward;
+pub mod initial;
 pub mod layers;
 pub mod loss;
 pub mod optimizer;
+pub mod penalty;
 pub mod scores;
 
 #[cfg(test)]

@@ -11,9 +11,11 @@ use crate::fixed::Range;
 use crate::fixed::formats::{GRADIENT, NOISY_GRADIENT};
 use crate::fixed::seeded::{Purpose, Stream};
 use crate::job::schedule::Task;
-use crate::network::layers::{Pass, Sums, initial_parameters, split_parameters, working_parameters};
+use crate::network::initial::initial_parameters;
+use crate::network::layers::{Pass, Sums, split_parameters, working_parameters};
 use crate::network::loss::{Comparison, compare_with_labels};
 use crate::network::optimizer::Parameters;
+use crate::network::penalty;
 use crate::prepare::standardise::Standardiser;
 use crate::privacy::noise::Noise;
 use crate::{Error, MIN_STEPS, Program, Result};
@@ -123,6 +125,8 @@ impl State {
         let calc = &mut Calculator::new(arithmetic, Rounding::Dithered(dither));
         let (pass, _, comparison) = self.forward(calc, program, &batch)?;
         let errors = batch.labels.weigh(calc, &comparison.errors)?;
+        let (l2, unit) = (settings.l2.unwrap_or(0.0), noise.as_ref().map_or(1.0, |noise| noise.plan.clip_norm));
+        let penalty = penalty::gradient(pass.layers(), l2 / unit / split.batches as f64);
         let (gradient, rate) = match noise {
             None => {
                 self.scoring.training.add(calc, &batch.labels, &comparison)?;
@@ -135,7 +139,7 @@ impl State {
                 (calc.clamp(&noisy, GRADIENT_RANGE)?, noise.plan.rate)
             }
         };
-        self.parameters.update(calc, (settings.optimizer, rate), split, step, &gradient)
+        self.parameters.update(calc, (settings.optimizer, rate), split, step, &(&gradient + &penalty))
     }
 
     fn close(&mut self, program: &Program, arithmetic: &mut dyn TrainingArithmetic, epoch: u32) -> Result<()> {
