@@ -1,9 +1,8 @@
 //! Plain integers: the dry run, and the oracle for the secure arithmetic.
 
-use std::collections::HashMap;
-
 use zeroize::Zeroizing;
 
+use super::spool::Spool;
 use super::{Arithmetic, Chunk, Elementwise, Opened, Operand, Product, RecordName, TrainingArithmetic};
 use crate::fixed::{Matrix, Range, Words};
 use crate::{CHUNK_ROWS, Error, Progress, Result};
@@ -12,14 +11,23 @@ use crate::{CHUNK_ROWS, Error, Progress, Result};
 pub struct Clear<'a> {
     uploads: &'a [Vec<u16>],
     on_progress: &'a mut dyn FnMut(Progress),
-    packed: HashMap<String, Matrix>,
-    records: HashMap<String, Zeroizing<Vec<u8>>>,
+    packed: Spool,
+    records: Spool,
+    /// It is saved again and again, and the spool would only grow.
+    checkpoint: Option<Zeroizing<Vec<u8>>>,
 }
 
 impl<'a> Clear<'a> {
     /// An arithmetic over uploads given as row-major codes.
     pub fn new(uploads: &'a [Vec<u16>], on_progress: &'a mut dyn FnMut(Progress)) -> Self {
-        Self { uploads, on_progress, packed: HashMap::new(), records: HashMap::new() }
+        Self { uploads, on_progress, packed: Spool::new(), records: Spool::new(), checkpoint: None }
+    }
+
+    fn unpack(&mut self, name: &str, rows: usize, range: Range) -> Result<Matrix> {
+        let bytes = self.packed.load(name)?.ok_or(Error::Malformed("operand name"))?;
+        let words = bytes.as_chunks().0.iter().map(|&word| i64::from_le_bytes(word));
+        let words = Words::new(words.map(|word| (word as u64 >> 1) as i64 ^ -(word & 1)).collect());
+        Ok(Matrix::new(rows, words.len() / rows.max(1), range, words))
     }
 }
 
@@ -43,9 +51,13 @@ impl Arithmetic for Clear<'_> {
 
     fn products(&mut self, products: &[Product<'_>]) -> Result<Vec<Words>> {
         let multiply = |product: &Product<'_>| {
+            let unpacked;
             let left = match &product.left {
                 Operand::Shared(matrix) => matrix,
-                Operand::Packed { name, .. } => self.packed.get(name).ok_or(Error::Malformed("operand name"))?,
+                Operand::Packed { name, rows, range } => {
+                    unpacked = self.unpack(name, *rows, *range)?;
+                    &unpacked
+                }
             };
             let (width, right) = (product.right.columns(), checked("product", product.right)?);
             let mut result = Words::new(vec![0; left.rows() * width]);
@@ -62,8 +74,11 @@ impl Arithmetic for Clear<'_> {
 
 impl TrainingArithmetic for Clear<'_> {
     fn pack(&mut self, matrices: &[(String, Matrix)]) -> Result<()> {
-        self.packed.extend(matrices.iter().cloned());
-        Ok(())
+        matrices.iter().try_for_each(|(name, matrix)| {
+            // The sign moves to the lowest bit, so that it does not fill the high bytes.
+            let words = matrix.words().iter().map(|word| (word << 1 ^ word >> 63).to_le_bytes());
+            self.packed.save(name, Zeroizing::new(words.collect::<Vec<_>>()).as_flattened())
+        })
     }
 
     fn open_cells(&mut self, chunk: &Chunk<'_>) -> Result<Opened> {
@@ -74,12 +89,19 @@ impl TrainingArithmetic for Clear<'_> {
     }
 
     fn save(&mut self, name: RecordName<'_>, record: &[u8]) -> Result<()> {
-        self.records.insert(format!("{name:?}"), record.to_vec().into());
+        if name != RecordName::Checkpoint {
+            return self.records.save(&format!("{name:?}"), record);
+        }
+        self.checkpoint = Some(record.to_vec().into());
         Ok(())
     }
 
     fn load(&mut self, name: RecordName<'_>) -> Result<Option<Zeroizing<Vec<u8>>>> {
-        Ok(self.records.get(&format!("{name:?}")).cloned())
+        if name == RecordName::Checkpoint {
+            Ok(self.checkpoint.clone())
+        } else {
+            self.records.load(&format!("{name:?}"))
+        }
     }
 
     fn report(&mut self, progress: Progress) -> Result<()> {

@@ -5,6 +5,7 @@ pub mod clear;
 mod interface;
 pub(crate) mod plan;
 pub(crate) mod records;
+mod spool;
 mod staircase;
 
 pub use interface::*;
