@@ -52,11 +52,13 @@ impl Model {
         };
         let value = serde_json::to_string(&description).expect("a description is plain data");
         let privacy = self.epsilon.map(|epsilon| Property { key: "privacy".into(), value: guarantee(epsilon) });
-        let operators = [("", 17), (graph::ML_DOMAIN, 2)];
+        let graph = graph::build(self);
+        let has_prefixes = graph.node.iter().any(|node| node.op_type == graph::PREFIX_OPERATOR);
+        let operators = [("", if has_prefixes { 20 } else { 17 }), (graph::ML_DOMAIN, 2)];
         let model = ModelProto {
-            ir_version: 8,
+            ir_version: if has_prefixes { 9 } else { 8 },
             producer_name: "blindprop".into(),
-            graph: Some(graph::build(self)),
+            graph: Some(graph),
             opset_import: operators.map(|(domain, version)| OperatorSet { domain: domain.into(), version }).into(),
             metadata_props: [Property { key: DESCRIPTION_KEY.into(), value }].into_iter().chain(privacy).collect(),
         };

@@ -1,12 +1,14 @@
 //! A model as ONNX operators. `predict.rs` computes the same thing directly.
 
 use backprop::{Activation, FEATURE_LIMIT, Feature, Output, RELU_LIMIT};
-use table::{Categories, Column, Kind, RESERVED_PREFIX};
+use table::{Categories, Column, Kind, RESERVED_PREFIX, user_text};
 
 use crate::model::{LabelUnits, Model};
-use crate::onnx::{Attribute, DOUBLE, FLOAT, Graph, Node, STRING, Tensor, ValueInfo};
+use crate::onnx::{Attribute, DOUBLE, FLOAT, Graph, INT64, Node, STRING, Tensor, ValueInfo};
 
 pub(crate) const ML_DOMAIN: &str = "ai.onnx.ml";
+/// It came with opset 20, which only a model that groups codes by prefix asks for.
+pub(crate) const PREFIX_OPERATOR: &str = "RegexFullMatch";
 
 pub(crate) fn build(model: &Model) -> Graph {
     let mut graph = Builder(Graph { name: "blindprop".into(), ..Graph::default() });
@@ -48,7 +50,8 @@ struct Builder(Graph);
 
 impl Builder {
     /// Declares a column, and returns each of its features, or NaN for one that has no value.
-    fn input(&mut self, Column { name, kind }: &Column, origin: Option<f64>) -> String {
+    fn input(&mut self, column: &Column, origin: Option<f64>) -> String {
+        let (name, kind) = (&*user_text::line(&column.name), &column.kind);
         let (categories, float) = (kind.categories(), if origin.is_some() { DOUBLE } else { FLOAT });
         let (element, doc) = match kind {
             Kind::Number { .. } => (float, "a number, or NaN for empty".into()),
@@ -56,14 +59,40 @@ impl Builder {
             _ => (STRING, format!("one of {categories:?}, or \"\" for empty")),
         };
         self.0.input.push(ValueInfo::rows(name, element, Some(1), doc));
-        let Some(axis) = kind.axis() else { return self.category(name, kind) };
-        let position = self.position(name, axis.log_above, origin);
-        if !kind.layout().features().contains(&Feature::Empty) {
+        let Some(axis) = kind.axis() else { return self.category(name, column) };
+        let number = self.without_codes_for_missing(name, column, float);
+        let position = self.position(&number, axis.log_above, origin);
+        if !column.layout().features().contains(&Feature::Empty) {
             return position;
         }
         let is_empty = self.op("IsNaN", &[&position]);
         let is_empty = self.as_float(&is_empty);
         self.node("Concat", &[&position, &is_empty], vec![Attribute::int("axis", 1)])
+    }
+
+    /// The numbers, with NaN for each that the schema declares missing.
+    fn without_codes_for_missing(&mut self, name: &str, column: &Column, float: i32) -> String {
+        let codes = column.missing_values();
+        if codes.is_empty() {
+            return name.into();
+        }
+        let compared = if matches!(column.kind, Kind::Date { .. }) { self.op("Floor", &[name]) } else { name.into() };
+        let empty = self.number(f64::NAN, float);
+        codes.into_iter().fold(name.into(), |number: String, code| {
+            let code = self.number(code, float);
+            let is_code = self.op("Equal", &[&compared, &code]);
+            self.op("Where", &[&is_code, &empty, &number])
+        })
+    }
+
+    fn number(&mut self, value: f64, float: i32) -> String {
+        if float == FLOAT {
+            return self.scalar(value as f32);
+        }
+        let name = format!("{RESERVED_PREFIX}constant_{}", self.0.initializer.len());
+        let tensor = Tensor { data_type: DOUBLE, double_data: vec![value], name: name.clone(), ..Tensor::default() };
+        self.0.initializer.push(tensor);
+        name
     }
 
     fn position(&mut self, number: &str, log_above: Option<f64>, origin: Option<f64>) -> String {
@@ -85,18 +114,22 @@ impl Builder {
         self.node("Cast", &[values], vec![Attribute::int("to", FLOAT.into())])
     }
 
-    fn category(&mut self, name: &str, kind: &Kind) -> String {
-        let (categories, count, features) = (Categories::new(kind), kind.categories().len(), kind.layout().features());
+    fn category(&mut self, name: &str, column: &Column) -> String {
+        let (categories, features) = (Categories::new(column), column.layout().features());
+        let count = column.kind.categories().len();
         // The row after the last category's stands for an empty cell.
         let row = |index: Option<usize>| index.unwrap_or(count) as i64;
         let (keys, rows) = categories.spellings().into_iter().map(|(text, index)| (text.into(), row(index))).unzip();
+        let is_grouped = !categories.prefixes().is_empty();
         let attributes = vec![
-            Attribute::int("default_int64", row(categories.other())),
+            Attribute::int("default_int64", if is_grouped { -1 } else { row(categories.other()) }),
             Attribute::strings("keys_strings", keys),
             Attribute::ints("values_int64s", rows),
         ];
         let index = self.node("LabelEncoder", &[name], attributes);
         self.last_node().domain = ML_DOMAIN.into();
+        let index =
+            if is_grouped { self.or_by_prefix(name, &index, &categories, row(categories.other())) } else { index };
 
         let cells = (0..count).map(|index| Some(index as f64)).chain([None]);
         let rows: Vec<f32> = cells
@@ -105,6 +138,22 @@ impl Builder {
         let rows = self.constant(&format!("categories_{}", self.0.input.len()), &[count + 1, features.len()], &rows);
         let gathered = self.op("Gather", &[&rows, &index]);
         self.op("Flatten", &[&gathered])
+    }
+
+    /// In place of an index of -1, that of the longest prefix that the text has, or else `unlisted`.
+    fn or_by_prefix(&mut self, name: &str, index: &str, categories: &Categories, unlisted: i64) -> String {
+        let mut found = self.scalar(unlisted as f32);
+        for (prefix, category) in categories.prefixes().iter().rev() {
+            let escaped: String = prefix.chars().map(|c| format!("\\x{{{:x}}}", u32::from(c))).collect();
+            let pattern = Attribute::string("pattern", &format!("(?is){escaped}.*"));
+            let (has_prefix, category) =
+                (self.node(PREFIX_OPERATOR, &[name], vec![pattern]), self.scalar(*category as f32));
+            found = self.op("Where", &[&has_prefix, &category, &found]);
+        }
+        let (index, zero) = (self.as_float(index), self.scalar(0.0));
+        let is_unlisted = self.op("Less", &[&index, &zero]);
+        let index = self.op("Where", &[&is_unlisted, &found, &index]);
+        self.node("Cast", &[&index], vec![Attribute::int("to", INT64.into())])
     }
 
     fn outputs(&mut self, last: &str, model: &Model) {
@@ -154,7 +203,7 @@ impl Builder {
         let is_taken = self.0.input.iter().any(|input| input.name == name);
         let name = if is_taken { format!("{RESERVED_PREFIX}{name}") } else { name.into() };
         self.last_node().output = vec![name.clone()];
-        self.0.output.insert(0, ValueInfo::rows(&name, element, width, doc));
+        self.0.output.insert(0, ValueInfo::rows(&name, element, width, user_text::line(&doc).into()));
         name
     }
 

@@ -52,12 +52,12 @@ impl NamedNetwork {
     }
 }
 
-fn field_of(Column { name, kind }: &Column, terms: Vec<Term>) -> Field {
-    let unlisted = match kind.axis() {
+fn field_of(column: &Column, terms: Vec<Term>) -> Field {
+    let unlisted = match column.kind.axis() {
         Some(_) => Unlisted::Taken,
-        None => Categories::new(kind).other().map_or(Unlisted::Empty, Unlisted::CountsAs),
+        None => Categories::new(column).other().map_or(Unlisted::Empty, Unlisted::CountsAs),
     };
-    Field { name: name.clone(), terms, takes_empty: true, unlisted }
+    Field { name: column.name.clone(), terms, takes_empty: true, unlisted }
 }
 
 impl Model {
@@ -69,7 +69,7 @@ impl Model {
         for (column, origin) in self.schema.inputs().iter().zip(&self.origins) {
             let mut terms: Vec<Term> = column.kind.categories().into_iter().map(|c| Term::Category(c.into())).collect();
             let mut has_empty = false;
-            for (feature, (centre, scale)) in column.kind.layout().features().into_iter().zip(&mut scaling) {
+            for (feature, (centre, scale)) in column.layout().features().into_iter().zip(&mut scaling) {
                 let standardised = |value: f64| Scaling { scale, offset: centre * scale }.apply(Some(value));
                 let (off, on) = (standardised(0.0), standardised(1.0));
                 has_empty |= feature != Feature::Position;

@@ -74,6 +74,8 @@ pub(crate) struct Attribute {
     pub f: Option<f32>,
     #[prost(int64, optional, tag = "3")]
     pub i: Option<i64>,
+    #[prost(bytes = "vec", optional, tag = "4")]
+    pub s: Option<Vec<u8>>,
     #[prost(message, optional, tag = "5")]
     pub t: Option<Tensor>,
     #[prost(float, repeated, packed = "false", tag = "7")]
@@ -89,6 +91,10 @@ pub(crate) struct Attribute {
 impl Attribute {
     pub(crate) fn int(name: &str, value: i64) -> Self {
         Self { name: name.into(), i: Some(value), r#type: 2, ..Self::default() }
+    }
+
+    pub(crate) fn string(name: &str, text: &str) -> Self {
+        Self { name: name.into(), s: Some(text.into()), r#type: 3, ..Self::default() }
     }
 
     pub(crate) fn ints(name: &str, ints: Vec<i64>) -> Self {

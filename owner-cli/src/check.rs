@@ -1,13 +1,15 @@
 //! The findings of a file's check, in words.
 
-use owner::files::skipped_totals;
 use table::Check;
 
+use crate::file_remedy::flag;
 use crate::ui::{Ui, count, grid};
 
-/// Tells of each way in which the cells differ from what the file says.
-pub(crate) fn tell_changes(file: &str, check: &Check, ui: Ui) {
-    changes(check).for_each(|change| ui.note(format_args!("{file}: {change}")));
+/// Tells of each way in which the cells differ from what the file says, unless a draft has `told` it.
+pub(crate) fn tell_changes(file: &str, check: &Check, told: &[String], ui: Ui) {
+    let changes = changes(check).map(|change| format!("{file}: {change}"));
+    changes.filter(|change| !told.contains(change)).for_each(|change| ui.note(change));
+    check.warnings.iter().for_each(|warning| ui.warn(warning.worded(flag)));
     for column in check.columns.iter().filter(|column| 2 * column.other > check.rows as u64 - column.empty) {
         ui.warn(format_args!(
             "most of {:?} went to \"other\"; does {file} spell its values as the schema does?",
@@ -23,13 +25,13 @@ fn changes(check: &Check) -> impl Iterator<Item = String> {
         let counts = counts.into_iter().filter(|(cells, _)| *cells > 0);
         counts.map(|(cells, fate)| format!("in {:?}, {} {fate}", column.name, count(cells, "value")))
     });
-    of_columns.chain(check.totals_line.map(skipped_totals))
+    of_columns.chain(check.notes.iter().map(|note| note.worded(flag)))
 }
 
 /// Tells of the columns that did not match, and of the changes.
 pub(crate) fn tell_all(file: &str, check: &Check, ui: Ui) {
     unmatched(check).for_each(|note| ui.note(note));
-    tell_changes(file, check, ui);
+    tell_changes(file, check, &[], ui);
 }
 
 fn unmatched(check: &Check) -> impl Iterator<Item = String> {

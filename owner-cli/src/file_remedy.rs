@@ -15,6 +15,22 @@ pub(crate) fn flag(remedy: Remedy) -> &'static str {
         Remedy::OutOfRange => "correct it, widen the schema's range, or pass --out-of-range clamp or empty",
         Remedy::Label => "choose another with --label",
         Remedy::Id => "choose another ID with --id, or none with --ignore",
+        Remedy::Encoding => "pass --encoding, such as windows-1252 or utf-16le, or save the file as \"CSV UTF-8\"",
+        Remedy::Missing => "correct it, or pass it to --missing if it stands for an empty cell",
+        Remedy::MissingOrOutOfRange => {
+            "pass it to --missing if it stands for an empty cell, or else pass --out-of-range clamp or empty"
+        }
+        Remedy::Bounds => "pass --at-bounds to take such values at their bounds, or pass them to --missing",
+        Remedy::Century => "pass --century with the earliest year that it may mean, such as --century 1950",
+        Remedy::HiddenRows => "clear the filter, or pass --hidden-rows read or --hidden-rows skip",
+        Remedy::Mapping => "correct the file, or translate its names, codes and units with --mapping",
+        Remedy::Split => "a file for --mapping can take each part, with `part = 1` and `part = 2`",
+        Remedy::Units => "convert it with --mapping, or pass --trust-units if the unit is right",
+        Remedy::SeveralIdColumns => "to tell one person's rows apart, name several columns, as in --id patient,visit",
+        Remedy::Category => "if it is an ordinary category, name it with --category",
+        Remedy::Number => "if it holds plain numbers, name it with --number",
+        Remedy::Group => "group its codes by their first characters with --group COL=N, or by `groups` in the schema",
+        Remedy::BlankIsNo => "if a blank means no, name it with --blank-is-no",
         Remedy::Ignore => "or leave the column out with --ignore",
     }
 }

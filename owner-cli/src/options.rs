@@ -3,8 +3,8 @@
 use backprop::{Activation, Loss, Optimizer, RowChoice, Settings};
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use owner::files::EncodeOptions;
-use table::{DateOrder, Decimal, OutOfRange, ReadOptions, SchemaOptions, Task};
+use owner::files::{EncodeOptions, read_mapping};
+use table::{DateOrder, Decimal, HiddenRows, Mapping, OutOfRange, ReadOptions, SchemaOptions, Task};
 
 /// How to read a file, where it cannot be worked out.
 #[derive(Args, Clone, Debug, Default)]
@@ -26,13 +26,46 @@ pub struct ReadArgs {
     /// The sheet of a workbook
     #[arg(long, value_name = "NAME")]
     sheet: Option<String>,
+    /// A text file's encoding, such as windows-1252 [default: UTF-8]
+    #[arg(long, value_name = "NAME")]
+    encoding: Option<String>,
+    /// Codes that stand for an empty cell, in every column but the ID
+    #[arg(long, value_name = "CODE,CODE", value_delimiter = ',', allow_hyphen_values = true)]
+    missing: Vec<String>,
+    /// Take values such as <0.5 and >89 at their bounds
+    #[arg(long)]
+    at_bounds: bool,
+    /// The earliest year that a two-digit year may mean
+    #[arg(long, value_name = "YEAR", value_parser = clap::value_parser!(i16).range(1000..=9900))]
+    century: Option<i16>,
+    /// What to do with the rows that a spreadsheet hides
+    #[arg(long, value_name = "ACTION", value_parser = one_of([("read", HiddenRows::Read), ("skip", HiddenRows::Skip)]))]
+    hidden_rows: Option<HiddenRows>,
+    /// A file that maps your own names, codes and units to the study's
+    #[arg(long, value_name = "FILE", value_parser = mapping)]
+    mapping: Option<Mapping>,
+    /// Take numbers as they are, though they look like another unit's
+    #[arg(long)]
+    trust_units: bool,
 }
 
 impl ReadArgs {
     /// The flags as the library's options.
     pub fn options(&self) -> ReadOptions {
-        let Self { separator, header, decimal, dates: date_order, sheet } = self.clone();
-        ReadOptions { separator, header, decimal, date_order, sheet }
+        ReadOptions {
+            separator: self.separator,
+            header: self.header,
+            decimal: self.decimal,
+            date_order: self.dates,
+            sheet: self.sheet.clone(),
+            encoding: self.encoding.clone(),
+            missing: self.missing.clone(),
+            at_bounds: self.at_bounds,
+            century: self.century,
+            hidden_rows: self.hidden_rows,
+            mapping: self.mapping.clone(),
+            trust_units: self.trust_units,
+        }
     }
 }
 
@@ -62,9 +95,24 @@ pub struct ColumnArgs {
     /// The column to predict [default: the last]
     #[arg(long, value_name = "COL")]
     label: Option<String>,
-    /// The column by which owners' rows join [default: one that looks like an ID]
-    #[arg(long, value_name = "COL")]
-    id: Option<String>,
+    /// The columns by which owners' rows join [default: what looks like an ID]
+    #[arg(long, value_name = "COL,COL", value_delimiter = ',')]
+    id: Vec<String>,
+    /// The most rows that one person may have; the noise grows with it [default: from the files]
+    #[arg(long, value_name = "N")]
+    rows_per_person: Option<u32>,
+    /// Columns that are categories, whatever they look like. The schema then lists their common values
+    #[arg(long, value_name = "COL,COL", value_delimiter = ',')]
+    category: Vec<String>,
+    /// Columns that are plain numbers, whatever they look like
+    #[arg(long, value_name = "COL,COL", value_delimiter = ',')]
+    number: Vec<String>,
+    /// Group a column's codes by their first N characters
+    #[arg(long, value_name = "COL=N", value_delimiter = ',', value_parser = prefix)]
+    group: Vec<(String, usize)>,
+    /// Columns in which a blank means no
+    #[arg(long, value_name = "COL,COL", value_delimiter = ',')]
+    blank_is_no: Vec<String>,
     /// Columns to leave out
     #[arg(long, value_name = "COL,COL", value_delimiter = ',')]
     ignore: Vec<String>,
@@ -76,8 +124,9 @@ pub struct ColumnArgs {
 impl ColumnArgs {
     /// The choices, for [`table::propose`].
     pub fn options(&self) -> SchemaOptions {
-        let Self { label, id, ignore, task } = self.clone();
-        SchemaOptions { label, id, ignore, task }
+        let Self { label, id, rows_per_person, category, number, group, blank_is_no, ignore, task } = self.clone();
+        let (categories, numbers, prefixes) = (category, number, group);
+        SchemaOptions { label, id, rows_per_person, categories, numbers, prefixes, blank_is_no, ignore, task }
     }
 }
 
@@ -161,6 +210,15 @@ fn one_of<T: Copy + Send + Sync + 'static, const N: usize>(
 ) -> impl TypedValueParser<Value = T> {
     PossibleValuesParser::new(choices.map(|(name, _)| name))
         .try_map(move |given| choices.iter().find(|(name, _)| *name == given).map(|(_, value)| *value).ok_or(given))
+}
+
+fn mapping(path: &str) -> Result<Mapping, String> {
+    read_mapping(path.as_ref()).map_err(|error| table::user_text::lines(&crate::remedy::explain(&error.into())))
+}
+
+fn prefix(text: &str) -> Result<(String, usize), &'static str> {
+    let parts = text.rsplit_once('=').and_then(|(column, length)| Some((column.into(), length.parse().ok()?)));
+    parts.filter(|&(_, length)| length > 0).ok_or("give a column and a number of characters, as in diagnosis=3")
 }
 
 fn separator(text: &str) -> Result<u8, &'static str> {

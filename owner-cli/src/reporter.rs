@@ -15,12 +15,14 @@ pub struct Reporter {
     meter: RefCell<Option<Meter>>,
     /// The last note on what a job waits for, which is not repeated.
     waiting: RefCell<Option<String>>,
+    /// The notes on files so far, which are not repeated either.
+    notes: RefCell<Vec<String>>,
 }
 
 impl Reporter {
     /// Shows nothing until the first event.
     pub fn new(ui: Ui) -> Self {
-        Self { ui, spinner: None.into(), meter: None.into(), waiting: None.into() }
+        Self { ui, spinner: None.into(), meter: None.into(), waiting: None.into(), notes: RefCell::default() }
     }
 
     fn with_meter(&self, show: impl FnOnce(&mut Meter)) {
@@ -45,10 +47,15 @@ impl Observer for Reporter {
                     waiting.iter().for_each(|waiting| self.with_meter(|meter| meter.note(waiting)));
                 }
             }
-            Event::Note(note) => ui.note(note.worded(file_remedy::flag)),
+            Event::Note(note) => {
+                let note = note.worded(file_remedy::flag);
+                ui.note(&note);
+                self.notes.borrow_mut().push(note);
+            }
+            Event::Doubt(doubt) => ui.warn(doubt.worded(file_remedy::flag)),
             Event::Warning(warning) => ui.warn(warning),
             Event::Checked { file, check } => check::tell_all(file, check, ui),
-            Event::CheckedPart { file, check } => check::tell_changes(file, check, ui),
+            Event::CheckedPart { file, check } => check::tell_changes(file, check, &self.notes.borrow(), ui),
             Event::UploadingTo(study) => {
                 let creator = study.organisation(study.creator);
                 ui.note(format_args!(

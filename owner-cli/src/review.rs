@@ -25,7 +25,9 @@ pub(crate) fn study(study: &Study, jobs: &[JobSummary]) -> View {
         .iter()
         .map(|job| [format!("{:.8}", job.id), job.state.to_string(), study.organisation(job.proposer).into()]);
     let schema = &study.schema;
-    let join = schema.id().map_or("each upload's rows are its own".into(), |id| format!("rows join by {id:?}"));
+    let join = schema.id().map_or("each upload's rows are its own".into(), |_| {
+        format!("rows join by {}", crate::public_schema::key(schema))
+    });
     let inputs = count(schema.inputs().len() as u64, "column");
     let mut sections = vec![
         format!("Study {:?} ({:.8}) predicts {:?} from {inputs}; {join}.", study.name, study.id, schema.label().name),

@@ -10,6 +10,7 @@ use backprop::Progress;
 use indicatif::{HumanDuration, ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 use owner::review::stage;
 use serde::Serialize;
+use table::user_text;
 
 const TICK: Duration = Duration::from_millis(120);
 /// Without a terminal, progress is a line this often.
@@ -27,7 +28,7 @@ pub struct Ui {
 impl Ui {
     /// Prints a command's result: `value` as JSON, or else `text`.
     pub fn result(self, value: &impl Serialize, text: impl Display) -> Result<()> {
-        let line = if self.json { serde_json::to_string(value)? } else { printable(text) };
+        let line = if self.json { user_text::json(&serde_json::to_string(value)?) } else { printable(text) };
         Ok(writeln!(io::stdout(), "{line}")?)
     }
 
@@ -94,7 +95,7 @@ impl Meter {
         }
         self.bar.set_length(total.max(1));
         self.bar.set_position(done);
-        self.bar.set_prefix(doing.to_owned());
+        self.bar.set_prefix(printable(doing));
         self.bar.set_message(left);
     }
 
@@ -146,9 +147,9 @@ fn is_broken_pipe(error: &anyhow::Error) -> bool {
     cause.is_some_and(|cause: &io::Error| cause.kind() == io::ErrorKind::BrokenPipe)
 }
 
-/// Replaces control characters, with which text from a file or a server could control the terminal.
+/// Replaces hidden characters, with which text from a file or a server could control the terminal.
 fn printable(text: impl Display) -> String {
-    text.to_string().replace(|c: char| c.is_control() && c != '\n', "\u{fffd}")
+    user_text::lines(&text.to_string())
 }
 
 /// "1 row", "2 rows".
@@ -158,7 +159,10 @@ pub fn count(number: u64, noun: &str) -> String {
 
 /// Rows in aligned columns under a header.
 pub(crate) fn grid<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
-    let rows: Vec<[String; N]> = [header.map(str::to_uppercase)].into_iter().chain(rows).collect();
+    let rows: Vec<[String; N]> = [header.map(str::to_uppercase)]
+        .into_iter()
+        .chain(rows.into_iter().map(|row| row.map(|cell| user_text::line(&cell).into())))
+        .collect();
     let widths: [usize; N] =
         std::array::from_fn(|at| rows.iter().map(|row| row[at].chars().count()).max().unwrap_or(0));
     let line = |row: &[String; N]| {

@@ -57,7 +57,7 @@ fn noise_cost(schema: &Schema, exact: &Settings, holdings: &[Holding]) -> Result
 }
 
 fn codes(holdings: &[Holding]) -> Result<Vec<Vec<u16>>> {
-    holdings.iter().map(|holding| Ok(holding.cells.read(0..holding.cells.rows())?.codes)).collect()
+    holdings.iter().map(|holding| Ok(holding.cells.codes(0..holding.cells.rows())?)).collect()
 }
 
 /// One owner's cells.
@@ -108,14 +108,17 @@ fn hold_under(
     out_of_range: OutOfRange,
     observer: &dyn Observer,
 ) -> Result<Vec<Holding>> {
-    let holdings = tables.iter().enumerate().map(|(index, table)| {
+    let encoded = tables.iter().enumerate().map(|(index, table)| {
         let pseudonyms = Pseudonyms::new(secret, &from_seed(seed, &format!("file {index}")));
         let (cells, check) =
             during(observer, Work::Checking, || table::encode(table, schema, &pseudonyms, out_of_range))?;
         observer.on(Event::CheckedPart { file: table.name(), check: &check });
-        Ok(Holding { name: table.name().into(), cells })
+        Ok((cells, check))
     });
-    holdings.collect()
+    let encoded = encoded.collect::<Result<Vec<_>>>()?;
+    let files: Vec<_> = tables.iter().zip(&encoded).map(|(table, (cells, check))| (table, cells, check)).collect();
+    table::check_agreement(&files, schema)?;
+    Ok(tables.iter().zip(encoded).map(|(table, (cells, _))| Holding { name: table.name().into(), cells }).collect())
 }
 
 /// Joins the holdings, and refuses a job that the servers would refuse before they train.
@@ -126,7 +129,7 @@ pub fn program(schema: &Schema, settings: &Settings, holdings: &[Holding]) -> Re
         "no file has the label {:?}, so there is nothing to learn; add one that does",
         schema.label().name
     );
-    let pseudonyms = holdings.iter().map(|holding| Ok(holding.cells.read(0..holding.cells.rows())?.pseudonyms));
+    let pseudonyms = holdings.iter().map(|holding| Ok(holding.cells.pseudonyms(0..holding.cells.rows())?));
     let pseudonyms = pseudonyms.collect::<Result<Vec<_>>>()?;
     let uploads: Vec<_> =
         holdings.iter().zip(&pseudonyms).map(|(held, rows)| (held.cells.columns(), &rows[..])).collect();

@@ -60,6 +60,8 @@ pub enum Event<'a> {
     JobStatus { study: &'a Study, status: &'a JobStatus },
     /// A decision that was made about a file.
     Note(&'a Message),
+    /// Something about a file that may make the result wrong.
+    Doubt(&'a Message),
     /// Something that may make the result wrong, or less private than expected.
     Warning(&'a str),
     /// A file passed its check, as an upload or in place of one.

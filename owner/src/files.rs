@@ -5,7 +5,7 @@ use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use protocol::{StudySecret, random};
-use table::{Cells, Check, OutOfRange, Pseudonyms, ReadOptions, Schema, SchemaOptions, Table};
+use table::{Cells, Check, Mapping, OutOfRange, Proposal, Pseudonyms, ReadOptions, Schema, SchemaOptions, Table};
 
 use crate::client::studies::Study;
 use crate::error::{Error, Result, Within};
@@ -18,7 +18,8 @@ const SCHEMA_HELP: &str = "\
 #   category  values = [...]; with other = true any other value counts as \"other\", without it the file is refused
 #   boolean   true/false, yes/no, t/f, y/n or 1/0
 #   date      range = [\"YYYY-MM-DD\", \"YYYY-MM-DD\"]
-# `id` names the column by which owners' rows join. Without it, each upload's rows are its own.
+# `id` names the column, or columns, by which owners' rows join. Without it, each upload's rows are its own.
+# A column may also have description = \"...\", unit = \"mg/dL\" and missing = [-999]. docs/files.md has the rest.
 ";
 
 /// How to turn a file into cells.
@@ -46,6 +47,15 @@ impl GivenSchema {
         let schema = Schema::from_toml(&fs::read_to_string(path).within(context)?).within(context)?;
         Ok(Self { schema, secret: None })
     }
+
+    /// What a new study would make public that seems to point to people, a line for each column. Its creator must
+    /// confirm these. A schema with text that cannot be seen is refused.
+    pub fn doubts_before_publishing(&self) -> Result<Vec<String>> {
+        self.schema.check_visible().map_err(Error::invalid)?;
+        let doubt =
+            |(column, value)| format!("column {column:?} lists values that seem to point to people, such as {value:?}");
+        Ok(table::personal_values(&self.schema).into_iter().map(doubt).collect())
+    }
 }
 
 impl From<Study> for GivenSchema {
@@ -61,21 +71,36 @@ pub struct SchemaDraft {
 }
 
 impl SchemaDraft {
-    /// Drafts a schema, and says what it decided.
+    /// Drafts a schema, and says what it decided. A file whose name ends in `.toml` is another draft, to be merged.
     pub fn from_files(
         files: &[PathBuf],
         columns: &SchemaOptions,
         read: &ReadOptions,
         observer: &dyn Observer,
     ) -> Result<Self> {
-        Self::from_tables(&open_all(files, read, None)?, columns, observer)
+        let is_draft = |path: &PathBuf| path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("toml"));
+        let (drafts, samples): (Vec<PathBuf>, Vec<PathBuf>) = files.iter().cloned().partition(is_draft);
+        let of_samples = || Self::from_tables(&open_all(&samples, read, None)?, columns, observer);
+        if drafts.is_empty() {
+            return of_samples();
+        }
+        let named = |path: &PathBuf| Ok((path.display().to_string(), GivenSchema::read(path)?.schema));
+        let mut drafts = drafts.iter().map(named).collect::<Result<Vec<_>>>()?;
+        if let Some(first) = samples.first() {
+            drafts.push((first.display().to_string(), of_samples()?.schema));
+        }
+        Ok(Self::announced(table::merge(&drafts, columns)?, observer))
     }
 
     /// The same for files that are open.
     pub fn from_tables(tables: &[Table], columns: &SchemaOptions, observer: &dyn Observer) -> Result<Self> {
-        let proposal = during(observer, Work::Reading, || table::propose(tables, columns))?;
-        proposal.notes.iter().for_each(|note| observer.on(Event::Note(note)));
-        Ok(Self { schema: proposal.schema })
+        Ok(Self::announced(during(observer, Work::Reading, || table::propose(tables, columns))?, observer))
+    }
+
+    fn announced(Proposal { schema, notes, warnings }: Proposal, observer: &dyn Observer) -> Self {
+        notes.iter().for_each(|note| observer.on(Event::Note(note)));
+        warnings.iter().for_each(|warning| observer.on(Event::Doubt(warning)));
+        Self { schema }
     }
 
     /// The text of a schema file, under comments on how to edit it.
@@ -92,6 +117,12 @@ impl SchemaDraft {
             written => written.within(|| format!("cannot write {}", path.display())),
         }
     }
+}
+
+/// Reads an owner's mapping file.
+pub fn read_mapping(path: &Path) -> Result<Mapping> {
+    let context = || format!("cannot use the mapping {}", path.display());
+    Mapping::from_toml(&fs::read_to_string(path).within(context)?).within(context)
 }
 
 /// Opens several files.
@@ -124,9 +155,4 @@ pub(crate) fn encode_file(
         during(observer, Work::Checking, || table::encode(&table, schema, &pseudonyms, options.out_of_range))?;
     observer.on(Event::Checked { file: table.name(), check: &check });
     Ok((table.name().into(), cells, check))
-}
-
-/// The note that a file's last line was not read as a row.
-pub fn skipped_totals(line: u64) -> String {
-    format!("skipped line {line}, which holds totals")
 }

@@ -22,9 +22,9 @@ statements!(
 
 /// Checks a name that other people will read.
 pub fn check_text(what: &str, text: &str) -> Result<(), Problem> {
-    // Direction overrides would let one name pose as another.
-    let hidden = |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    let fits = !text.trim().is_empty() && text.chars().count() <= limits::TEXT_CHARS && !text.contains(hidden);
+    let fits = !text.trim().is_empty()
+        && text.chars().count() <= limits::TEXT_CHARS
+        && !text.contains(table::user_text::is_steering);
     Kind::Malformed.unless(fits, format!("the {what} must be one line of 1 to {} characters", limits::TEXT_CHARS))
 }
 

@@ -75,7 +75,7 @@ pub struct Problem {
     pub detail: String,
 }
 
-/// Blanks control characters, with which a server's text could control a terminal.
+/// Blanks hidden characters, with which a server's text could control a terminal.
 pub fn printable(text: &str) -> String {
-    text.replace(char::is_control, " ")
+    text.replace(table::user_text::is_hidden, " ")
 }

@@ -1,9 +1,13 @@
-//! One column of a schema, and how its values map to cell codes.
+//! One column of a schema.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
+
+use crate::axis::{Axis, days};
+use crate::details::Details;
+use crate::text::fold;
 
 /// The name of the category that takes every value a column does not list.
 pub const OTHER: &str = "other";
@@ -11,16 +15,84 @@ pub const OTHER: &str = "other";
 const MAX_VALUE_BYTES: usize = 200;
 /// Models take 32-bit floats, which end near 3e38.
 const MAX_MAGNITUDE: f64 = 1e30;
-const CODE_STEPS: f64 = (u16::MAX - 1) as f64;
+const MAX_MISSING_CODES: usize = 64;
+const MAX_GROUPED_CODES: usize = 4096;
 
 /// A named column.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Column {
     /// Matched against files' headers without regard to case or padding.
     pub name: String,
+    /// How its cells are written. This comes before `kind`, which refuses any field that is left over.
+    #[serde(flatten)]
+    pub details: Details,
     /// What the column holds.
     #[serde(flatten)]
     pub kind: Kind,
+}
+
+impl Column {
+    /// All that training needs to know of it.
+    pub fn layout(&self) -> backprop::Column {
+        match self.kind.categories().len() {
+            0 if self.details.empty_is_input => backprop::Column::NumberOrEmpty,
+            0 => backprop::Column::Number,
+            count => backprop::Column::Category { count: count as u16 },
+        }
+    }
+
+    /// The numbers, or the whole days since 1970, that stand for an empty cell.
+    pub fn missing_values(&self) -> Vec<f64> {
+        let value = |code: &String| match self.kind {
+            Kind::Date { .. } => code.parse().ok().map(days),
+            _ => code.parse().ok().filter(|number: &f64| number.is_finite()),
+        };
+        self.details.missing.iter().filter_map(value).collect()
+    }
+
+    pub(crate) fn check(&self) -> Result<(), String> {
+        self.kind.check()?;
+        let Details { unit, typical, missing, empty_is_input, empty, at_bounds, century, as_text, groups, .. } =
+            &self.details;
+        let categories = self.kind.categories();
+        let (is_number, is_category) = (matches!(self.kind, Kind::Number { .. }), !categories.is_empty());
+        let fields = [
+            ("unit", unit.is_some(), is_number),
+            ("typical", typical.is_some(), is_number),
+            ("at_bounds", *at_bounds, is_number),
+            ("empty_is_input", *empty_is_input, !is_category),
+            ("century", century.is_some(), !is_number && !is_category),
+            ("empty", empty.is_some(), is_category),
+            ("as_text", *as_text, is_category),
+            ("groups", !groups.is_empty(), is_category),
+        ];
+        if let Some((field, ..)) = fields.iter().find(|(_, is_set, fits)| *is_set && !fits) {
+            return Err(format!("{field} does not apply to its type"));
+        }
+        if typical.is_some_and(|[low, high]| !(low < high && low.is_finite() && high.is_finite())) {
+            return Err("typical must be [least, greatest]".into());
+        }
+        if century.is_some_and(|year| !(1000..=9900).contains(&year)) {
+            return Err("century must be a year, such as 1930".into());
+        }
+        if missing.len() > MAX_MISSING_CODES || groups.values().flatten().count() > MAX_GROUPED_CODES {
+            return Err(format!("it may have {MAX_MISSING_CODES} missing codes and {MAX_GROUPED_CODES} in groups"));
+        }
+        if let Some(value) = groups.keys().chain(empty).find(|value| !categories.contains(&value.as_str())) {
+            return Err(format!("{value:?} is not among its values"));
+        }
+        for text in self.details.texts() {
+            check_text(text).map_err(|fault| format!("{text:?} {fault}"))?;
+        }
+        let mut meanings: HashMap<_, _> = categories.iter().map(|&value| (fold(value), Some(value))).collect();
+        let grouped = groups.iter().flat_map(|(value, codes)| codes.iter().map(|code| (code, Some(value.as_str()))));
+        for (code, meaning) in grouped.chain(missing.iter().map(|code| (code, None))) {
+            if meanings.insert(fold(code), meaning).is_some_and(|earlier| earlier != meaning) {
+                return Err(format!("the code {code:?} has two meanings; remove one"));
+            }
+        }
+        Ok(())
+    }
 }
 
 /// What a column holds.
@@ -74,15 +146,7 @@ impl Kind {
         }
     }
 
-    /// All that training needs to know of it.
-    pub fn layout(&self) -> backprop::Column {
-        match self.categories().len() {
-            0 => backprop::Column::Number,
-            count => backprop::Column::Category { count: count as u16 },
-        }
-    }
-
-    pub(crate) fn check(&self) -> Result<(), String> {
+    fn check(&self) -> Result<(), String> {
         if let Some(Axis { range: [low, high], log_above, step, .. }) = self.axis() {
             if log_above.is_some_and(|size| !(1.0 / MAX_MAGNITUDE..=MAX_MAGNITUDE).contains(&size)) {
                 return Err("log_above must be a positive number between 1e-30 and 1e30".into());
@@ -107,7 +171,7 @@ impl Kind {
     }
 }
 
-/// Names and values reach other members' terminals, so they hold no control characters.
+/// What every version asks of a name or a value. Version 2 also refuses the other hidden characters.
 pub(crate) fn check_text(text: &str) -> Result<(), &'static str> {
     if text.is_empty() || text.trim() != text {
         Err("is empty or has spaces around it")
@@ -120,58 +184,7 @@ pub(crate) fn check_text(text: &str) -> Result<(), &'static str> {
     }
 }
 
-/// Days since 1970-01-01.
-pub(crate) fn days(date: Date) -> f64 {
-    date.duration_since(Date::constant(1970, 1, 1)).as_secs_f64() / 86_400.0
-}
-
-/// Spreads the codes 1 to 65535 evenly over a column's range, after the logarithm if it has one.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Axis {
-    /// The least and the greatest value that has a code.
-    pub range: [f64; 2],
-    /// If set, a value's position is `asinh(value / log_above)`, and otherwise the value itself.
-    pub log_above: Option<f64>,
-    /// The position that code 0 would have.
-    pub origin: f64,
-    /// The distance between the positions of neighbouring codes.
-    pub step: f64,
-}
-
-impl Axis {
-    fn new(range: [f64; 2], log_above: Option<f64>) -> Self {
-        let [low, high] = range.map(|end| position(end, log_above));
-        let step = (high - low) / CODE_STEPS;
-        Self { range, log_above, origin: low - step, step }
-    }
-
-    /// The nearest code, or `None` outside the range.
-    pub fn code(&self, value: f64) -> Option<u16> {
-        (self.range[0]..=self.range[1]).contains(&value).then(|| self.clamped_code(value))
-    }
-
-    /// The nearest code, which outside the range is the first or the last.
-    pub fn clamped_code(&self, value: f64) -> u16 {
-        match value {
-            _ if value < self.range[0] => 1,
-            _ if value > self.range[1] => u16::MAX,
-            _ => (((position(value, self.log_above) - self.origin) / self.step + 0.5) as u16).max(1),
-        }
-    }
-
-    /// What a regression's output is multiplied by, and what is then added, to be in this label's units.
-    pub fn units(&self, scaling: backprop::Scaling) -> (f64, f64) {
-        let scale = self.step / scaling.scale;
-        (scale, self.origin + scale * scaling.offset)
-    }
-}
-
 /// The code of the category with this index. 0 is an empty cell.
 pub fn category_code(index: usize) -> u16 {
     index as u16 + 1
-}
-
-/// `libm` gives the same bits on every platform, so owners' codes agree.
-pub(crate) fn position(value: f64, log_above: Option<f64>) -> f64 {
-    log_above.map_or(value, |size| libm::asinh(value / size))
 }

@@ -13,3 +13,8 @@ pub(crate) fn fold(text: &str) -> String {
 pub(crate) fn name_key(name: &str) -> String {
     fold(&name.replace('_', " "))
 }
+
+/// As [`name_key`], but it counts underscores, since REDCap tells `race___9` from `race____9`.
+pub(crate) fn exact_name_key(name: &str) -> String {
+    fold(name).replace(' ', "_")
+}

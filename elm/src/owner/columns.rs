@@ -49,7 +49,8 @@ impl Examples {
             return Err(Error::NotClassification);
         }
         let options = SchemaOptions { task: Some(Task::Classify), ..options.clone() };
-        let table::Proposal { schema, mut notes } = table::propose_up_to(Matrix::MAX_SIDE, tables, &options)?;
+        let table::Proposal { schema, mut notes, warnings } = table::propose_up_to(Matrix::MAX_SIDE, tables, &options)?;
+        notes.extend(warnings);
         let width = tables[0].names().len();
         let ends_in_label = tables[0].find(&schema.label().name)? == Some(width - 1);
         let columns = Columns { schema, bare_widths: [width, width - usize::from(ends_in_label)] };
@@ -191,7 +192,7 @@ fn write_schema<S: Serializer>(schema: &Schema, serializer: S) -> std::result::R
 }
 
 fn read_schema<'de, D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Schema, D::Error> {
-    let (id, columns): (_, Vec<Column>) =
+    let (id, columns): (Option<String>, Vec<Column>) =
         serde_json::from_str(<&str>::deserialize(deserializer)?).map_err(D::Error::custom)?;
     let label = columns.last().map(|label| label.name.clone()).unwrap_or_default();
     Schema::up_to(Matrix::MAX_SIDE, id, &label, columns).map_err(D::Error::custom)

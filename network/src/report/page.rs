@@ -25,7 +25,7 @@ fn privacy(report: &Report) -> Markup {
 impl Report<'_> {
     /// The page, with no script and no outside resource.
     pub fn to_html(&self) -> String {
-        page(self).into_string()
+        table::user_text::lines(&page(self).into_string())
     }
 }
 

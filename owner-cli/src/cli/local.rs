@@ -36,13 +36,14 @@ impl SchemaSource {
     }
 }
 
-/// Draft a study's schema from sample files, for you to edit
+/// Draft a study's schema from sample files, or merge owners' drafts, for you to edit
 #[derive(Args)]
 #[command(after_help = "Examples:
   blindprop schema patients.csv --label relapse --out schema.toml
-  blindprop schema visits.xlsx lab-sample.csv --id patient --ignore name,address")]
+  blindprop schema visits.xlsx lab-sample.csv --id patient --ignore name,address
+  blindprop schema north.toml south.toml --out schema.toml")]
 pub(super) struct Draft {
-    /// CSV, xlsx or Parquet files
+    /// CSV, xlsx or Parquet files, or drafts that end in .toml
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// A new file to write [default: standard output]

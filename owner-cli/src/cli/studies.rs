@@ -24,6 +24,9 @@ pub(super) enum Command {
         /// Another member; repeat for more. Get the fingerprint from the member itself
         #[arg(long = "member", value_name = "FINGERPRINT", value_delimiter = ',')]
         members: Vec<Fingerprint>,
+        /// Do not ask before making the schema public
+        #[arg(long, short)]
+        yes: bool,
     },
     /// Add members to a study that you created. They get the models of later jobs
     #[command(after_help = "Example:\n  blindprop study invite relapse FINGERPRINT")]
@@ -54,8 +57,10 @@ pub(super) enum Command {
 impl Command {
     pub(super) fn run(self, client: &Client, ui: Ui) -> Result<()> {
         let study = match self {
-            Self::Create { name, schema, members } => {
-                client.create_study(&name, &GivenSchema::read(&schema)?.schema, &members)?
+            Self::Create { name, schema, members, yes } => {
+                let given = GivenSchema::read(&schema)?;
+                crate::public_schema::show_and_confirm(&name, &given, yes, ui)?;
+                client.create_study(&name, &given.schema, &members)?
             }
             Self::Invite { study, members } => client.invite(&client.find_study(&study)?, &members)?,
             Self::Show { study } => client.find_study(&study)?,

@@ -4,8 +4,7 @@ use std::io::{self, Write};
 
 use elm::{Columns, Decision};
 use serde_json::json;
-
-use crate::prediction::sheet::inert;
+use table::user_text::{self, spreadsheet_cell};
 
 /// Rows of decisions on standard output, as CSV or as a line of JSON each.
 pub(crate) struct Sheet<'a> {
@@ -20,8 +19,8 @@ impl<'a> Sheet<'a> {
         let classes = columns.classes();
         if !json {
             let names = is_dated.then_some("sent_at").into_iter().chain(id).chain(["prediction"]);
-            let scores = classes.iter().map(|class| format!("score_{class}"));
-            write_csv([names.map(|name| inert(name).into()).chain(scores).collect()])?;
+            let scores = classes.iter().map(|class| format!("score_{}", user_text::line(class)));
+            write_csv([names.map(|name| spreadsheet_cell(name).into()).chain(scores).collect()])?;
         }
         Ok(Self { classes, id, json })
     }
@@ -32,7 +31,11 @@ impl<'a> Sheet<'a> {
         let rows = decisions.iter().enumerate().map(|(row, decision)| (id(row), decision));
         if !self.json {
             return write_csv(rows.map(|(id, Decision { class, scores })| {
-                let texts = sent_at.into_iter().chain(id).chain([self.classes[*class]]).map(|text| inert(text).into());
+                let texts = sent_at
+                    .into_iter()
+                    .chain(id)
+                    .chain([self.classes[*class]])
+                    .map(|text| spreadsheet_cell(text).into());
                 texts.chain(scores.iter().map(|score| format!("{score:.4}"))).collect()
             }));
         }
@@ -42,7 +45,7 @@ impl<'a> Sheet<'a> {
             let mut row = json!({ "prediction": self.classes[*class], "scores": scores });
             id.inspect(|&id| row["id"] = id.into());
             sent_at.inspect(|&time| row["sent_at"] = time.into());
-            writeln!(out, "{row}")?;
+            writeln!(out, "{}", user_text::json(&row.to_string()))?;
         }
         out.flush()
     }

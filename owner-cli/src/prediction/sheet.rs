@@ -1,11 +1,11 @@
 //! Predictions as CSV or JSON.
 
-use std::borrow::Cow;
 use std::io::Write;
 
 use network::Prediction;
 use owner::prediction::Heading;
 use serde_json::json;
+use table::user_text::{self, spreadsheet_cell};
 
 /// Rows of predictions, as CSV or as a JSON array.
 pub struct Sheet<'a, W: Write> {
@@ -24,8 +24,14 @@ impl Header<'_> {
             Prediction::Numbers(numbers) => (1..=numbers.len()).map(|number| format!("prediction_{number}")).collect(),
             _ => vec!["prediction".into()],
         };
-        let probabilities = classes.iter().filter(|_| self.is_scored).map(|class| format!("probability_{class}"));
-        self.id.map(|id| inert(id).into_owned()).into_iter().chain(predictions).chain(probabilities).collect()
+        let probabilities =
+            classes.iter().filter(|_| self.is_scored).map(|class| format!("probability_{}", user_text::line(class)));
+        self.id
+            .map(|id| spreadsheet_cell(id).into_owned())
+            .into_iter()
+            .chain(predictions)
+            .chain(probabilities)
+            .collect()
     }
 }
 
@@ -61,12 +67,12 @@ impl<'a, W: Write> Sheet<'a, W> {
         match &mut self.out {
             Format::Csv { writer, header } => {
                 header.take().map(|header| writer.write_record(header.names(&self.classes, prediction))).transpose()?;
-                id.map(|id| writer.write_field(&*inert(id))).transpose()?;
+                id.map(|id| writer.write_field(&*spreadsheet_cell(id))).transpose()?;
                 match prediction {
                     Prediction::Number(number) => writer.write_record([number.to_string()])?,
                     Prediction::Numbers(numbers) => writer.write_record(numbers.iter().map(f32::to_string))?,
                     Prediction::Class { index, probabilities } => {
-                        writer.write_field(&*inert(self.classes[*index]))?;
+                        writer.write_field(&*spreadsheet_cell(self.classes[*index]))?;
                         writer.write_record(probabilities.iter().map(|probability| format!("{probability:.6}")))?;
                     }
                 }
@@ -85,6 +91,7 @@ impl<'a, W: Write> Sheet<'a, W> {
                     }
                 };
                 id.inspect(|&id| row["id"] = id.into());
+                let row = user_text::json(&row.to_string());
                 write!(out, "{}\n{row}", if std::mem::take(is_first) { "" } else { "," })?;
             }
         }
@@ -98,10 +105,4 @@ impl<'a, W: Write> Sheet<'a, W> {
             Format::Json { mut out, .. } => out.write_all(b"\n]\n"),
         }
     }
-}
-
-/// Prevents a spreadsheet from running text as a formula. Class names come from whoever wrote the schema.
-pub(crate) fn inert(text: &str) -> Cow<'_, str> {
-    let is_formula = text.starts_with(['=', '+', '-', '@']) && text.len() > 1 && text.parse::<f64>().is_err();
-    if is_formula { format!("'{text}").into() } else { text.into() }
 }

@@ -131,6 +131,6 @@ fn predict_as_onnx_does(model: &Model, table: &Table, allow_absent: bool, each: 
     let mut predictor = Predictor::new(model, table)?;
     rows::require_present(table, &predictor.absent(), allow_absent)?;
     let id = predictor.id();
-    let totals = rows::each_row(table, |row| Ok(each(id.map(|id| row.cell(id)), &predictor.predict(row)?)?))?;
-    Ok(predictor.warnings().into_iter().chain(totals).collect())
+    let skipped = rows::each_row(table, |row| Ok(each(id.map(|id| row.cell(id)), &predictor.predict(row)?)?))?;
+    Ok(predictor.warnings().into_iter().chain(skipped).collect())
 }

@@ -8,7 +8,6 @@ use table::{Binding, Oddities, ReadOptions, Row, Schema, Table, Value, category_
 use super::images;
 use crate::error::{Error, Result, Within, require};
 use crate::events::{Event, Observer};
-use crate::files::skipped_totals;
 
 /// In a file with more columns than an imported model has inputs, a column with one of these names is no input.
 const ID_NAME: &str = "id";
@@ -110,11 +109,11 @@ pub(super) fn require_present(table: &Table, absent: &[&str], allow_absent: bool
     Ok(())
 }
 
-/// [`Table::each_row`] for a visitor with this crate's errors. Returns the note on a skipped line of totals.
-pub(super) fn each_row(table: &Table, mut visit: impl FnMut(Row) -> Result<()>) -> Result<Option<String>> {
+/// [`Table::each_row`] for a visitor with this crate's errors. Returns the notes on what was skipped.
+pub(super) fn each_row(table: &Table, mut visit: impl FnMut(Row) -> Result<()>) -> Result<Vec<String>> {
     let mut stopped = None;
     let outcome = table.each_row(|row| visit(row).map_err(|cause| table.fault(&*stopped.insert(cause))));
-    Ok(stopped.map_or(Ok(outcome), Err)??.map(skipped_totals))
+    Ok(stopped.map_or(Ok(outcome), Err)??.notes.iter().map(ToString::to_string).collect())
 }
 
 /// The places of an ID and of `width` inputs.
@@ -202,7 +201,7 @@ impl<'a> Rows<'a> {
         let binding =
             if let Columns::Schema(schema) = self.columns { Some((self.bind(table, schema)?, schema)) } else { None };
         let mut replaced = Oddities::default();
-        let totals = each_row(table, |row| {
+        let skipped = each_row(table, |row| {
             let value = |input: usize| match &binding {
                 Some((binding, schema)) => code(binding, schema, row, input, clamp, &mut replaced),
                 None => self.number(table, row, (input, places[input]), clamp, &mut replaced),
@@ -210,7 +209,7 @@ impl<'a> Rows<'a> {
             let values = (0..self.columns.width()).map(value).collect::<Result<Vec<_>, _>>()?;
             visit(id.map(|id| row.cell(id)), &values)
         })?;
-        Ok(replaced.warnings().into_iter().chain(totals).collect())
+        Ok(replaced.warnings().into_iter().chain(skipped).collect())
     }
 
     fn bind<'t>(&self, table: &'t Table, schema: &'t Schema) -> Result<Binding<'t>> {

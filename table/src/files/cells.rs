@@ -6,7 +6,7 @@ use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
-use backprop::Pseudonym;
+use backprop::{PERSON_BYTES, Pseudonym};
 use tempfile::SpooledTempFile;
 
 /// Beyond this many bytes, rows go to nameless temporary files.
@@ -38,7 +38,7 @@ impl Cells {
         let codes = rows.codes.chunks(columns.len());
         let mut sorter = Sorter::new(columns);
         rows.pseudonyms.iter().zip(codes).try_for_each(|(&pseudonym, codes)| sorter.push(pseudonym, 0, codes))?;
-        Ok(sorter.finish()?.0)
+        Ok(sorter.finish(u32::MAX)?.0)
     }
 
     /// The schema's columns that are held, ascending.
@@ -58,22 +58,45 @@ impl Cells {
 
     /// Reads a range of rows.
     pub fn read(&self, range: Range<usize>) -> io::Result<Rows> {
+        Ok(Rows { pseudonyms: self.pseudonyms(range.clone())?, codes: self.codes(range)? })
+    }
+
+    /// The pseudonyms of a range of rows.
+    pub fn pseudonyms(&self, range: Range<usize>) -> io::Result<Vec<Pseudonym>> {
+        let mut pseudonyms = Vec::with_capacity(range.len());
+        self.each_record(range, |record| pseudonyms.push(std::array::from_fn(|index| record[index])))?;
+        Ok(pseudonyms)
+    }
+
+    /// The codes of a range of rows, row after row.
+    pub fn codes(&self, range: Range<usize>) -> io::Result<Vec<u16>> {
+        let mut codes = Vec::with_capacity(range.len() * self.columns.len());
+        self.each_record(range, |record| {
+            codes.extend(record[KEY..].as_chunks().0.iter().map(|&code| u16::from_le_bytes(code)))
+        })?;
+        Ok(codes)
+    }
+
+    fn each_record(&self, range: Range<usize>, mut visit: impl FnMut(&[u8])) -> io::Result<()> {
         let size = record_size(&self.columns);
         let mut records = self.records.lock().unwrap_or_else(PoisonError::into_inner);
         records.seek(SeekFrom::Start((range.start * size) as u64))?;
-        let mut bytes = vec![0; range.len() * size];
-        records.read_exact(&mut bytes)?;
-        let mut rows = Rows::default();
-        for record in bytes.chunks(size) {
-            rows.pseudonyms.push(std::array::from_fn(|index| record[index]));
-            rows.codes.extend(record[KEY..].as_chunks().0.iter().map(|&code| u16::from_le_bytes(code)));
-        }
-        Ok(rows)
+        let (mut records, mut record) = (BufReader::with_capacity(64 << 10, &mut *records), vec![0; size]);
+        range.into_iter().try_for_each(|_| records.read_exact(&mut record).map(|()| visit(&record)))
     }
 }
 
 fn record_size(columns: &[usize]) -> usize {
     KEY + 2 * columns.len()
+}
+
+/// Rows that a file may not have.
+#[derive(Default)]
+pub(crate) struct Excess {
+    /// The lines of a row, and of the earliest row that repeats its pseudonym.
+    pub repeat: Option<[u64; 2]>,
+    /// The most rows of one person, if they pass the bound, and the line of one of them.
+    pub crowded: Option<(u32, u64)>,
 }
 
 /// A merge sort over runs on disk.
@@ -108,8 +131,8 @@ impl Sorter {
         Ok(())
     }
 
-    /// The sorted cells, and the lines of the earliest row that repeats a pseudonym and of the row it repeats.
-    pub(crate) fn finish(mut self) -> io::Result<(Cells, Option<[u64; 2]>)> {
+    /// The sorted cells, and the rows that are too many.
+    pub(crate) fn finish(mut self, rows_per_person: u32) -> io::Result<(Cells, Excess)> {
         let in_memory = if self.runs.is_empty() { self.limit } else { 0 };
         self.end_run(in_memory)?;
         drop(self.pending);
@@ -130,12 +153,19 @@ impl Sorter {
         for &column in &self.columns {
             digest.update(&(column as u64).to_le_bytes());
         }
-        let (mut rows, mut previous, mut repeat) = (0, None, None::<[u64; 2]>);
+        let (mut rows, mut rows_of_person, mut excess) = (0, 0, Excess::default());
+        let mut previous = None::<(Pseudonym, u64)>;
         while let Some(Reverse((record, run))) = heads.pop() {
             let pseudonym: Pseudonym = std::array::from_fn(|index| record[index]);
             let line = u64::from_be_bytes(std::array::from_fn(|index| record[PSEUDONYM + index]));
+            let is_same_person =
+                previous.is_some_and(|(before, _)| before[..PERSON_BYTES] == pseudonym[..PERSON_BYTES]);
+            rows_of_person = if is_same_person { rows_of_person + 1 } else { 1 };
+            if rows_of_person > rows_per_person {
+                excess.crowded = excess.crowded.max(Some((rows_of_person, line)));
+            }
             if let Some((_, first)) = previous.replace((pseudonym, line)).filter(|(before, _)| *before == pseudonym) {
-                repeat = repeat.filter(|&[_, second]| second < line).or(Some([first, line]));
+                excess.repeat = excess.repeat.filter(|&[_, second]| second < line).or(Some([first, line]));
             }
             digest.update(&pseudonym).update(&record[KEY..]);
             merged.write_all(&record)?;
@@ -143,7 +173,7 @@ impl Sorter {
             refill(&mut heads, record, run)?;
         }
         let records = Mutex::new(merged.into_inner()?);
-        Ok((Cells { columns: self.columns, rows, digest: digest.finalize().into(), records }, repeat))
+        Ok((Cells { columns: self.columns, rows, digest: digest.finalize().into(), records }, excess))
     }
 }
 
@@ -159,8 +189,8 @@ mod tests {
             sorter.push([key(line); 16], line, &[key(line).into()]).unwrap();
         }
         assert!(sorter.runs.len() > 10);
-        let (cells, repeat) = sorter.finish().unwrap();
-        assert_eq!(repeat, Some([1, 102]));
+        let (cells, excess) = sorter.finish(1).unwrap();
+        assert_eq!(excess.repeat, Some([1, 102]));
         let mut expected: Vec<u16> = (1..=110).map(|line| key(line).into()).collect();
         expected.sort_unstable();
         assert_eq!(cells.read(0..110).unwrap().codes, expected);

@@ -1,84 +1,20 @@
 //! Checks a table against a schema and turns it into cells.
 
-use serde::Serialize;
+use backprop::MAX_ROWS;
 
-use super::cells::{Cells, Sorter};
-use super::decode::{Binding, Value};
+use super::binding::Binding;
+use super::cells::{Cells, Excess, Sorter};
+use super::check::Check;
+use super::column_encoder::{ColumnEncoder, Faults};
 use super::error::FileError;
 use super::id;
 use super::message::{Message, Remedy, listed, shown};
+use super::options::OutOfRange;
 use super::pseudonyms::Pseudonyms;
-use super::table::{Row, Table};
-use crate::{Axis, Schema, category_code};
-
-/// What to do with a number outside its column's range.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum OutOfRange {
-    /// Refuse the file.
-    #[default]
-    Refuse,
-    /// Use the nearest end of the range, and count it.
-    Clamp,
-    /// Treat the cell as empty, and count it.
-    Empty,
-}
-
-/// What the check found in a file that passed.
-#[derive(Clone, Debug, Serialize)]
-pub struct Check {
-    /// The number of data rows.
-    pub rows: usize,
-    /// The schema's columns that the file holds.
-    pub columns: Vec<ColumnCheck>,
-    /// The schema's columns that the file lacks.
-    pub absent: Vec<String>,
-    /// The file's columns that the schema lacks. They are not read.
-    pub ignored: Vec<String>,
-    /// The line of a closing row of totals, which is skipped.
-    pub totals_line: Option<u64>,
-}
-
-/// Counts of one column's cells.
-#[derive(Clone, Debug, Default, Serialize)]
-pub struct ColumnCheck {
-    /// The column's name in the schema.
-    pub name: String,
-    /// Cells that hold nothing.
-    pub empty: u64,
-    /// Unlisted values that went to `other`.
-    pub other: u64,
-    /// Numbers that were clamped or emptied, on request.
-    pub out_of_range: u64,
-}
+use super::table::Table;
+use crate::schema::{RowKey, Schema};
 
 const BATCH_ROWS: usize = 4096;
-
-/// Rows that wait for their pseudonyms.
-#[derive(Default)]
-struct Batch {
-    ids: Vec<String>,
-    lines: Vec<u64>,
-    codes: Vec<u16>,
-}
-
-impl Batch {
-    fn flush(&mut self, pseudonyms: &Pseudonyms, sorter: &mut Sorter) -> Result<(), FileError> {
-        let Self { ids, lines, codes } = std::mem::take(self);
-        if ids.is_empty() {
-            return Ok(());
-        }
-        let mut rows = pseudonyms.of_ids(&ids)?.into_iter().zip(lines).zip(codes.chunks(codes.len() / ids.len()));
-        rows.try_for_each(|((pseudonym, line), codes)| sorter.push(pseudonym, line, codes)).map_err(scratch)
-    }
-}
-
-struct Encoder {
-    column: usize,
-    axis: Option<Axis>,
-    check: ColumnCheck,
-    /// The first fault, and how many followed.
-    fault: Option<(FileError, u64)>,
-}
 
 /// Reads every row of `table`, in memory that does not grow with it. On failure the error gives each column's
 /// first fault.
@@ -89,118 +25,133 @@ pub fn encode(
     out_of_range: OutOfRange,
 ) -> Result<(Cells, Check), FileError> {
     let binding = Binding::new(table, schema)?;
-    let names = schema.column_names();
+    let (names, key) = (schema.column_names(), schema.key());
     let (held, absent): (Vec<usize>, Vec<usize>) =
         (0..names.len()).partition(|&column| binding.place(column).is_some());
-    if let (Some(name), None) = (schema.id(), binding.id()) {
+    let (id_names, id_places): (Vec<&str>, Vec<usize>) = binding.id_columns().into_iter().unzip();
+    if let Some(name) = key.columns.iter().find(|name| !id_names.contains(&name.as_str())) {
         let (name, found) = (shown(name), listed(table.names()));
-        return Err(table.fault(format_args!("the ID column {name} is not among {found}; add or rename it")));
+        return Err(table
+            .fault(format_args!("the ID column {name} is not among {found}"))
+            .with_remedy(Remedy::Mapping));
     }
     if !table.has_header() && !absent.is_empty() {
         return Err(table.fault("it has no header and too few columns to match by position; add a line of names"));
     }
-    let encoder = |&column: &usize| Encoder {
-        column,
-        axis: schema.columns()[column].kind.axis(),
-        check: ColumnCheck { name: names[column].into(), ..ColumnCheck::default() },
-        fault: None,
-    };
-    let mut encoders: Vec<Encoder> = held.iter().map(encoder).collect();
-    let (mut sorter, mut codes, mut id_fault) = (Sorter::new(held), Vec::new(), None);
-    let (mut position, mut batch) = (0, Batch::default());
-    let totals_line = table.each_row(|row| {
-        // An empty row adds nothing and must not shift the others.
-        if binding.is_void(row) {
+    let mut encoders: Vec<_> = held.iter().map(|&column| ColumnEncoder::new(schema, column, out_of_range)).collect();
+    let used: Vec<usize> = held.iter().filter_map(|&column| binding.place(column)).chain(id_places.clone()).collect();
+    let mut rows = RowSorter { key, pseudonyms, sorter: Sorter::new(held), count: 0, batch: Batch::default() };
+    let (mut codes, mut id_faults, mut last_id) = (Vec::new(), Faults::default(), String::new());
+    let skipped = table.each_row_of(&used, |row| {
+        // The row count is public, so it must not show that a person's cells are all empty. Version 1 did.
+        let is_someone = schema.version() > 1 && id_places.is_empty() && !row.record.is_empty();
+        if !is_someone && binding.is_void(row) {
             return Ok(());
         }
+        if rows.count == MAX_ROWS {
+            return Err(table.fault(format_args!("it has more than {MAX_ROWS} rows; split it")));
+        }
         codes.clear();
-        for encoder in &mut encoders {
-            let code = encoder.code(&binding, row, out_of_range);
-            codes.push(code.map_err(|fault| note(&mut encoder.fault, fault)).unwrap_or(0));
-        }
-        position += 1;
-        let Some(place) = binding.id() else {
-            return sorter.push(pseudonyms.of_position(position), row.line, &codes).map_err(scratch);
-        };
-        match id::normalise(table, place, row.cell(place)) {
-            Ok(id) => {
-                batch.ids.push(id);
-                batch.lines.push(row.line);
-                batch.codes.extend(&codes);
-            }
-            Err(fault) => note(&mut id_fault, table.fault_at(row.line, place, fault)),
-        }
-        if batch.ids.len() == BATCH_ROWS { batch.flush(pseudonyms, &mut sorter) } else { Ok(()) }
+        codes.extend(encoders.iter_mut().map(|encoder| encoder.code(&binding, row)));
+        id_places.first().map(|&place| row.cell(place)).unwrap_or_default().clone_into(&mut last_id);
+        id::canonical(table, row, &id_places, key.person_columns)
+            .map_err(|fault| id_faults.add(fault))
+            .map_or(Ok(()), |id| rows.push(id, row.line, &codes))
     })?;
 
-    let faults = id_fault.into_iter().chain(encoders.iter_mut().filter_map(|encoder| encoder.fault.take()));
-    let faults: Vec<Message> = faults
-        .flat_map(|(first, more)| {
-            let more = if more == 0 { String::new() } else { format!(" (and {more} more in this column)") };
-            let counted = |fault: &Message| Message { text: format!("{}{more}", fault.text), ..*fault };
-            first.messages().iter().map(counted).collect::<Vec<_>>()
-        })
-        .collect();
+    let (mut faults, mut warnings) = (Vec::from_iter(id_faults.summary()), Vec::new());
+    let columns: Vec<_> =
+        encoders.into_iter().map(|encoder| encoder.finish(table, &mut faults, &mut warnings)).collect();
     if !faults.is_empty() {
         return Err(FileError::of_all(faults));
     }
-    if position == 0 {
+    if rows.count == 0 || (id_places.is_empty() && columns.iter().all(|column| column.empty == rows.count as u64)) {
         return Err(table.fault("no row has a value in any of the schema's columns"));
     }
-    batch.flush(pseudonyms, &mut sorter)?;
-    let (cells, repeat) = sorter.finish().map_err(scratch)?;
-    if let Some([first, second]) = repeat {
-        let fault = format!(
-            "this ID is also on line {first}; give each ID one row (case, padding and leading zeros do not count)"
-        );
-        return Err(table.fault_at(second, binding.id().unwrap_or_default(), fault));
+    rows.flush()?;
+    let (cells, excess) = rows.sorter.finish(key.rows_per_person).map_err(scratch)?;
+    refuse_excess(table, key, &id_places, excess)?;
+
+    let mut notes = skipped.notes;
+    if key.rows_per_person > 1 && key.person_columns == key.columns.len() && absent.contains(&schema.inputs().len()) {
+        let risk = "it lacks the label, and the ID names only the person, so its rows join no other file's";
+        warnings.push(Message::from(risk.to_owned()).prefixed(table.name()));
     }
-    let check = Check {
-        rows: cells.rows(),
-        columns: encoders.into_iter().map(|encoder| encoder.check).collect(),
-        absent: absent.into_iter().map(|column| names[column].into()).collect(),
-        ignored: binding.ignored(),
-        totals_line,
-    };
-    Ok((cells, check))
+    if let Some(label) = columns.last().filter(|column| column.name == schema.label().name && column.empty > 0) {
+        let (count, all) = (label.empty, cells.rows());
+        notes.push(format!("{count} of {all} rows have no label, so training does not learn from them").into());
+    }
+    let absent = absent.into_iter().map(|column| names[column].into()).collect();
+    let (rows, ignored, totals_line) = (cells.rows(), binding.ignored(), skipped.totals_line);
+    Ok((cells, Check { rows, columns, absent, ignored, totals_line, notes, warnings, last_id }))
 }
 
-fn note(faults: &mut Option<(FileError, u64)>, fault: FileError) {
-    match faults {
-        Some((_, more)) => *more += 1,
-        None => *faults = Some((fault, 0)),
+fn refuse_excess(table: &Table, key: &RowKey, places: &[usize], excess: Excess) -> Result<(), FileError> {
+    if let Some([first, second]) = excess.repeat {
+        let mut ids = Vec::new();
+        table.each_row_of(places, |row| {
+            ids.extend(
+                [first, second].contains(&row.line).then(|| id::canonical(table, row, places, key.person_columns).ok()),
+            );
+            Ok(())
+        })?;
+        // Only 32 bits tell one person's rows apart.
+        let fault = if ids.first() != ids.last() {
+            format!("by rare chance this row has the pseudonym of line {first}; leave out one of the two").into()
+        } else {
+            let fault = "(case, padding and leading zeros do not count); give each ID one row";
+            Message::new(format_args!("this ID is also on line {first} {fault}"), Remedy::SeveralIdColumns)
+        };
+        return Err(table.fault_at(second, places.first().copied().unwrap_or_default(), fault));
+    }
+    let Some((rows, line)) = excess.crowded else { return Ok(()) };
+    let fault = format!(
+        "this person has {rows} rows, and the schema allows {}; remove some, or use a schema with a higher rows_per_person",
+        key.rows_per_person
+    );
+    Err(table.fault_at(line, places.first().copied().unwrap_or_default(), fault))
+}
+
+/// Gives rows their pseudonyms, a batch at a time, and sorts them.
+struct RowSorter<'a> {
+    key: &'a RowKey,
+    pseudonyms: &'a Pseudonyms<'a>,
+    sorter: Sorter,
+    count: usize,
+    batch: Batch,
+}
+
+#[derive(Default)]
+struct Batch {
+    ids: Vec<String>,
+    lines: Vec<u64>,
+    codes: Vec<u16>,
+}
+
+impl RowSorter<'_> {
+    fn push(&mut self, id: String, line: u64, codes: &[u16]) -> Result<(), FileError> {
+        self.count += 1;
+        if self.key.columns.is_empty() {
+            return self.sorter.push(self.pseudonyms.of_position(self.count as u64), line, codes).map_err(scratch);
+        }
+        self.batch.ids.push(id);
+        self.batch.lines.push(line);
+        self.batch.codes.extend(codes);
+        if self.batch.ids.len() == BATCH_ROWS { self.flush() } else { Ok(()) }
+    }
+
+    fn flush(&mut self) -> Result<(), FileError> {
+        let Batch { ids, lines, codes } = std::mem::take(&mut self.batch);
+        let pseudonyms = match (ids.len(), self.key.rows_per_person) {
+            (0, _) => return Ok(()),
+            (_, 1) => self.pseudonyms.of_ids(&ids)?,
+            _ => self.pseudonyms.of_persons_rows(&ids, self.key.person_columns, (self.count - ids.len()) as u32)?,
+        };
+        let mut rows = pseudonyms.into_iter().zip(lines).zip(codes.chunks(codes.len() / ids.len()));
+        rows.try_for_each(|((pseudonym, line), codes)| self.sorter.push(pseudonym, line, codes)).map_err(scratch)
     }
 }
 
 fn scratch(error: std::io::Error) -> FileError {
     FileError::new(format!("cannot write a temporary file: {error}; set TMPDIR to a folder with room"))
-}
-
-impl Encoder {
-    fn code(&mut self, binding: &Binding, row: Row, out_of_range: OutOfRange) -> Result<u16, FileError> {
-        match (binding.value(row, self.column)?, self.axis) {
-            (Value::Category(index), _) => Ok(category_code(index)),
-            (Value::Unlisted(Some(other)), _) => {
-                self.check.other += 1;
-                Ok(category_code(other))
-            }
-            (Value::Unlisted(None), _) => {
-                Err(binding.outside(row, self.column, "correct it, or use a schema that lists it or has other = true"))
-            }
-            (Value::Number(number), Some(axis)) => axis.code(number).map(Ok).unwrap_or_else(|| {
-                self.check.out_of_range += 1;
-                match out_of_range {
-                    OutOfRange::Clamp => Ok(axis.clamped_code(number)),
-                    OutOfRange::Empty => Ok(0),
-                    OutOfRange::Refuse => {
-                        Err(FileError::new(binding.not_allowed(row, self.column)).with_remedy(Remedy::OutOfRange))
-                    }
-                }
-            }),
-            _ => {
-                self.check.empty += 1;
-                Ok(0)
-            }
-        }
-    }
 }

@@ -3,11 +3,17 @@
 use std::cmp::Reverse;
 use std::collections::HashSet;
 
-use super::notation::{is_missing_number, read_date, read_number};
+use super::names::is_named_id;
+use super::notation::affix;
+use super::notation::date::read_date;
+use super::notation::missing::{MissingCodes, is_missing_number, is_word_for_missing};
+use super::notation::number::read_number;
 use crate::text::name_key;
 
 /// Titles and notes may fill this many rows above the header.
 const MAX_PREAMBLE: usize = 30;
+/// Units, questions and the like may fill this many rows below it.
+const MAX_SUBHEADERS: usize = 3;
 
 /// The table's first row.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -81,10 +87,61 @@ pub(crate) fn find_start(rows: &[Vec<String>], known: &[String]) -> Start {
     if is_header { Start::Header(row) } else { Start::Data(top.into_iter().find(|&r| is_wide(r)).unwrap_or(0)) }
 }
 
+/// Whether the header lacks a name for the first column, as when R's `write.table` saves row names.
+pub(crate) fn has_row_names(header: &[String], rows: &[Vec<String>]) -> bool {
+    let rows: Vec<_> = rows.iter().filter(|row| row.len() > 1).collect();
+    let is_unique = |column: usize| rows.iter().map(|row| &row[column]).collect::<HashSet<_>>().len() == rows.len();
+    rows.len() > 1
+        && rows.iter().all(|row| row.len() == header.len() + 1)
+        && rows.iter().any(|row| !row[header.len()].is_empty())
+        && is_unique(0)
+        // An unquoted decimal comma in each row adds a field too, but leaves the IDs in the first column.
+        && (!is_named_id(&header[0]) || is_unique(1))
+}
+
+/// How many of the `rows` below a header describe the columns: units, a survey's questions, or a rule of dashes.
+pub(crate) fn count_subheaders(rows: &[Vec<String>], missing: &MissingCodes) -> usize {
+    let describes = |row: usize| {
+        let is_rule = |cell: &String| cell.bytes().all(|byte| b"-+=: ".contains(&byte));
+        let is_rule = rows[row].iter().all(is_rule) && rows[row].iter().any(|cell| cell.len() > 2);
+        is_rule || is_description(&rows[row], &rows[row + 1..], missing)
+    };
+    (0..rows.len().min(MAX_SUBHEADERS)).take_while(|&row| describes(row)).count()
+}
+
+/// Whether a row has words above the numbers, and no cell like those below it.
+fn is_description(row: &[String], below: &[Vec<String>], missing: &MissingCodes) -> bool {
+    let mut heads_numbers = false;
+    for (column, cell) in row.iter().enumerate().filter(|(_, cell)| content(cell) != Content::Nothing) {
+        let later: Vec<&String> = below.iter().filter_map(|row| row.get(column)).collect();
+        let count = |wanted| later.iter().filter(|cell| content(cell) == wanted).count();
+        let is_data = content(cell) == Content::Quantity
+            || affix::split(cell).is_some_and(|parts| !parts.unit.starts_with('/'))
+            || is_word_for_missing(cell)
+            || missing.has_text(cell)
+            || later.iter().skip(MAX_SUBHEADERS - 1).any(|other| shape(other) == shape(cell));
+        if is_data {
+            return false;
+        }
+        heads_numbers |= count(Content::Quantity) > 2 * count(Content::Text).max(1);
+    }
+    heads_numbers
+}
+
+/// The form under which `P017` is like `P2`, and a word is like no other.
+fn shape(cell: &str) -> String {
+    if !cell.contains(|c: char| c.is_ascii_digit()) {
+        return name_key(cell);
+    }
+    let mut shape: Vec<char> = cell.chars().map(|c| if c.is_alphanumeric() { '9' } else { c }).collect();
+    shape.dedup();
+    shape.into_iter().collect()
+}
+
 fn content(cell: &str) -> Content {
     if is_missing_number(cell) {
         Content::Nothing
-    } else if read_number(cell).is_valid() || read_date(cell).is_valid() {
+    } else if read_number(cell).is_valid() || read_date(cell, None).is_valid() {
         Content::Quantity
     } else {
         Content::Text

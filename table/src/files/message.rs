@@ -15,12 +15,40 @@ pub enum Remedy {
     DateOrder,
     /// `ReadOptions::sheet`
     Sheet,
+    /// `ReadOptions::encoding`
+    Encoding,
+    /// `ReadOptions::missing`
+    Missing,
+    /// `ReadOptions::at_bounds`
+    Bounds,
+    /// `ReadOptions::century`
+    Century,
+    /// `ReadOptions::hidden_rows`
+    HiddenRows,
+    /// `ReadOptions::mapping`
+    Mapping,
+    /// `ReadOptions::mapping`, or `ReadOptions::trust_units`
+    Units,
+    /// `ReadOptions::mapping`, to take the parts of a cell
+    Split,
     /// `OutOfRange`
     OutOfRange,
+    /// `ReadOptions::missing`, or `OutOfRange`
+    MissingOrOutOfRange,
     /// `SchemaOptions::label`
     Label,
     /// `SchemaOptions::id`
     Id,
+    /// `SchemaOptions::id`, with several columns
+    SeveralIdColumns,
+    /// `SchemaOptions::categories`
+    Category,
+    /// `SchemaOptions::numbers`
+    Number,
+    /// `SchemaOptions::prefixes`
+    Group,
+    /// `SchemaOptions::blank_is_no`
+    BlankIsNo,
     /// `SchemaOptions::ignore`
     Ignore,
 }
@@ -35,9 +63,23 @@ impl Remedy {
             Self::DateOrder => "say which comes first",
             Self::Sheet => "choose one",
             Self::OutOfRange => "correct it, widen the schema's range, or have such numbers clamped or emptied",
+            Self::MissingOrOutOfRange => "declare it a code for missing, or have such numbers clamped or emptied",
             Self::Label => "choose another label",
             Self::Id => "choose another ID, or ignore the column to have none",
             Self::Ignore => "or ignore the column",
+            Self::Encoding => "name the file's encoding, or save it as \"CSV UTF-8\"",
+            Self::Missing => "correct it, or declare it a code for missing",
+            Self::Bounds => "have such values taken at their bounds, or declare them missing",
+            Self::Century => "give the century, or write dates as YYYY-MM-DD",
+            Self::HiddenRows => "clear the filter, or say whether hidden rows count",
+            Self::Mapping => "a mapping can translate a file's own names, codes and units",
+            Self::Split => "a mapping can take each part",
+            Self::Units => "convert it with a mapping, or confirm that the unit is right",
+            Self::SeveralIdColumns => "to join the rows of one person, name an ID of several columns",
+            Self::Category => "if it is an ordinary category, say so",
+            Self::Number => "if it holds plain numbers, say so",
+            Self::Group => "group its codes by prefix, or by lists in the schema",
+            Self::BlankIsNo => "if a blank means no, say so",
         }
     }
 }
@@ -69,6 +111,12 @@ impl Message {
 impl From<String> for Message {
     fn from(text: String) -> Self {
         Self { text, remedy: None }
+    }
+}
+
+impl serde::Serialize for Message {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
     }
 }
 

@@ -71,7 +71,7 @@ fn ids_that_really_differ_stay_apart() {
 fn schemas_are_validated_in_toml_and_json() {
     let good = small_schema().to_toml();
     let cases = [
-        ("version = 1", "version = 2", "upgrade"),
+        ("version = 1", "version = 3", "upgrade"),
         ("[0, 65534]", "[5, 5]", "range must be"),
         ("[0, 65534]", "[0, inf]", "range must be"),
         ("range = [0", "rang = [0", "rang"),

@@ -11,12 +11,12 @@ fn generated(header: &str, rows: usize, row: impl Fn(usize) -> String) -> String
 #[test]
 fn the_sample_gives_coarse_ranges_and_no_rare_value() {
     let schema = draft(SAMPLE).unwrap().schema;
-    let expected = r#"version = 1
+    let expected = r#"version = 2
 id = "patient_id"
 label = "outcome"
 columns = [
   { name = "admitted", type = "date", range = ["2010-01-01", "2030-01-01"] },
-  { name = "weight", type = "number", range = [0, 200] },
+  { name = "weight", type = "number", range = [0, 200], typical = [40, 120] },
   { name = "cost", type = "number", range = [-10000, 20000] },
   { name = "ward", type = "category", values = ["east", "north", "south"], other = true },
   { name = "smoker", type = "boolean" },
@@ -31,7 +31,7 @@ columns = [
 #[test]
 fn text_constants_and_row_numbers_are_left_out_with_a_reason() {
     let row = |i| format!("{},seen on visit {i},A,{},,{}", i + 1, i * 37 % 11, i % 2);
-    let Proposal { schema, notes } = draft(generated("n,note,site,x,blank,y", 40, row)).unwrap();
+    let Proposal { schema, notes, .. } = draft(generated("n,note,site,x,blank,y", 40, row)).unwrap();
     assert_eq!((schema.id(), schema.column_names()), (None, vec!["x", "y"]));
     let reasons = [("\"n\"", "like an ID"), ("note", "free text"), ("site", "same value"), ("blank", "empty")];
     for (name, reason) in reasons {
@@ -78,7 +78,9 @@ fn files_with_different_columns_join_by_the_column_they_share() {
 
 #[test]
 fn numbers_with_units_are_not_dropped_as_text() {
-    assert_refused(draft(generated("x,dose,y", 30, |i| format!("{},{i} mg,{}", i % 4, i % 2))), &["line 2", "unit"]);
+    let schema = draft(generated("x,dose,y", 30, |i| format!("{},{i} mg,{}", i % 4, i % 2))).unwrap().schema;
+    assert_eq!(schema.inputs()[1].details.unit.as_deref(), Some("mg"));
+    assert_refused(cells("dose\n5 mg\n5 g\n", &schema), &["line 3", "is not in \"mg\""]);
 }
 
 #[test]
@@ -100,10 +102,10 @@ fn columns_that_are_almost_numbers_or_dates_name_their_fault() {
 }
 
 #[test]
-fn serial_numbers_and_frame_indexes_are_no_inputs_and_sentinels_are_noted() {
+fn serial_numbers_and_frame_indexes_are_no_inputs_and_extreme_values_are_noted() {
     let row =
-        |i: usize| format!("{},{},{},{}", 1000 + i * 7, if i == 5 { 999_999 } else { 1000 + i % 9 }, i % 2, i * 3);
-    let Proposal { schema, notes } = draft(generated("patient,x,y,__index_level_0__", 100, row)).unwrap();
+        |i: usize| format!("{},{},{},{}", 1000 + i * 7, if i == 5 { 765_432 } else { 1000 + i % 9 }, i % 2, i * 3);
+    let Proposal { schema, notes, .. } = draft(generated("patient,x,y,__index_level_0__", 100, row)).unwrap();
     assert_eq!(schema.column_names(), ["x", "y"]);
     assert!(notes.iter().any(|note| note.text.contains("extreme values")), "{notes:?}");
     assert_eq!(draft(generated("x,y", 40, |i| format!("{i},{}", i / 20))).unwrap().schema.inputs().len(), 1);

@@ -4,18 +4,38 @@ use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, Read};
 
-use csv::{ErrorKind, ReaderBuilder, StringRecord};
+use csv::{ByteRecord, ReaderBuilder, StringRecord};
+use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use super::record::Visitor;
+use super::record::{CellFault, MAX_ROW_BYTES, Row, Visitor};
 use crate::files::error::FileError;
+use crate::files::message::{Remedy, shown};
+use crate::files::options::ReadOptions;
 
-const MAX_ROW_BYTES: usize = 4 << 20;
+/// How a file's text is written.
+#[derive(Clone, Copy)]
+pub(crate) struct Dialect {
+    pub separator: u8,
+    /// Without one, the text is UTF-8 or has a byte-order mark.
+    encoding: Option<&'static Encoding>,
+}
+
+impl Dialect {
+    pub(super) fn of(file: &File, options: &ReadOptions) -> Result<Self, FileError> {
+        let named = |name: &String| {
+            let unknown = || format!("{} is no encoding; try windows-1252, utf-16le or shift_jis", shown(name));
+            Encoding::for_label_no_replacement(name.as_bytes()).ok_or_else(|| FileError::new(unknown()))
+        };
+        let encoding = options.encoding.as_ref().map(named).transpose()?.filter(|&encoding| encoding != UTF_8);
+        Ok(Self { separator: options.separator.map_or_else(|| sniff(file, encoding), Ok)?, encoding })
+    }
+}
 
 /// The separator that gives the most rows one width.
-pub(super) fn sniff(file: &File) -> Result<u8, FileError> {
+fn sniff(file: &File, encoding: Option<&'static Encoding>) -> Result<u8, FileError> {
     let mut start = Vec::new();
-    Lines::new(file).take(256 << 10).read_to_end(&mut start)?;
+    Lines::new(file, encoding).take(256 << 10).read_to_end(&mut start)?;
     if let [b's', b'e', b'p', b'=', separator, b'\n', ..] = start[..] {
         return Ok(separator);
     }
@@ -40,36 +60,40 @@ pub(super) fn sniff(file: &File) -> Result<u8, FileError> {
     })
 }
 
-pub(super) fn scan(file: &File, name: &str, separator: u8, visit: Visitor) -> Result<(), FileError> {
-    let mut reader = reader(separator).from_reader(Lines::new(file));
-    let mut record = StringRecord::new();
+pub(super) fn scan(file: &File, name: &str, dialect: Dialect, visit: Visitor) -> Result<(), FileError> {
+    let Dialect { separator, encoding } = dialect;
+    let mut reader = reader(separator).from_reader(Lines::new(file, encoding));
+    let mut bytes = ByteRecord::new();
     loop {
         reader.get_mut().row_bytes = 0;
         let start = reader.position().line();
         let fault = |line, fault: &str| FileError::new(format!("{name}, line {line}: {fault}"));
-        match reader.read_record(&mut record) {
-            Ok(true) => {}
-            Ok(false) => return Ok(()),
-            Err(error) if matches!(error.kind(), ErrorKind::Utf8 { .. }) => {
-                return Err(fault(start, "the text is not UTF-8; save the file as \"CSV UTF-8\""));
-            }
-            Err(error) => return Err(fault(start, &error.to_string())),
+        if !reader.read_byte_record(&mut bytes).map_err(|error| fault(start, &error.to_string()))? {
+            return Ok(());
         }
-        if record.as_slice().contains('\0') {
-            return Err(fault(start, "there is a NUL byte, so this is not UTF-8 text; save it as \"CSV UTF-8\""));
+        if bytes.as_slice().contains(&0) {
+            return Err(fault(start, "there is a NUL byte, so this is not UTF-8 text").with_remedy(Remedy::Encoding));
         }
+        if separator == b' ' && bytes.iter().any(<[u8]>::is_empty) {
+            bytes = bytes.iter().filter(|field| !field.is_empty()).collect();
+        }
+        let mut faults = Vec::new();
+        let record = StringRecord::from_byte_record(bytes).unwrap_or_else(|error| {
+            let bytes = error.into_byte_record();
+            let invalid = bytes.iter().enumerate().filter(|(_, field)| str::from_utf8(field).is_err());
+            faults.extend(invalid.map(|(column, _)| (column, CellFault::NotUtf8)));
+            StringRecord::from_byte_record_lossy(bytes)
+        });
         // The reader skips empty lines unseen, so count back from the row's end.
         let breaks = record.as_slice().bytes().filter(|&byte| byte == b'\n').count() as u64;
         let line = (reader.position().line() - 1).saturating_sub(breaks).max(start);
         if breaks > 0 && (reader.get_ref().ended || swallows_rows(&record, separator)) {
             return Err(fault(line, "a quotation mark opens here and is not closed in its row; close or remove it"));
         }
-        if separator == b' ' && record.iter().any(str::is_empty) {
-            record = record.iter().filter(|field| !field.is_empty()).collect();
-        }
-        if visit(line, &record)?.is_break() {
+        if visit(Row { faults: &faults, ..Row::new(line, &record) })?.is_break() {
             return Ok(());
         }
+        bytes = record.into_byte_record();
     }
 }
 
@@ -98,8 +122,13 @@ struct Lines<'a> {
 }
 
 impl<'a> Lines<'a> {
-    fn new(file: &'a File) -> Self {
-        let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file);
+    fn new(file: &'a File, encoding: Option<&'static Encoding>) -> Self {
+        let text = DecodeReaderBytesBuilder::new()
+            .encoding(encoding)
+            .bom_override(true)
+            .utf8_passthru(true)
+            .strip_bom(true)
+            .build(file);
         Self { text: Box::new(text.chain(&b"\n"[..])), after_return: false, row_bytes: 0, ended: false }
     }
 }

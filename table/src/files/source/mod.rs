@@ -1,23 +1,29 @@
 //! Rows of text from each file format.
 
 mod delimited;
+mod foreign;
 mod parquet;
+mod parquet_pages;
 pub(crate) mod record;
 mod xlsx;
+mod xlsx_sheet;
 
 use std::fs::File;
 use std::io::{self, Read, Seek};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 
+use self::delimited::Dialect;
 use self::record::{Visitor, damaged};
+use self::xlsx_sheet::{Archive, Sheet};
 use super::error::FileError;
 use super::options::ReadOptions;
 
 pub(crate) enum Format {
-    Delimited { separator: u8 },
-    Xlsx { sheet: String },
-    Parquet,
+    Delimited(Dialect),
+    Xlsx(Sheet),
+    /// With the columns that hold lists or records.
+    Parquet(Vec<usize>),
 }
 
 /// An open file that can be read any number of times.
@@ -29,15 +35,20 @@ pub(crate) struct Source {
 
 impl Source {
     pub(crate) fn open(path: &Path, name: &str, options: &ReadOptions, known: &[String]) -> Result<Self, FileError> {
-        let (file, magic) = rereadable(path).map_err(|error| FileError::new(format!("cannot read {name}: {error}")))?;
-        let format = guarded(name, || match &magic[..] {
-            b"PAR1" => Ok(Format::Parquet),
-            b"PK\x03\x04" => Ok(Format::Xlsx { sheet: xlsx::choose_sheet(&file, name, options, known)? }),
-            b"\xd0\xcf\x11\xe0" => Err(FileError::new(format!(
-                "{name} is an old-style or password-protected workbook; save it as an unprotected .xlsx or as CSV"
-            ))),
-            [0x1f, 0x8b, ..] => Err(FileError::new(format!("{name} is compressed; unpack it with gunzip first"))),
-            _ => Ok(Format::Delimited { separator: options.separator.map_or_else(|| delimited::sniff(&file), Ok)? }),
+        let (file, start) = rereadable(path).map_err(|error| FileError::new(format!("cannot read {name}: {error}")))?;
+        let refuse = |foreign: Option<(&str, &str)>| match foreign {
+            Some((format, way_in)) => Err(FileError::new(format!("{name} is {format}; {way_in}"))),
+            None => Ok(()),
+        };
+        let format = guarded(name, || match start.get(..4) {
+            Some(b"PAR1") => Ok(Format::Parquet(parquet::nested_columns(&file, name)?)),
+            Some(b"PK\x03\x04") => {
+                let mut archive = Archive::open(&file, name)?;
+                refuse(foreign::by_entries(&archive.entries))?;
+                archive.check_size()?;
+                Ok(Format::Xlsx(archive.sheet(xlsx::choose_sheet(&file, name, options, known)?)?))
+            }
+            _ => refuse(foreign::by_start(&start)).and_then(|()| Dialect::of(&file, options)).map(Format::Delimited),
         })?;
         Ok(Self { file, name: name.into(), format })
     }
@@ -47,13 +58,15 @@ impl Source {
         Ok(blake3::Hasher::new().update_reader(&self.file)?.finalize().into())
     }
 
-    /// Visits the rows from the top. For Parquet the column names come first, as line 0.
-    pub(crate) fn scan(&self, visit: Visitor) -> Result<(), FileError> {
+    /// Visits the rows from the top. Columns that are not among the `used` may come as empty cells.
+    ///
+    /// For Parquet the column names come first, as line 0.
+    pub(crate) fn scan(&self, used: &[usize], visit: Visitor) -> Result<(), FileError> {
         (&self.file).rewind()?;
         guarded(&self.name, || match &self.format {
-            Format::Delimited { separator } => delimited::scan(&self.file, &self.name, *separator, visit),
-            Format::Xlsx { sheet } => xlsx::scan(&self.file, &self.name, sheet, visit),
-            Format::Parquet => parquet::scan(&self.file, &self.name, visit),
+            Format::Delimited(dialect) => delimited::scan(&self.file, &self.name, *dialect, visit),
+            Format::Xlsx(sheet) => xlsx::scan(&self.file, &self.name, sheet, visit),
+            Format::Parquet(_) => parquet::scan(&self.file, &self.name, used, visit),
         })
     }
 }
@@ -66,11 +79,11 @@ fn rereadable(path: &Path) -> io::Result<(File, Vec<u8>)> {
         io::copy(&mut file, &mut copy)?;
         file = copy;
     }
-    let mut magic = Vec::new();
+    let mut start = Vec::new();
     file.rewind()?;
-    (&file).take(4).read_to_end(&mut magic)?;
+    (&file).take(foreign::START_BYTES).read_to_end(&mut start)?;
     file.rewind()?;
-    Ok((file, magic))
+    Ok((file, start))
 }
 
 /// The Parquet and xlsx libraries panic on some damaged files.

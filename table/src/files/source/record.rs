@@ -6,22 +6,79 @@ use std::ops::ControlFlow;
 use csv::StringRecord;
 
 use crate::files::error::FileError;
+use crate::files::message::{Message, Remedy};
 
-/// Takes a row and its line number.
-pub(crate) type Visitor<'a> = &'a mut dyn FnMut(u64, &StringRecord) -> Result<ControlFlow<()>, FileError>;
+pub(super) const MAX_ROW_BYTES: usize = 4 << 20;
 
-pub(crate) fn clean(cell: &str) -> &str {
+/// Takes each row of a file.
+pub(crate) type Visitor<'a> = &'a mut dyn FnMut(Row) -> Result<ControlFlow<()>, FileError>;
+
+/// Why a cell's text cannot be trusted. It matters only in a column that is used.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum CellFault {
+    NotUtf8,
+    Uncalculated,
+    MergedAcross,
+    Nested,
+}
+
+impl CellFault {
+    pub(crate) fn message(self) -> Message {
+        let text = match self {
+            Self::NotUtf8 => return Message::new("the text is not UTF-8", Remedy::Encoding),
+            Self::Uncalculated => {
+                "the formula was never calculated; open the workbook in a spreadsheet, recalculate it \
+                 (Ctrl+Alt+F9 in Excel, Ctrl+Shift+F9 in LibreOffice) and save it, or write values in place of formulas"
+            }
+            Self::MergedAcross => "the cell is merged across columns; unmerge it, and give each column its value",
+            Self::Nested => "it holds lists or records; give each of their values a column",
+        };
+        text.to_owned().into()
+    }
+}
+
+/// One row of a table.
+#[derive(Clone, Copy)]
+pub struct Row<'a> {
+    /// The line of the file, or the row of the sheet, counted from 1.
+    pub line: u64,
+    pub(crate) record: &'a StringRecord,
+    pub(crate) faults: &'a [(usize, CellFault)],
+    /// Whether a spreadsheet does not show it.
+    pub(crate) is_hidden: bool,
+}
+
+impl<'a> Row<'a> {
+    pub(crate) fn new(line: u64, record: &'a StringRecord) -> Self {
+        Self { line, record, faults: &[], is_hidden: false }
+    }
+
+    /// The cell in the file's `column`, without padding.
+    pub fn cell(self, column: usize) -> &'a str {
+        clean(self.record.get(column).unwrap_or_default())
+    }
+
+    pub(crate) fn cells(self) -> impl Iterator<Item = &'a str> {
+        self.record.iter().map(clean)
+    }
+
+    pub(crate) fn is_blank(self) -> bool {
+        self.faults.is_empty() && self.cells().all(str::is_empty)
+    }
+}
+
+fn clean(cell: &str) -> &str {
     let cell = cell.trim();
     // The CSV reader leaves the quotes of a field that follows a separator and a space.
     cell.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).map_or(cell, str::trim)
 }
 
 pub(super) fn damaged(name: &str, cause: impl Display) -> FileError {
-    FileError::new(format!("{name} is damaged or of an unsupported kind ({cause}); export it again, or as CSV"))
+    // A library may quote a whole cell.
+    let cause = cause.to_string();
+    FileError::new(format!("{name} is damaged or of an unsupported kind ({cause:.200}); export it again, or as CSV"))
 }
 
-/// A stored number as text that cannot be taken for digit grouping, as `1.234` could.
-pub(super) fn number_text(value: impl Display) -> String {
-    let text = value.to_string();
-    if text.bytes().rev().position(|byte| byte == b'.') == Some(3) { text + "0" } else { text }
+pub(super) fn row_too_long(name: &str, line: u64) -> FileError {
+    FileError::new(format!("{name}, row {line}: the row is longer than 4 MiB; remove the columns of long text"))
 }

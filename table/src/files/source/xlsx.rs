@@ -1,5 +1,6 @@
 //! Excel workbooks, read a cell at a time.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::BufReader;
 use std::ops::ControlFlow;
@@ -7,9 +8,11 @@ use std::ops::ControlFlow;
 use calamine::{DataRef, Reader, SheetType, SheetVisible, Xlsx};
 use csv::StringRecord;
 
-use super::record::{Visitor, damaged, number_text};
+use super::record::{CellFault, MAX_ROW_BYTES, Row, Visitor, damaged, row_too_long};
+use super::xlsx_sheet::Sheet;
 use crate::files::error::FileError;
 use crate::files::message::{Remedy, listed};
+use crate::files::notation::number::number_text;
 use crate::files::options::ReadOptions;
 use crate::text::name_key;
 
@@ -36,7 +39,8 @@ pub(super) fn choose_sheet(
             continue;
         }
         let (mut rows, mut wide_rows, mut matches) = (0, 0, 0);
-        scan_sheet(&mut workbook, name, &sheet.name, &mut |_, row| {
+        let values_only = Sheet { name: sheet.name.clone(), ..Sheet::default() };
+        scan_sheet(&mut workbook, name, &values_only, &mut |Row { record: row, .. }| {
             rows += 1;
             wide_rows += usize::from(row.iter().filter(|cell| !cell.is_empty()).count() > 1);
             matches = matches.max(row.iter().filter(|cell| known.contains(&name_key(cell))).count());
@@ -52,30 +56,85 @@ pub(super) fn choose_sheet(
     }
 }
 
-pub(super) fn scan(file: &File, name: &str, sheet: &str, visit: Visitor) -> Result<(), FileError> {
+pub(super) fn scan(file: &File, name: &str, sheet: &Sheet, visit: Visitor) -> Result<(), FileError> {
     let mut workbook = Xlsx::new(BufReader::new(file)).map_err(|error| damaged(name, error))?;
     scan_sheet(&mut workbook, name, sheet, visit)
 }
 
-fn scan_sheet(workbook: &mut Workbook, name: &str, sheet: &str, visit: Visitor) -> Result<(), FileError> {
-    let mut cells = workbook.worksheet_cells_reader(sheet).map_err(|error| damaged(name, error))?;
-    let (mut line, mut record) = (0, StringRecord::new());
+fn scan_sheet(workbook: &mut Workbook, name: &str, sheet: &Sheet, visit: Visitor) -> Result<(), FileError> {
+    let mut cells = workbook.worksheet_cells_reader(&sheet.name).map_err(|error| damaged(name, error))?;
+    let mut rows = RowBuilder { name, sheet, row: 0, cells: Vec::new(), bytes: 0, merges: 0, above: BTreeMap::new() };
     while let Some(cell) = cells.next_cell().map_err(|error| damaged(name, error))? {
         let (row, column) = cell.get_position();
-        if u64::from(row) + 1 != line {
-            if !record.is_empty() && visit(line, &record)?.is_break() {
+        if row != rows.row {
+            if rows.finish(visit)?.is_break() {
                 return Ok(());
             }
-            line = u64::from(row) + 1;
-            record.clear();
+            rows.row = row;
         }
-        if !(record.len() as u32..EXCEL_COLUMNS).contains(&column) {
-            return Err(damaged(name, format_args!("the cells of row {line} are out of order")));
+        if !(rows.cells.len() as u32..EXCEL_COLUMNS).contains(&column) {
+            return Err(damaged(name, format_args!("the cells of row {} are out of order", rows.line())));
         }
-        record.extend((record.len() as u32..column).map(|_| ""));
-        record.push_field(&text(cell.get_value()));
+        rows.set(column as usize, text(cell.get_value()))?;
     }
-    if record.is_empty() { Ok(()) } else { visit(line, &record).map(drop) }
+    rows.finish(visit).map(drop)
+}
+
+/// Gathers a row's cells, and gives a merged cell's value to each row that it spans.
+struct RowBuilder<'a> {
+    name: &'a str,
+    sheet: &'a Sheet,
+    row: u32,
+    cells: Vec<String>,
+    bytes: usize,
+    /// How many of the sheet's merged ranges have begun.
+    merges: usize,
+    /// For each column in which a range from above goes on, the range's last row and its value.
+    above: BTreeMap<usize, (u32, String)>,
+}
+
+impl RowBuilder<'_> {
+    fn line(&self) -> u64 {
+        u64::from(self.row) + 1
+    }
+
+    fn set(&mut self, column: usize, text: String) -> Result<(), FileError> {
+        self.bytes += text.len();
+        if self.bytes > MAX_ROW_BYTES {
+            return Err(row_too_long(self.name, self.line()));
+        }
+        self.cells.resize(self.cells.len().max(column + 1), String::new());
+        self.cells[column] = text;
+        Ok(())
+    }
+
+    fn finish(&mut self, visit: Visitor) -> Result<ControlFlow<()>, FileError> {
+        if self.cells.is_empty() {
+            return Ok(ControlFlow::Continue(()));
+        }
+        let (row, sheet) = (self.row, self.sheet);
+        let mut above = std::mem::take(&mut self.above);
+        above.retain(|_, (last_row, _)| *last_row >= row);
+        above.iter().try_for_each(|(&column, (_, text))| self.set(column, text.clone()))?;
+
+        let uncalculated = &sheet.uncalculated[sheet.uncalculated.partition_point(|cell| cell.0 < row)..];
+        let uncalculated = uncalculated.iter().take_while(|cell| cell.0 == row);
+        let mut faults: Vec<_> = uncalculated.map(|cell| (cell.1 as usize, CellFault::Uncalculated)).collect();
+        for &[first, last] in sheet.merged[self.merges..].iter().take_while(|[first, _]| first.0 <= row) {
+            self.merges += 1;
+            let column = first.1 as usize;
+            if let Some(text) = self.cells.get(column).filter(|text| first.0 == row && !text.is_empty()) {
+                above.entry(column).or_insert_with(|| (last.0, text.clone()));
+                if last.1 > first.1 && faults.len() < EXCEL_COLUMNS as usize {
+                    faults.extend((column..=last.1 as usize).map(|column| (column, CellFault::MergedAcross)));
+                }
+            }
+        }
+        (self.above, self.bytes) = (above, 0);
+        let record: StringRecord = self.cells.drain(..).collect();
+        let is_hidden = sheet.hidden_rows.binary_search(&row).is_ok();
+        visit(Row { line: self.line(), record: &record, faults: &faults, is_hidden })
+    }
 }
 
 fn text(cell: &DataRef) -> String {

@@ -2,14 +2,14 @@
 
 use jiff::civil::Date;
 
-use super::profile::Spread;
-use crate::column::position;
-use crate::{Axis, Kind};
+use crate::axis::{Axis, position};
+use crate::column::Kind;
+use crate::files::spread::{Quantiles, Spread};
 
 /// A kurtosis above this means that a few rows would set the column's scale. A bell curve has 3.
 const HEAVY_TAILS: f64 = 10.0;
 
-pub(crate) fn number_kind(spread: &Spread, may_be_logarithmic: bool) -> Kind {
+pub(super) fn number_kind(spread: &Spread, may_be_logarithmic: bool) -> Kind {
     let log_above = logarithmic_knee(&spread.sample).filter(|_| may_be_logarithmic);
     let (least, greatest) = (spread.least, spread.greatest);
     let [low, high] = match log_above {
@@ -29,8 +29,21 @@ pub(crate) fn number_kind(spread: &Spread, may_be_logarithmic: bool) -> Kind {
     Kind::Number { range: [if least >= 0.0 { low.max(0.0) } else { low }, high], log_above }
 }
 
+/// Round bounds on any owner's median, at least a `factor` to each side, for a measure whose values lie close together.
+pub(super) fn typical(Quantiles { quartiles: [low, high], median, .. }: Quantiles, factor: f64) -> Option<[f64; 2]> {
+    let steps = |value: f64| {
+        [10, 12, 15, 20, 25, 30, 40, 50, 60, 80, 100].map(|step| decimal(step.into(), magnitude(value) - 1))
+    };
+    let (least, greatest) = (median / factor, median * factor);
+    let bounds = [
+        steps(least).into_iter().rfind(|&step| step <= least)?,
+        steps(greatest).into_iter().find(|&step| step >= greatest)?,
+    ];
+    (low > 0.0 && high < 2.0 * low).then_some(bounds)
+}
+
 /// Whether the middle four fifths of the values differ, yet fall on a handful of codes.
-pub(crate) fn is_flattened(spread: &Spread, axis: Axis) -> bool {
+pub(super) fn is_flattened(spread: &Spread, axis: Axis) -> bool {
     let mut sample = spread.sample.clone();
     sample.sort_unstable_by(f64::total_cmp);
     let decile = |tenths: usize| sample.get(sample.len() * tenths / 10).map(|&value| position(value, axis.log_above));
@@ -38,7 +51,7 @@ pub(crate) fn is_flattened(spread: &Spread, axis: Axis) -> bool {
 }
 
 /// Whole decades, with at least five years to spare.
-pub(crate) fn date_kind(spread: &Spread) -> Kind {
+pub(super) fn date_kind(spread: &Spread) -> Kind {
     let year = |days: f64| 1970.0 + days / 365.2425;
     let margin = (year(spread.greatest) - year(spread.least)).max(10.0) / 2.0;
     let decades = [((year(spread.least) - margin) / 10.0).floor(), ((year(spread.greatest) + margin) / 10.0).ceil()];

@@ -1,0 +1,307 @@
+//! What one pass over a column shows of it, in bounded memory.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use unicode_normalization::UnicodeNormalization;
+
+use crate::column::check_text;
+use crate::files::conventions::category_key;
+use crate::files::message::{Message, Remedy, shown};
+use crate::files::notation::affix;
+use crate::files::notation::date::{read_clock, read_date};
+use crate::files::notation::missing::{is_missing, is_missing_number};
+use crate::files::notation::number::is_digits;
+use crate::files::spread::{Spread, day_text};
+use crate::files::table::Table;
+use crate::user_text::{is_hidden, visible};
+
+pub(super) const MAX_TALLIED: usize = 1000;
+/// A value that fewer people have could identify them, so the schema does not name it.
+pub(super) const MIN_PEOPLE: u64 = 5;
+const MAX_UNITS: usize = 8;
+
+/// Where a cell is.
+#[derive(Clone, Copy)]
+pub(super) struct Origin<'a> {
+    pub table: &'a Table,
+    pub file: usize,
+    pub line: u64,
+    /// A hash of the row's person, where people have several rows.
+    pub person: Option<u64>,
+}
+
+/// How many cells are of one sort, and a message about the first.
+#[derive(Default)]
+pub(super) struct Instances {
+    pub count: u64,
+    pub first: Option<Message>,
+}
+
+impl Instances {
+    fn add(&mut self, message: impl FnOnce() -> Message) {
+        self.count += 1;
+        self.first.get_or_insert_with(message);
+    }
+}
+
+struct Tally {
+    key: String,
+    count: u64,
+    /// A bit for each file that has this spelling.
+    files: u64,
+    /// Some of the people who have it.
+    people: Vec<u64>,
+    /// The number of filled cells when it was last seen.
+    last: u64,
+}
+
+/// The spellings that count as one category.
+#[derive(Clone)]
+pub(super) struct Group {
+    /// The most usual spelling.
+    pub value: String,
+    pub count: u64,
+    /// How many people have it, or at least [`MIN_PEOPLE`].
+    pub people: u64,
+    pub files: u64,
+    pub is_number: bool,
+    /// Another spelling, where two are in wide use.
+    pub rival: Option<String>,
+    /// Whether one file spells it in two ways.
+    pub is_respelled: bool,
+}
+
+/// One column, over all the files that have it.
+pub(super) struct Profile {
+    pub name: String,
+    pub files: usize,
+    pub is_first: bool,
+    /// If set, only so many characters of each cell count.
+    pub prefix: Option<usize>,
+    pub rows: u64,
+    /// Cells that are not empty.
+    pub filled: u64,
+    /// These include the numbers with a bound, a unit or a flag.
+    pub numbers: Spread,
+    pub dates: Spread,
+    pub clocks: Spread,
+    /// How often a number is greater, and less, than the one above it.
+    pub rises: [u64; 2],
+    /// The user's codes for missing that it has, as a schema writes them.
+    pub declared: BTreeSet<String>,
+    pub has_na: bool,
+    /// Cells such as `-` and `none`, which are empty among numbers.
+    pub placeholders: u64,
+    /// Numbers such as `0389`.
+    pub zero_led: u64,
+    pub units: BTreeMap<String, u64>,
+    pub bounds: Instances,
+    pub ambiguous: Instances,
+    /// Numbers with a unit that can be read two ways.
+    pub ambiguous_amounts: Instances,
+    /// Dates with a two-digit year.
+    pub short_dates: Instances,
+    /// Text of any other sort, some of which the next three count again.
+    pub words: Instances,
+    /// Cells such as `130/75`.
+    pub pairs: u64,
+    /// Cells such as `V45.0`.
+    pub codes: u64,
+    /// Text that no ID would have.
+    pub phrases: u64,
+    /// How often a value came back after another.
+    pub returns: u64,
+    tallies: HashMap<String, Tally>,
+    previous: f64,
+    /// Of the cells before the tallies filled up: all, and those that repeat one of their own file.
+    compared: u64,
+    repeats: u64,
+}
+
+impl Profile {
+    pub(super) fn new(name: String, prefix: Option<usize>) -> Self {
+        Self {
+            name,
+            files: 0,
+            is_first: false,
+            prefix,
+            rows: 0,
+            filled: 0,
+            numbers: Spread::of_numbers(),
+            dates: Spread::of_dates(),
+            clocks: Spread::of_numbers(),
+            rises: [0; 2],
+            declared: BTreeSet::new(),
+            has_na: false,
+            placeholders: 0,
+            zero_led: 0,
+            units: BTreeMap::new(),
+            bounds: Instances::default(),
+            ambiguous: Instances::default(),
+            ambiguous_amounts: Instances::default(),
+            short_dates: Instances::default(),
+            words: Instances::default(),
+            pairs: 0,
+            codes: 0,
+            phrases: 0,
+            returns: 0,
+            tallies: HashMap::new(),
+            previous: f64::NAN,
+            compared: 0,
+            repeats: 0,
+        }
+    }
+
+    pub(super) fn see(&mut self, origin: Origin, column: usize, text: &str) {
+        self.rows += 1;
+        if is_missing(text) {
+            self.has_na |= text == "NA";
+            return;
+        }
+        if !origin.table.options().missing.is_empty()
+            && let Some(code) = declared_code(origin.table, column, text)
+        {
+            self.declared.insert(code);
+            return;
+        }
+        self.filled += 1;
+        match self.prefix.and_then(|length| text.char_indices().nth(length)) {
+            Some((end, _)) if !is_missing_number(text) => return self.tally(origin, column, text[..end].trim_end()),
+            _ => self.sort(origin, column, text),
+        }
+        if self.tallies.len() < MAX_TALLIED || self.numbers.count < self.filled {
+            self.tally(origin, column, text);
+        }
+    }
+
+    /// Counts the cell under its sort.
+    fn sort(&mut self, Origin { table, line, .. }: Origin, column: usize, text: &str) {
+        let (conventions, placed) = (table.conventions(column), |fault| table.message_at(line, column, fault));
+        let fault = |fault: &str, remedy| placed(Message::new(format_args!("{} {fault}", shown(text)), remedy));
+        match conventions.number(text) {
+            Ok(Some(number)) => {
+                self.zero_led += u64::from(text.starts_with('0') && text.len() > 2 && is_zero_led(text));
+                return self.see_number(number);
+            }
+            Ok(None) if is_missing_number(text) => return self.placeholders += 1,
+            Ok(None) => {}
+            Err(fault) => return self.ambiguous.add(|| placed(fault)),
+        }
+        if text.bytes().any(|byte| byte.is_ascii_digit()) {
+            match conventions.date(text, table.options().century) {
+                Ok(Some(moment)) => return self.dates.see(moment),
+                Ok(None) => {}
+                Err(fault) => return self.ambiguous.add(|| placed(fault)),
+            }
+            if let Some(hours) = read_clock(text) {
+                return self.clocks.see(hours);
+            }
+            if read_date(text, Some(2000)).is_valid() {
+                return self.short_dates.add(|| fault("has a two-digit year", Remedy::Century));
+            }
+            if let Some(parts) = affix::split(text) {
+                let unit = if conventions.has_flags { parts.unit } else { parts.possible_unit() };
+                let known = self.units.keys().find(|known| known.eq_ignore_ascii_case(unit)).cloned();
+                if !unit.is_empty() {
+                    let unit = known.unwrap_or_else(|| if self.units.len() < MAX_UNITS { unit } else { "" }.into());
+                    *self.units.entry(unit).or_default() += 1;
+                }
+                if !parts.bound.is_empty() {
+                    self.bounds.add(|| fault("is not a number but a bound", Remedy::Bounds));
+                }
+                let number = conventions.number(&parts.number);
+                let number = number.map_err(|fault| self.ambiguous_amounts.add(|| placed(fault)));
+                return self.see_number(number.ok().flatten().unwrap_or(self.filled as f64));
+            }
+            self.pairs +=
+                u64::from(text.split_once('/').is_some_and(|(a, b)| is_digits(a.trim()) && is_digits(b.trim())));
+            self.codes += u64::from(text.starts_with(|c: char| c.is_ascii_alphabetic()) && !text.contains(' '));
+        }
+        self.phrases += u64::from(text.contains([' ', ':']));
+        self.words.add(|| fault("is not a number", Remedy::Missing));
+    }
+
+    fn see_number(&mut self, number: f64) {
+        self.rises[0] += u64::from(number > self.previous);
+        self.rises[1] += u64::from(number < self.previous);
+        self.previous = number;
+        self.numbers.see(number);
+    }
+
+    fn tally(&mut self, Origin { table, file, person, .. }: Origin, column: usize, text: &str) {
+        let (has_room, file) = (self.tallies.len() < MAX_TALLIED, 1 << (file % 64));
+        self.compared += u64::from(has_room);
+        if let Some(tally) = self.tallies.get_mut(text) {
+            tally.count += 1;
+            self.repeats += u64::from(has_room && tally.files & file != 0);
+            self.returns += u64::from(tally.last + 1 < self.filled);
+            (tally.files, tally.last) = (tally.files | file, self.filled);
+            let is_wanted = |person: &u64| tally.people.len() < MIN_PEOPLE as usize && !tally.people.contains(person);
+            tally.people.extend(person.filter(is_wanted));
+        } else if has_room && text.len() <= 200 {
+            let (key, people) = (table.conventions(column).category_key(text), person.into_iter().collect());
+            self.tallies.insert(text.into(), Tally { key, count: 1, files: file, people, last: self.filled });
+        }
+    }
+
+    /// Whether nearly every row of a file has a value of its own.
+    pub(super) fn is_unique(&self) -> bool {
+        self.filled > 0 && 20 * self.repeats <= self.compared
+    }
+
+    /// The number of spellings, up to [`MAX_TALLIED`].
+    pub(super) fn spellings(&self) -> usize {
+        self.tallies.len()
+    }
+
+    pub(super) fn has_hidden_characters(&self) -> bool {
+        self.tallies.keys().any(|text| text.contains(|c: char| is_hidden(c) && !c.is_whitespace()))
+    }
+
+    /// The categories that a schema could list, numbers first and in order. `as_text` keeps `0389` apart from `389`.
+    pub(super) fn groups(&self, as_text: bool) -> Vec<Group> {
+        let mut by_key = BTreeMap::<String, Vec<(&str, &Tally)>>::new();
+        for (spelling, tally) in &self.tallies {
+            let key = if as_text { category_key(&visible(spelling), None) } else { tally.key.clone() };
+            by_key.entry(key).or_default().push((spelling, tally));
+        }
+        let mut groups = Vec::new();
+        for (key, mut spellings) in by_key {
+            spellings.sort_unstable_by(|a, b| b.1.count.cmp(&a.1.count).then(a.0.cmp(b.0)));
+            let is_number = key.parse().is_ok_and(f64::is_finite);
+            let usual =
+                visible(spellings[0].0).nfc().collect::<String>().split_whitespace().collect::<Vec<_>>().join(" ");
+            let value = if is_number && !(is_zero_led(&usual) && usual.len() > 2) { key } else { usual };
+            let tallies = spellings.iter().map(|(_, tally)| tally);
+            let count = tallies.clone().map(|tally| tally.count).sum();
+            let people: BTreeSet<_> = tallies.clone().flat_map(|tally| &tally.people).collect();
+            let people = if people.is_empty() { count } else { people.len() as u64 };
+            let files = tallies.clone().fold(0, |files, tally| files | tally.files);
+            let is_respelled = tallies.map(|tally| tally.files.count_ones()).sum::<u32>() > files.count_ones();
+            let rival = spellings.get(1).filter(|(_, tally)| !is_number && 10 * tally.count > count);
+            if check_text(&value).is_ok() && !value.contains(is_hidden) {
+                let rival = rival.map(|(text, _)| (*text).into());
+                groups.push(Group { value, count, people, files, is_number, rival, is_respelled });
+            }
+        }
+        let number = |group: &Group| group.value.parse().ok().filter(|_| group.is_number).unwrap_or(f64::INFINITY);
+        groups.sort_by(|a, b| number(a).total_cmp(&number(b)));
+        groups
+    }
+}
+
+fn is_zero_led(text: &str) -> bool {
+    matches!(text.as_bytes(), [b'0', b'0'..=b'9', ..])
+}
+
+fn declared_code(table: &Table, column: usize, text: &str) -> Option<String> {
+    let (conventions, codes) = (table.conventions(column), table.missing());
+    let is_named = codes.has_text(text);
+    if let Ok(Some(number)) = conventions.number(text) {
+        return (is_named || codes.has_number(number)).then(|| number.to_string());
+    }
+    match conventions.date(text, table.options().century) {
+        Ok(Some(moment)) if is_named || codes.has_moment(moment) => Some(day_text(moment)),
+        _ => is_named.then(|| text.to_lowercase()),
+    }
+}
