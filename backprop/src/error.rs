@@ -22,7 +22,7 @@ pub enum Error {
     NoLabel,
     /// An upload would contribute nothing.
     #[error(
-        "an upload shares no row with any upload that has the label; \
+        "an upload shares no row with the uploads whose rows the job uses; \
          most likely the owners' IDs differ, so check that all use the same ID column"
     )]
     Disjoint {

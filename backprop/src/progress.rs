@@ -15,6 +15,8 @@ pub enum Stage {
     Packing,
     /// Back-propagation.
     Training,
+    /// In a job that trains nothing: joining rows and working out the result.
+    Computing,
 }
 
 /// How far a job is. It follows from the settings and sizes alone.

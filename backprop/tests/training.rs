@@ -62,6 +62,12 @@ fn train(layout: &Layout, settings: &Settings, uploads: &[Upload]) -> Result<Out
     train_clear(&program, &uploads.iter().map(|u| u.codes.clone()).collect::<Vec<_>>(), &[], &mut |_| ())
 }
 
+/// Less the scores by owner, which depend on who holds each label.
+fn overall(outcome: Result<Outcome>) -> Outcome {
+    let outcome = outcome.unwrap();
+    Outcome { holdout: outcome.holdout.map(|holdout| Holdout { sites: Vec::new(), ..holdout }), ..outcome }
+}
+
 fn holdout(outcome: &Outcome) -> &Score {
     outcome.epochs.last().unwrap().holdout.as_ref().unwrap()
 }
@@ -97,7 +103,7 @@ fn any_dealing_of_the_cells_gives_the_same_model() {
     let by_columns = vec![upload(&table, 0..300, &[0, 3], |_, _| true), upload(&table, 0..300, &[1, 2], |_, _| true)];
     let by_cells = (0..3).map(|owner| upload(&table, 0..300, &all, |r, c| noise(r, c + 9) % 3 == owner)).collect();
     for uploads in [by_rows, by_columns, by_cells] {
-        assert_eq!(train(&layout, &settings, &uploads).unwrap(), expected);
+        assert_eq!(overall(train(&layout, &settings, &uploads)), expected);
     }
 }
 
@@ -106,7 +112,7 @@ fn the_first_holder_of_a_cell_wins() {
     let (layout, table) = table(200, TWO);
     let mut altered = table.clone();
     altered.iter_mut().step_by(5).for_each(|row| row[0] = 60_000);
-    let model = |uploads: &[Upload]| train(&layout, &Settings::default(), uploads).unwrap();
+    let model = |uploads: &[Upload]| overall(train(&layout, &Settings::default(), uploads));
     assert_eq!(model(&[whole(&table), whole(&altered)]), model(&[whole(&table)]));
     assert_ne!(model(&[whole(&altered), whole(&table)]), model(&[whole(&table)]));
 }

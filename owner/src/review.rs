@@ -72,6 +72,7 @@ pub fn settings<'a>(all: &'a Settings, schema: &Schema) -> Vec<Setting<'a>> {
         keep,
         epsilon,
         l2,
+        kind: _,
     } = all;
     let is_classifier = schema.label().kind.axis().is_none();
     let shown = [
@@ -137,6 +138,7 @@ pub fn stage(progress: Progress) -> String {
         Stage::Opening => "Checking uploads".into(),
         Stage::Joining => "Joining rows".into(),
         Stage::Packing => "Preparing batches".into(),
+        Stage::Computing => "Computing".into(),
         Stage::Training => format!("Training, epoch {}", progress.epoch),
     }
 }

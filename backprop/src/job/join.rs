@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::check_limit;
 use crate::limits::{MAX_ROWS, MAX_UPLOADS};
-use crate::{Error, Layout, Result, RowChoice, Settings};
+use crate::{Error, JobKind, Layout, Result, RowChoice, Settings};
 
 /// A row ID under the study secret. Rows are trained on in the order of these.
 pub type Pseudonym = [u8; 16];
@@ -103,8 +103,8 @@ impl Join {
         }
         all.sort();
 
-        let has_label = |upload: usize| uploads[upload].0.last() == Some(&layout.inputs.len());
-        if !(0..uploads.len()).any(has_label) {
+        let leads = |upload: usize| settings.kind.takes_rows_of(layout, upload, uploads[upload].0);
+        if !(0..uploads.len()).any(leads) {
             return Err(Error::NoLabel);
         }
         let held = |holders: &mut dyn Iterator<Item = usize>| {
@@ -113,14 +113,14 @@ impl Join {
             held
         };
         let held_by_anyone = held(&mut (0..uploads.len()));
-        let mut meets_label = vec![false; uploads.len()];
+        let mut meets_leader = vec![false; uploads.len()];
         let (mut person, mut rows_of_person) = (None, 0);
         for same in all.chunk_by(|a, b| a.0 == b.0) {
             let holders = || same.iter().map(|&(_, upload, _)| upload);
-            if !holders().any(has_label) {
+            if !holders().any(leads) {
                 continue;
             }
-            holders().for_each(|upload| meets_label[upload] = true);
+            holders().for_each(|upload| meets_leader[upload] = true);
             if settings.rows == RowChoice::Complete && held(&mut holders()) != held_by_anyone {
                 continue;
             }
@@ -135,7 +135,7 @@ impl Join {
             }
             join.rows += 1;
         }
-        match meets_label.iter().position(|meets| !meets).filter(|_| settings.epsilon.is_none()) {
+        match meets_leader.iter().position(|meets| !meets).filter(|_| settings.epsilon.is_none()) {
             Some(upload) => Err(Error::Disjoint { upload }),
             None => Ok(join),
         }
@@ -211,7 +211,7 @@ impl Join {
     }
 
     /// A join may come from the network, so nothing about it is taken on trust.
-    pub(crate) fn check(&self, layout: &Layout) -> Result<()> {
+    pub(crate) fn check(&self, layout: &Layout, kind: &JobKind) -> Result<()> {
         check_limit("the number of uploads in a job", self.uploads.len(), 1..=MAX_UPLOADS)?;
         check_limit("the number of joined rows", self.rows, 0..=MAX_ROWS)?;
         for PlacedUpload { shape, placements } in &self.uploads {
@@ -224,10 +224,12 @@ impl Join {
         }
         let persons_fit = self.same_person.is_sorted_by(|a, b| a < b)
             && self.same_person.last().is_none_or(|&last| (last as usize) < self.rows);
-        if persons_fit && self.coverage(layout.inputs.len()) == self.rows {
-            Ok(())
-        } else {
-            Err(Error::Malformed("join"))
-        }
+        let leaders =
+            || self.uploads.iter().zip(0..).filter(|(own, at)| kind.takes_rows_of(layout, *at, &own.shape.columns));
+        let led: BTreeSet<u32> = leaders().flat_map(|(upload, _)| upload.positions()).collect();
+        // The recipient of a `score` job takes its rows to be those of its own upload.
+        let is_whole =
+            !matches!(kind, JobKind::Score { .. }) || leaders().map(|(own, _)| own.shape.rows).eq([self.rows]);
+        if persons_fit && led.len() == self.rows && is_whole { Ok(()) } else { Err(Error::Malformed("join")) }
     }
 }

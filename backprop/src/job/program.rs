@@ -2,12 +2,13 @@
 
 use serde::Serialize;
 
+use super::sites::SiteColumn;
 use super::split::Split;
 use crate::limits::{MIN_ROWS, MIN_STEPS};
 use crate::privacy::NoiseSeed;
 use crate::privacy::noise::Noise;
 use crate::privacy::plan::NoisePlan;
-use crate::{Error, Join, Layout, Result, Settings, UploadShape};
+use crate::{Error, Join, Layout, ModelWords, Result, Settings, UploadShape};
 
 /// Changes whenever the same job would compute or store anything differently. Both servers must agree on it, and
 /// work stored under another version is redone.
@@ -24,14 +25,24 @@ pub struct Program {
     pub(crate) rivals: Vec<(usize, usize)>,
     /// `None` in an exact job.
     pub(crate) noise: Option<NoisePlan>,
+    /// For each upload, the position of its owner's first.
+    pub(crate) sites: Vec<usize>,
+    /// The parts of the job's table by owner.
+    pub(crate) groups: Vec<SiteColumn>,
+    /// Each party has its own, so they are no part of what the two agree on.
+    #[serde(skip)]
+    pub(crate) model: ModelWords,
 }
 
 impl Program {
-    /// Checks a job, and refuses one that is too small.
+    /// Checks a job, and refuses one that is too small. Each upload counts as another owner's.
     pub fn new(layout: Layout, settings: Settings, join: Join) -> Result<Self> {
         settings.check(&layout)?;
-        join.check(&layout)?;
+        join.check(&layout, &settings.kind)?;
         let split = Split::new(&settings, join.rows(), |position| join.continues_person(position));
+        if !settings.kind.is_train() {
+            return Ok(Self::unchecked(layout, settings, join, split));
+        }
         // With noise, only the uploads' own sizes may decide, since the joined rows would tell how the IDs overlap.
         let has_label = |shape: &UploadShape| shape.columns.contains(&layout.inputs.len());
         let uploaded = join.shapes().into_iter().filter(has_label).map(|shape| shape.rows).sum();
@@ -46,9 +57,33 @@ impl Program {
     }
 
     pub(crate) fn unchecked(layout: Layout, settings: Settings, join: Join, split: Split) -> Self {
-        let rivals = join.rivals();
-        let noise = settings.epsilon.map(|epsilon| NoisePlan::new(&layout, &settings, epsilon, &split, rivals.len()));
-        Self { layout, settings, join, split, rivals, noise }
+        let (rivals, owners, model) = (join.rivals(), 0..join.uploads().len(), ModelWords::default());
+        Self { layout, settings, join, split, rivals, noise: None, sites: Vec::new(), groups: Vec::new(), model }
+            .owned_by(owners)
+    }
+
+    /// The same job, whose uploads have these owners in turn. Tables by owner put each one's uploads together.
+    pub fn owned_by<T: PartialEq>(mut self, owners: impl IntoIterator<Item = T>) -> Self {
+        let Self { ref layout, ref settings, ref join, ref split, ref rivals, .. } = self;
+        let owners = Vec::from_iter(owners);
+        let first_of =
+            |upload: usize| owners.iter().position(|owner| Some(owner) == owners.get(upload)).unwrap_or(upload);
+        self.sites = (0..join.uploads().len()).map(first_of).collect();
+        self.groups = SiteColumn::all(layout, &settings.kind, &join.shapes(), &self.sites);
+        self.noise = settings
+            .epsilon
+            .map(|epsilon| NoisePlan::new(layout, settings, epsilon, split, rivals.len(), &self.groups));
+        self
+    }
+
+    /// The same job, with this party's words of the model that it applies.
+    pub fn with_model(self, model: ModelWords) -> Self {
+        Self { model, ..self }
+    }
+
+    /// Those words. A job that applies no model has none.
+    pub fn model(&self) -> &ModelWords {
+        &self.model
     }
 
     /// The noise that these seeds give, unless the job is exact.

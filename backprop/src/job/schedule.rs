@@ -9,7 +9,7 @@ use crate::{CHUNK_ROWS, Program, Settings, Stage};
 pub(crate) enum Task {
     /// Turns a chunk of an upload into checked cells.
     Open { upload: usize, chunk: usize },
-    /// Joins the cells of a block's rows.
+    /// Joins the cells of a block's rows. A job that trains nothing also adds them to its result.
     Merge { block: usize },
     /// Checks the joined table, and works out each feature's mean. Without noise, its scale too.
     Measure,
@@ -27,7 +27,7 @@ pub(crate) enum Task {
     Score { block: usize },
     /// Without noise: records an epoch's scores and decides whether to go on.
     Close { epoch: u32 },
-    /// With noise: adds it to the scores.
+    /// Adds any noise to the scores, or to the result of a job that trains nothing.
     Finish,
 }
 
@@ -53,12 +53,14 @@ impl Program {
         });
         let is_noisy = self.noise.is_some();
         let scaling = (0..split.batches).map(|block| Task::Deviate { block }).chain([Task::Scale]);
+        let is_train = self.settings.kind.is_train();
         let preparation = open
             .chain((0..split.blocks()).map(|block| Task::Merge { block }))
             .chain([Task::Measure])
-            .chain(scaling.filter(move |_| is_noisy))
-            .chain((0..split.blocks()).map(|block| Task::Pack { block }));
-        let training = (1..=split.epochs).flat_map(move |epoch| {
+            .chain(scaling.filter(move |_| is_noisy && is_train))
+            .chain((0..split.blocks()).map(|block| Task::Pack { block }).filter(move |_| is_train))
+            .chain((!is_train).then_some(Task::Finish));
+        let training = (1..=split.epochs).filter(move |_| is_train).flat_map(move |epoch| {
             // The accounting of the noise needs a row to come at even intervals.
             let order = match is_noisy {
                 true => (0..split.batches).collect(),

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::check_limit;
 use crate::limits::{MAX_BATCH, MAX_EPOCHS, MAX_HIDDEN_LAYERS, MAX_PARAMETERS, MAX_UNITS};
-use crate::{Layout, Result};
+use crate::{JobKind, Layout, Result};
 
 /// The default batch of an exact job.
 pub(crate) const EXACT_BATCH: usize = 32;
@@ -126,6 +126,9 @@ pub struct Settings {
     /// The job's differential privacy. `None` makes it exact, and its recipients could then read rows from the result.
     #[serde(default)]
     pub epsilon: Option<f64>,
+    /// What the job computes. Any kind but training heeds only `rows` and `epsilon` of the other settings.
+    #[serde(default, skip_serializing_if = "JobKind::is_train")]
+    pub kind: JobKind,
     /// Half of this times the squared weights is added to the loss summed over the training rows. `None` suits it to
     /// the rows and the network.
     #[serde(default = "no_penalty")]
@@ -154,6 +157,7 @@ impl Default for Settings {
             seed: 0,
             keep: None,
             epsilon: None,
+            kind: JobKind::Train,
             l2: None,
         }
     }
@@ -176,6 +180,7 @@ impl Settings {
     /// Refuses settings, or a layout, that are past the limits.
     pub fn check(&self, layout: &Layout) -> Result<()> {
         layout.check()?;
+        self.kind.check(layout, self)?;
         check_limit("the number of hidden layers", self.hidden.len(), 0..=MAX_HIDDEN_LAYERS)?;
         for &units in &self.hidden {
             check_limit("the size of a hidden layer", units, 1..=MAX_UNITS)?;

@@ -26,6 +26,10 @@ impl Split {
     pub fn new(settings: &Settings, rows: usize, continues_person: impl Fn(usize) -> bool) -> Self {
         // A noisy job is padded with empty rows, since refusing it for its size would tell how the IDs overlap.
         let rows = if settings.epsilon.is_some() { rows.max(3 * MIN_ROWS) } else { rows };
+        if !settings.kind.is_train() {
+            let batches = rows.div_ceil(MAX_BATCH).max(1);
+            return Self { training_rows: rows, holdout_rows: 0, batches, holdout_blocks: 0, epochs: 1 };
+        }
         // The scores of a few rows would show their labels, so a holdout is of some size or not there at all.
         let wanted = match libm::round(rows as f64 * settings.holdout) as usize {
             enough @ MIN_ROWS.. => enough,

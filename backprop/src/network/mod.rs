@@ -7,6 +7,7 @@ pub mod layers;
 pub mod loss;
 pub mod optimizer;
 pub mod penalty;
+pub mod readout;
 pub mod scores;
 
 #[cfg(test)]

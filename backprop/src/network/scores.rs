@@ -1,11 +1,10 @@
-//! Loss, accuracy and counts of rows, summed without being seen.
+//! The loss and accuracy of an epoch, summed without being seen.
 
 use serde::{Deserialize, Serialize};
 
-use super::layers::Sums;
 use super::loss::{Comparison, Labels};
 use crate::arithmetic::calculator::Calculator;
-use crate::fixed::formats::{LOSS, PRE_ACTIVATION, to_fixed};
+use crate::fixed::formats::{LOSS, to_fixed};
 use crate::fixed::{Matrix, Range};
 use crate::{MIN_ROWS, Result};
 
@@ -52,37 +51,4 @@ impl Totals {
     pub fn into_row(self) -> Matrix {
         Matrix::chained([&self.rows, &self.loss, &self.correct])
     }
-}
-
-/// A batch's count for each true class and predicted class, as one row.
-pub fn confusion(calc: &mut Calculator<'_>, labels: &Labels, comparison: &Comparison) -> Result<Matrix> {
-    let classes = comparison.predicted.columns();
-    let truth = labels.truth.pick_columns((0..classes * classes).map(|pair| pair / classes));
-    Ok(calc.multiply(&truth, &comparison.predicted.spread_over(&truth))?.column_sums())
-}
-
-/// The logits at which one bin of risk ends and the next begins, as pre-activations. Each bin has noise of its own,
-/// so a noisy job has few.
-pub fn risk_edges(is_noisy: bool) -> Vec<i64> {
-    let eighths: Vec<i64> = match is_noisy {
-        true => [-40, -32].into_iter().chain((-24..=24).step_by(4)).chain([32, 40]).collect(),
-        false => (-63..=63).collect(),
-    };
-    eighths.into_iter().map(|eighths| eighths << (PRE_ACTIVATION - 3)).collect()
-}
-
-/// How many counts by class and risk a job has. Only two classes have any.
-pub fn risk_cells(classes: usize, is_noisy: bool) -> usize {
-    if classes == 2 { 2 * (risk_edges(is_noisy).len() + 1) } else { 0 }
-}
-
-/// For two classes: a batch's count in each bin of risk, for the first class and then the second, as one row.
-pub fn risk_counts(calc: &mut Calculator<'_>, labels: &Labels, sums: &Sums, edges: &[i64]) -> Result<Matrix> {
-    let logits = sums.rounded(calc, PRE_ACTIVATION)?;
-    let mut reached = vec![calc.public(logits.filled(1))];
-    reached.extend(calc.compare(&logits, edges)?);
-    reached.push(logits.zeroed());
-    let bins: Vec<Matrix> = reached.windows(2).map(|pair| &pair[0] - &pair[1]).collect();
-    let truth = labels.truth.pick_columns((0..2 * bins.len()).map(|cell| cell / bins.len()));
-    Ok(calc.multiply(&truth, &Matrix::beside(&bins).within(Range::BIT).spread_over(&truth))?.column_sums())
 }

@@ -8,7 +8,7 @@ use crate::fixed::formats::Format;
 use crate::fixed::{Matrix, Range, Words};
 use crate::network::forward::forward;
 use crate::prepare::features::Features;
-use crate::prepare::open::checked_cells;
+use crate::prepare::open::{Cells, checked_cells};
 use crate::prepare::standardise::{centre, standardised};
 use crate::{Column, Error, Result};
 
@@ -45,7 +45,35 @@ fn standardise(
     if calc.reveal_positive(&faults)? {
         return Err(Error::Malformed("query: it holds cells that are not valid for the model's schema"));
     }
-    let Features { values, present, .. } = Features::new(calc, columns, columns, &cells)?;
+    inputs_of(calc, columns, fraction, scaling, &cells)
+}
+
+impl Shape {
+    /// The last layer's sums for cells that a job has checked. `name` makes the products distinct from all others.
+    pub(crate) fn sums_of_cells(
+        &self,
+        calc: &mut Calculator<'_>,
+        name: &str,
+        parameters: &[i64],
+        cells: &Cells,
+    ) -> Result<Matrix> {
+        let Input::Cells { columns, fraction } = &self.input else {
+            return Err(Error::Malformed("model: it takes no cells"));
+        };
+        let (scaling, layers) = self.split(parameters)?;
+        let inputs = inputs_of(calc, columns, *fraction, scaling, cells)?;
+        Ok(forward(calc, name, Operand::Shared(&inputs), &layers, &self.formats, false)?.0)
+    }
+}
+
+fn inputs_of(
+    calc: &mut Calculator<'_>,
+    columns: &[Column],
+    fraction: u32,
+    scaling: &[i64],
+    cells: &Cells,
+) -> Result<Matrix> {
+    let Features { values, present, .. } = Features::new(calc, columns, columns, cells)?;
     let (scales, offsets) = scaling.split_at(values.columns());
     let scale = Matrix::new(1, scales.len(), SCALES, scales.to_vec());
     let offset = Matrix::new(1, offsets.len(), OFFSETS, offsets.to_vec());

@@ -62,21 +62,21 @@ impl BlockReader {
     }
 }
 
-/// The cells of a block. Of several uploads that fill a cell, the first wins.
-pub fn merge(calc: &mut Calculator<'_>, rows: usize, width: usize, uploads: &[HeldCells]) -> Result<Cells> {
+/// The cells of a block. Of several uploads that fill a cell, the first wins, and the others' become empty.
+pub fn merge(calc: &mut Calculator<'_>, rows: usize, width: usize, uploads: &mut [HeldCells]) -> Result<Cells> {
     // Every cell's first holder, then every second holder, and so on.
-    let (mut holders, mut ranks) = (vec![0; rows * width], Vec::<Vec<&HeldCell>>::new());
-    for held in uploads.iter().flat_map(|upload| upload.iter()) {
+    let (mut holders, mut ranks) = (vec![0; rows * width], Vec::<Vec<&mut HeldCell>>::new());
+    for held in uploads.iter_mut().flat_map(|upload| upload.iter_mut()) {
         if holders[held.cell] == ranks.len() {
             ranks.push(Vec::new());
         }
-        ranks[holders[held.cell]].push(held);
         holders[held.cell] += 1;
+        ranks[holders[held.cell] - 1].push(held);
     }
 
     let mut codes = Zeroizing::new(vec![0i64; rows * width]);
     let mut present = codes.clone();
-    for (rank, cells) in ranks.iter().enumerate() {
+    for (rank, cells) in ranks.iter_mut().enumerate() {
         let gather =
             |range, word: &dyn Fn(&HeldCell) -> i64| Matrix::from_fn(1, cells.len(), range, |_, at| word(cells[at]));
         let (mut new_code, mut new_present) =
@@ -87,9 +87,10 @@ pub fn merge(calc: &mut Calculator<'_>, rows: usize, width: usize, uploads: &[He
                 calc.multiply(&Matrix::chained([&vacant, &vacant]), &Matrix::chained([&new_code, &new_present]))?;
             (new_code, new_present) = (both.part(0, 1, cells.len()), both.part(cells.len(), 1, cells.len()));
         }
-        for (index, held) in cells.iter().enumerate() {
-            codes[held.cell] = codes[held.cell].wrapping_add(new_code.at(0, index));
-            present[held.cell] = present[held.cell].wrapping_add(new_present.at(0, index));
+        for (index, held) in cells.iter_mut().enumerate() {
+            (held.code, held.present) = (new_code.at(0, index), new_present.at(0, index));
+            codes[held.cell] = codes[held.cell].wrapping_add(held.code);
+            present[held.cell] = present[held.cell].wrapping_add(held.present);
         }
     }
     let codes = Matrix::new(rows, width, CODE, codes);

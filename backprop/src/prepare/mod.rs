@@ -2,6 +2,7 @@
 
 pub mod false_join;
 pub mod features;
+pub mod intake;
 pub mod merge;
 pub mod noisy_scaling;
 pub mod open;

@@ -7,11 +7,13 @@ use strum::VariantArray;
 
 use super::accounting::{gradient_sensitivity, rho_of, unit_sigma};
 use crate::fixed::Range;
-use crate::fixed::formats::{INDICATOR, LOSS, NOISY_COUNT, NOISY_GRADIENT};
+use crate::fixed::formats::{INDICATOR, NOISY_COUNT, NOISY_GRADIENT};
+use crate::job::sites::SiteColumn;
 use crate::job::split::Split;
 use crate::network::optimizer::MOMENTUM_DECAY;
-use crate::network::scores::risk_cells;
-use crate::{CODE, Feature, Layout, Optimizer, Settings, features_of};
+use crate::statistics::cohort;
+use crate::statistics::sheet::Sheet;
+use crate::{CODE, Feature, JobKind, Layout, Optimizer, Settings, features_of};
 
 /// The range of what one row adds to the evidence of a false join between two uploads.
 pub const ROW_EVIDENCE: Range = Range::new(-1, 3);
@@ -34,10 +36,10 @@ pub enum Disclosure {
     Deviations,
     /// Each step's clipped gradient.
     Gradients,
-    /// The holdout's counts by true and predicted class, or in a regression its rows and clamped squared errors.
-    Totals,
-    /// For two classes, the holdout's counts by class and bin of the predicted risk.
-    Risks,
+    /// The sums that give the scores of the holdout, or of an `evaluate` job, overall and by owner.
+    Scores,
+    /// The sums of a `describe` job.
+    Cohort,
 }
 
 impl Disclosure {
@@ -49,9 +51,7 @@ impl Disclosure {
             (Self::Means, _) => 0.05,
             (Self::Deviations, _) => 0.08,
             (Self::Gradients, _) => 0.84,
-            (Self::Totals | Self::Risks, 2) => 0.49,
-            (Self::Totals, _) => 0.98,
-            (Self::Risks, _) => 0.0,
+            (Self::Scores | Self::Cohort, _) => 0.98,
         }
     }
 
@@ -112,23 +112,26 @@ pub struct NoisePlan {
     pub clip_norm: f64,
     /// The first step's learning rate, for gradients in that unit.
     pub rate: f64,
-    /// What a row's squared error counts at most in a regression's score.
-    pub loss_limit: i64,
 }
 
 impl NoisePlan {
     /// `pairs` is the number of pairs of uploads that are checked for a false join.
-    pub fn new(layout: &Layout, settings: &Settings, epsilon: f64, split: &Split, pairs: usize) -> Self {
+    pub fn new(
+        layout: &Layout,
+        settings: &Settings,
+        epsilon: f64,
+        split: &Split,
+        pairs: usize,
+        sites: &[SiteColumn],
+    ) -> Self {
         // The more rows, the less the noise matters, and the more the bias of a low limit does.
         let clip_norm = (libm::sqrt(split.training_rows as f64 * libm::sqrt(rho_of(epsilon))) / 16.0).clamp(1.5, 4.0);
-        let loss_limit = ((libm::sqrt(split.holdout_rows as f64) / 2.0).clamp(2.0, 64.0) as i64) << LOSS;
         let sigmas = |&disclosure: &Disclosure| {
             let unit = disclosure.unit_sigma(layout, epsilon);
-            let sensitivities = sensitivities(disclosure, layout, settings, split, pairs, loss_limit);
+            let sensitivities = sensitivities(disclosure, layout, settings, split, pairs, sites);
             sensitivities.into_iter().map(|sensitivity| libm::ceil(unit * sensitivity) as u64).collect()
         };
-        let mut plan =
-            Self { sigmas: Disclosure::VARIANTS.iter().map(sigmas).collect(), clip_norm, rate: 0.0, loss_limit };
+        let mut plan = Self { sigmas: Disclosure::VARIANTS.iter().map(sigmas).collect(), clip_norm, rate: 0.0 };
         plan.rate = match (settings.optimizer, settings.learning_rate) {
             (Optimizer::Sgd, Some(rate)) => rate * clip_norm,
             (Optimizer::Sgd, None) => plan.suitable_rate(split),
@@ -139,7 +142,7 @@ impl NoisePlan {
 
     /// The same, with the noise on the holdout's scores cut to their last place. It guarantees nothing.
     pub fn with_exact_scores(mut self) -> Self {
-        [Disclosure::Totals, Disclosure::Risks].iter().for_each(|&scores| self.sigmas[scores as usize].fill(1));
+        self.sigmas[Disclosure::Scores as usize].fill(1);
         self
     }
 
@@ -167,11 +170,9 @@ fn sensitivities(
     settings: &Settings,
     split: &Split,
     pairs: usize,
-    loss_limit: i64,
+    sites: &[SiteColumn],
 ) -> Vec<f64> {
     let one_count = f64::from(1 << NOISY_COUNT);
-    // A row leaves one cell of a table of counts, and enters another.
-    let histogram = |cells: usize| vec![std::f64::consts::SQRT_2 * one_count; cells];
     match disclosure {
         Disclosure::FalseJoin => vec![(ROW_EVIDENCE.max - ROW_EVIDENCE.min) as f64 * libm::sqrt(pairs as f64); pairs],
         Disclosure::TrainingRows => vec![one_count],
@@ -193,11 +194,12 @@ fn sensitivities(
             let (row, rounding) = (f64::from(2 << NOISY_GRADIENT), libm::sqrt(settings.parameters(layout) as f64));
             vec![gradient_sensitivity(split.batches, split.epochs, decay, row, rounding)]
         }
-        // The count, at half weight, and the error can both move at once.
-        Disclosure::Totals if layout.classes() == 0 => {
-            vec![2.0 * libm::sqrt(1.25) * one_count, libm::sqrt(1.25) * loss_limit as f64]
+        Disclosure::Scores if settings.kind != JobKind::Describe => {
+            Sheet::new(layout, true).table(sites.len()).scaled_sensitivities()
         }
-        Disclosure::Totals => histogram(layout.classes().pow(2)),
-        Disclosure::Risks => histogram(risk_cells(layout.classes(), true)),
+        Disclosure::Cohort if settings.kind == JobKind::Describe => {
+            cohort::table(layout, sites, true).scaled_sensitivities()
+        }
+        Disclosure::Scores | Disclosure::Cohort => Vec::new(),
     }
 }

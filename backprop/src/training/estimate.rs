@@ -3,14 +3,16 @@
 use std::collections::HashMap;
 use std::mem::{Discriminant, discriminant};
 
+use super::run::JobState;
 use super::state::State;
 use crate::arithmetic::clear::Clear;
 use crate::arithmetic::plan::{Plan, Work};
 use crate::error::check_limit;
 use crate::job::schedule::{Task, end_of_epoch};
 use crate::job::split::Split;
+use crate::kinds::state::OnePass;
 use crate::limits::MAX_ROWS;
-use crate::{CHUNK_ROWS, Cost, Join, Layout, Program, Result, Settings, UploadShape};
+use crate::{CHUNK_ROWS, Cost, Join, Layout, ModelWords, Program, Result, Settings, UploadShape};
 
 /// The cost of each kind of task in one job.
 pub(crate) struct TaskCosts {
@@ -26,15 +28,19 @@ impl TaskCosts {
         let holdout_rows = real.holdout_rows.div_ceil(real.holdout_blocks.max(1)).max(1);
         let split = Split { training_rows, holdout_rows, batches: 1, holdout_blocks: 1, epochs: 2 };
         let join = Join::whole(layout, training_rows + holdout_rows);
-        let cells = join.rows() * (layout.inputs.len() + 1);
-        let program = Program::unchecked(layout.clone(), settings.clone(), join, split);
+        let words = ModelWords(vec![0; settings.kind.model().map_or(0, |model| model.words(layout))].into());
+        let program = Program::unchecked(layout.clone(), settings.clone(), join, split).with_model(words);
+        if settings.kind.is_train() { Self::rehearse::<State>(&program) } else { Self::rehearse::<OnePass>(&program) }
+    }
 
+    fn rehearse<S: JobState>(program: &Program) -> Result<Self> {
+        let cells = program.join.rows() * (program.layout.inputs.len() + 1);
         let mut ignore = |_| ();
         let mut plan = Plan::new(Clear::new(&[], &mut ignore));
-        let (mut state, mut noise) = (State::new(&program, &mut plan), program.noise_from(&[]));
+        let (mut state, mut noise) = (S::start(program, &mut plan), program.noise_from(&[]));
         let mut costs = Self { by_kind: HashMap::new(), opening_a_cell: Work::default() };
         for (_, task) in program.tasks() {
-            state.perform(&program, &mut plan, noise.as_mut(), task)?;
+            state.perform(program, &mut plan, noise.as_mut(), task)?;
             let work = std::mem::take(&mut plan.work);
             costs.by_kind.entry(discriminant(&task)).or_insert(work);
             if let Task::Open { .. } = task {

@@ -1,24 +1,15 @@
-//! The figures of the final model on the holdout, from counts that may have noise.
+//! The figures of a model on rows that it was not trained on, from sums that may have noise.
 
 use serde::{Deserialize, Serialize};
 
 use super::result::{JobResult, Part};
-use crate::fixed::formats::{LOSS, NOISY_COUNT, PRE_ACTIVATION, to_float};
-use crate::fixed::functions::sigmoid;
-use crate::network::scores::risk_edges;
-use crate::privacy::plan::Disclosure;
-use crate::{Layout, Scaling};
+use crate::Layout;
+use crate::statistics::figure::{Figure, Sum};
+use crate::statistics::regression::{ErrorSums, RegressionScores};
+use crate::statistics::risks::RiskScores;
+use crate::statistics::sheet::Sheet;
 
-/// A share from 0 to 1, as it was measured.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Figure {
-    /// Its value.
-    pub value: f64,
-    /// The standard deviation that the job's noise gives it; 0 in an exact job.
-    pub noise: f64,
-}
-
-/// How the final model did on the holdout.
+/// How a model did on a job's holdout, or on all rows of an `evaluate` job.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Holdout {
     /// The rows that have a label. The other figures are over those.
@@ -35,87 +26,59 @@ pub struct Holdout {
     pub brier: Option<f64>,
     /// A regression's root mean square error, in codes of the label.
     pub rmse: Option<f64>,
+    /// The second of two classes, or each of several that stands out from the noise, against the others.
+    pub risks: Vec<RiskScores>,
+    /// All the scores of a regression.
+    pub regression: Option<RegressionScores>,
+    /// Where several owners hold the label: the position of each one's first upload, and the scores of its rows if it
+    /// has enough.
+    pub sites: Vec<(usize, Option<Holdout>)>,
 }
 
 impl Holdout {
-    /// The figures of a classifier. `None` if the holdout has too few labels to score.
-    pub(super) fn of_classifier(layout: &Layout, epsilon: Option<f64>, result: &JobResult) -> Option<Self> {
-        let fraction = if epsilon.is_some() { NOISY_COUNT } else { 0 };
-        let counts = |part| Vec::from_iter(result[part].iter().map(|&count| to_float(count, fraction)));
-        // Two servers each add noise for a sensitivity of the square root of 2.
-        let noise =
-            |disclosure: Disclosure| epsilon.map_or(0.0, |epsilon| 2.0 * disclosure.unit_sigma(layout, epsilon));
-        let (classes, confusion) = (layout.classes(), counts(Part::Confusion));
-        let (rows, cell_noise) = (confusion.iter().sum::<f64>(), noise(Disclosure::Totals));
-        if rows < 1.0f64.max(3.0 * cell_noise * classes as f64) {
-            return None;
-        }
-        let accuracy = confusion.iter().step_by(classes + 1).sum::<f64>() / rows;
-        let slopes = (0..confusion.len()).map(|cell| (f64::from(cell % (classes + 1) == 0) - accuracy) / rows);
-        let commonest = confusion.chunks(classes).map(|row| row.iter().sum()).fold(0.0, f64::max);
-        let risks = counts(Part::Risks);
-        let (first, second) = risks.split_at(risks.len() / 2);
+    /// Reads a result's scores. `None` if it has too few labels to score.
+    pub fn read(layout: &Layout, epsilon: Option<f64>, result: &JobResult) -> Option<Self> {
+        let (sheet, groups) = (Sheet::new(layout, epsilon.is_some()), result.groups());
+        let sums = sheet.table(groups.len()).read(&result[Part::Scores], layout, epsilon);
+        let mut sheets = sums.chunks((sums.len() / (1 + groups.len())).max(1)).map(|sums| match sheet.classes {
+            0 => Self::of_regression(sheet, sums),
+            _ => Self::of_classifier(sheet, sums),
+        });
+        let overall = sheets.next()??;
+        Some(Self { sites: groups.iter().map(|group| group.site).zip(sheets).collect(), ..overall })
+    }
+
+    fn of_classifier(sheet: Sheet, sums: &[Sum]) -> Option<Self> {
+        let (classes, bins) = (sheet.classes, sheet.risk_bins());
+        let (confusion, risks) = sums.split_at(classes.pow(2));
+        let on_diagonal = |is_on: bool| {
+            Sum::total(
+                confusion.iter().zip(0..).filter(|(_, at)| (at % (classes + 1) == 0) == is_on).map(|(&sum, _)| sum),
+            )
+        };
+        let (right, wrong) = (on_diagonal(true), on_diagonal(false));
+        let (accuracy, rows) = (Figure::proportion(right, wrong)?, right.value + wrong.value);
+        let commonest = confusion.chunks(classes).map(|row| Sum::total(row.iter().copied()).value).fold(0.0, f64::max);
+        let tables = sheet.scored_classes().zip(risks.chunks(2 * bins.len()));
+        let risks: Vec<RiskScores> = tables.filter_map(|(class, counts)| bins.read(class, counts)).collect();
+        let second = risks.first().filter(|_| classes == 2);
         Some(Self {
             rows: libm::round(rows) as u64,
             confusion: confusion
                 .chunks(classes)
-                .map(|row| row.iter().map(|&count| libm::round(count) as u64).collect())
+                .map(|row| row.iter().map(|sum| sum.count().value as u64).collect())
                 .collect(),
-            accuracy: Some(Figure::new(accuracy, cell_noise, slopes)),
+            accuracy: Some(accuracy),
             baseline: Some((commonest / rows).min(1.0)),
-            auc: (!risks.is_empty()).then(|| auc(first, second, noise(Disclosure::Risks))).flatten(),
-            brier: brier(first, second, &risk_edges(epsilon.is_some())),
-            rmse: None,
-        })
-    }
-
-    /// The figures of a noisy regression.
-    pub(super) fn of_noisy_regression(label: Scaling, result: &JobResult) -> Option<Self> {
-        let &[rows, squares] = &result[Part::SquaredError] else { return None };
-        let rows = to_float(rows, NOISY_COUNT);
-        let rmse = libm::sqrt(to_float(squares, LOSS).max(0.0) / rows) / label.scale;
-        (rows >= crate::MIN_ROWS as f64).then(|| Self {
-            rows: libm::round(rows) as u64,
-            rmse: Some(rmse),
+            auc: second.and_then(|second| second.auc),
+            brier: second.map(|second| second.brier.value),
+            risks,
             ..Self::default()
         })
     }
-}
 
-impl Figure {
-    /// `slopes` say how much the value moves with each count, and each count has this noise.
-    fn new(value: f64, noise: f64, slopes: impl Iterator<Item = f64>) -> Self {
-        Self { value: value.clamp(0.0, 1.0), noise: noise * libm::sqrt(slopes.map(|slope| slope * slope).sum()) }
+    fn of_regression(Sheet { is_noisy, .. }: Sheet, sums: &[Sum]) -> Option<Self> {
+        let (rows, scores) = ErrorSums { is_noisy }.read(sums)?;
+        Some(Self { rows, rmse: Some(scores.rmse.value), regression: Some(scores), ..Self::default() })
     }
-}
-
-/// For each bin, the share of these rows that is below it, with those in it counted half.
-fn shares_below(counts: &[f64]) -> impl Iterator<Item = f64> {
-    let total: f64 = counts.iter().sum();
-    counts.iter().scan(0.0, move |below, count| {
-        *below += count;
-        Some((*below - count / 2.0) / total)
-    })
-}
-
-/// How often a row of the second class has the higher risk. Negative counts stay, since dropping them would bias it.
-fn auc(first: &[f64], second: &[f64], noise: f64) -> Option<Figure> {
-    let [firsts, seconds] = [first, second].map(|counts| counts.iter().sum::<f64>());
-    if firsts.min(seconds) < 1.0f64.max(noise * libm::sqrt(first.len() as f64)) {
-        return None;
-    }
-    let auc = shares_below(first).zip(second).map(|(below, count)| below * count).sum::<f64>() / seconds;
-    let slopes = shares_below(first).map(|below| (below - auc) / seconds);
-    Some(Figure::new(auc, noise, slopes.chain(shares_below(second).map(|below| (1.0 - below - auc) / firsts))))
-}
-
-/// Takes each row to be in the middle of its bin.
-fn brier(first: &[f64], second: &[f64], edges: &[i64]) -> Option<f64> {
-    let edge = |index: usize| to_float(edges[index.min(edges.len() - 1)], PRE_ACTIVATION);
-    let error = |(bin, (first, second)): (usize, (&f64, &f64))| {
-        let risk = sigmoid(edge(bin.saturating_sub(1)).midpoint(edge(bin)));
-        first * risk * risk + second * (1.0 - risk) * (1.0 - risk)
-    };
-    let rows: f64 = first.iter().chain(second).sum();
-    (rows >= 1.0).then(|| (first.iter().zip(second).enumerate().map(error).sum::<f64>() / rows).clamp(0.0, 1.0))
 }

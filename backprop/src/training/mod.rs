@@ -1,4 +1,4 @@
-//! The training program, its cost and its result.
+//! The training program, and the running, cost and result of a job of any kind.
 
 pub mod estimate;
 pub mod holdout;

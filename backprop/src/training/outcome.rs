@@ -78,7 +78,6 @@ pub struct Layer {
 impl Outcome {
     /// Adds the two servers' shares, and refuses a sum that is no model.
     pub fn from_shares(layout: &Layout, settings: &Settings, cloud: &[i64], trust_agent: &[i64]) -> Result<Self> {
-        settings.check(layout)?;
         Self::new(layout, settings, &JobResult::from_shares(layout, settings, cloud, trust_agent)?)
     }
 
@@ -87,8 +86,9 @@ impl Outcome {
         if self.epochs.is_empty() { settings.fixed_epochs().unwrap_or(0) as usize } else { self.epochs.len() }
     }
 
-    pub(super) fn new(layout: &Layout, settings: &Settings, result: &JobResult) -> Result<Self> {
-        if !WEIGHT.range().covers(Range::of(result[Part::Weights].iter().copied())) {
+    /// Reads the result of a training job.
+    pub fn new(layout: &Layout, settings: &Settings, result: &JobResult) -> Result<Self> {
+        if !settings.kind.is_train() || !WEIGHT.range().covers(Range::of(result[Part::Weights].iter().copied())) {
             return Err(NO_MODEL);
         }
         let label_scaling =
@@ -114,13 +114,13 @@ impl Outcome {
             (Some(epoch), _) => epoch.training.rows,
             (None, noisy) => noisy.first().map_or(0, |&rows| libm::round(to_float(rows, NOISY_COUNT)) as u64),
         };
-        let holdout = match (label_scaling, epochs.last()) {
-            (None, _) => Holdout::of_classifier(layout, settings.epsilon, result),
-            (Some(label), None) => Holdout::of_noisy_regression(label, result),
-            (Some(_), Some(Epoch { holdout, .. })) => {
-                holdout.as_ref().map(|&Score { rows, rmse, .. }| Holdout { rows, rmse, ..Holdout::default() })
-            }
-        };
+        let mut holdout = Holdout::read(layout, settings.epsilon, result);
+        // A regression of version 0.2.0 has no scores but those of its epochs.
+        if let (Some(Epoch { holdout: Some(Score { rows, rmse, .. }), .. }), []) =
+            (epochs.last(), &result[Part::Scores])
+        {
+            holdout = Some(Holdout { rows: *rows, rmse: *rmse, ..Holdout::default() });
+        }
         Ok(Self { network, epochs, training_rows, holdout })
     }
 }

@@ -1,4 +1,4 @@
-//! The tasks that lead from uploads to packed batches, and the checks on the way.
+//! The tasks that lead from joined cells to packed batches.
 
 use serde::{Deserialize, Serialize};
 
@@ -8,15 +8,14 @@ use crate::fixed::Matrix;
 use crate::fixed::formats::INPUT;
 use crate::network::layers::Inputs;
 use crate::network::loss::Labels;
-use crate::prepare::false_join::{evidence, false_pairs};
 use crate::prepare::features::Features;
-use crate::prepare::merge::{BlockReader, merge};
+use crate::prepare::intake::{Intake, Joined, reveal_positive};
 use crate::prepare::noisy_scaling::NoisyMeans;
-use crate::prepare::open::open_chunk;
 use crate::prepare::standardise::{Moments, Standardiser};
 use crate::privacy::clipping::squared_norms;
 use crate::privacy::noise::Noise;
-use crate::{CHUNK_ROWS, Error, MIN_ROWS, Program, Result};
+use crate::statistics::sheet::Truth;
+use crate::{Error, MIN_ROWS, Program, Result};
 
 const OUT_OF_ORDER: Error = Error::Malformed("checkpoint");
 
@@ -39,37 +38,35 @@ fn block_name(block: usize) -> String {
     format!("block/{block}")
 }
 
-fn inputs(program: &Program, block: usize) -> Inputs {
-    Inputs { block, rows: program.split.positions(block).len() }
+fn truth_name(block: usize) -> String {
+    format!("truth/{block}")
 }
 
-/// Makes public whether a single value is above zero.
-pub fn reveal_positive(arithmetic: &mut dyn TrainingArithmetic, check: &str, value: &Matrix) -> Result<bool> {
-    let [positive] = Calculator::new(arithmetic, Rounding::Nearest).at_least(value, [1])?;
-    arithmetic.reveal_check(check, &positive)
+/// The labels of a block of the holdout, as they are scored.
+pub fn load_truth(store: &mut dyn TrainingArithmetic, block: usize) -> Result<Truth> {
+    records::load(store, RecordName::Labels(&truth_name(block)))
+}
+
+fn inputs(program: &Program, block: usize) -> Inputs {
+    Inputs { block, rows: program.split.positions(block).len() }
 }
 
 /// What has been found out about the table so far.
 #[derive(Serialize, Deserialize)]
 pub struct Preparation {
-    invalid_cells: Matrix,
-    false_join: Matrix,
+    pub intake: Intake,
     moments: Moments,
     noisy_means: Option<NoisyMeans>,
     standardiser: Option<Standardiser>,
-    #[serde(skip)]
-    reader: BlockReader,
 }
 
 impl Preparation {
     pub fn new(program: &Program) -> Self {
         Self {
-            invalid_cells: Matrix::zeros(1, 1),
-            false_join: Matrix::zeros(1, program.rivals.len()),
+            intake: Intake::new(program),
             moments: Moments::new(&program.layout),
             noisy_means: None,
             standardiser: None,
-            reader: BlockReader::default(),
         }
     }
 
@@ -82,28 +79,13 @@ impl Preparation {
         &self.moments.labelled
     }
 
-    /// An upload's validity needs no noise: it depends on its owner's cells alone, and an honest owner's always pass.
-    pub fn open(
-        &mut self,
-        program: &Program,
-        arithmetic: &mut dyn TrainingArithmetic,
-        upload: usize,
-        chunk: usize,
-    ) -> Result<Option<Error>> {
-        self.invalid_cells = &self.invalid_cells + &open_chunk(arithmetic, program, upload, chunk)?;
-        if (chunk + 1) * CHUNK_ROWS < program.join.uploads()[upload].shape.rows {
-            return Ok(None);
-        }
-        let invalid = std::mem::replace(&mut self.invalid_cells, Matrix::zeros(1, 1));
-        Ok(reveal_positive(arithmetic, &format!("invalid upload/{upload}"), &invalid)?
-            .then_some(Error::InvalidUpload { upload }))
-    }
-
     pub fn merge(&mut self, program: &Program, arithmetic: &mut dyn TrainingArithmetic, block: usize) -> Result<()> {
-        let (Program { layout, split, noise, .. }, uploads) = (program, self.reader.read(arithmetic, program, block)?);
+        let Program { layout, split, noise, .. } = program;
+        let Joined { cells, given } = self.intake.join(program, arithmetic, block)?;
+        if !split.is_training(block) {
+            records::save(arithmetic, RecordName::Labels(&truth_name(block)), &Truth::new(program, &given))?;
+        }
         let calc = &mut Calculator::new(arithmetic, Rounding::Nearest);
-        self.false_join = &self.false_join + &evidence(calc, program, &uploads)?;
-        let cells = merge(calc, split.positions(block).len(), layout.inputs.len() + 1, &uploads)?;
         let features = Features::new(calc, &layout.scaled_columns(), &layout.columns(), &cells)?;
         match (split.is_training(block), noise) {
             (true, None) => self.moments.add(calc, &features)?,
@@ -119,12 +101,8 @@ impl Preparation {
         arithmetic: &mut dyn TrainingArithmetic,
         noise: Option<&Noise<'_>>,
     ) -> Result<Option<Error>> {
-        self.reader = BlockReader::default();
-        if !program.rivals.is_empty() {
-            let pairs = false_pairs(&mut Calculator::new(arithmetic, Rounding::Nearest), &self.false_join, noise)?;
-            if reveal_positive(arithmetic, "false join", &pairs)? {
-                return Ok(Some(Error::FalseJoin));
-            }
+        if let Some(refusal) = self.intake.check_join(program, arithmetic, noise)? {
+            return Ok(Some(refusal));
         }
         let (calc, balance) = (&mut Calculator::new(arithmetic, Rounding::Nearest), program.settings.balance_classes);
         if let Some(noise) = noise {

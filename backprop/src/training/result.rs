@@ -5,13 +5,18 @@ use std::ops::Index;
 use strum::VariantArray;
 
 use crate::fixed::Words;
-use crate::network::scores::{Totals, risk_cells};
-use crate::{Error, Layout, Result, Settings};
+use crate::job::sites::SiteColumn;
+use crate::network::scores::Totals;
+use crate::statistics::cohort;
+use crate::statistics::sheet::Sheet;
+use crate::{Error, JobKind, Layout, Program, Result, Settings};
 
-pub(super) const NO_MODEL: Error = Error::Malformed("result: the two servers' shares do not add up to a model");
+pub(crate) const NO_MODEL: Error = Error::Malformed("result: the two servers' shares do not add up");
 
-/// A result's first word is minus its version. Version 1 had no such word, and began with a scale, which is never negative.
+/// A result begins with minus its version, and its groups: their number, and each one's column and site. Version 1 had
+/// neither, and began with a scale, which is never negative.
 const VERSION: i64 = 2;
+const MAX_GROUPS: i64 = (crate::MAX_COLUMNS * crate::MAX_UPLOADS) as i64 + 1;
 
 /// A part of a result. They are stored in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, VariantArray)]
@@ -26,53 +31,61 @@ pub enum Part {
     LabelOffset,
     /// Each layer's weights and biases.
     Weights,
-    /// The holdout's counts by true and predicted class.
-    Confusion,
-    /// For two classes, its counts by class and bin of risk.
-    Risks,
+    /// The sums that give the scores of the holdout or of an `evaluate` job, overall and by the owner of the label.
+    Scores,
     /// With noise: the labelled training rows.
     TrainingRows,
-    /// With noise, in a regression: the holdout's labelled rows, and the sum of their squared errors.
-    SquaredError,
     /// Without noise: for each epoch that ran, the totals of the training rows and of the holdout.
     Epochs,
+    /// The sums of a `describe` job.
+    Cohort,
+    /// Those of a `score` job, row by row.
+    Predictions,
 }
 
 /// What members get of a kept model: its scores, and the label's scaling, without which no answer could be read.
-const RELEASED_WHEN_KEPT: [Part; 7] = [
-    Part::LabelScale,
-    Part::LabelOffset,
-    Part::Confusion,
-    Part::Risks,
-    Part::TrainingRows,
-    Part::SquaredError,
-    Part::Epochs,
-];
+const RELEASED_WHEN_KEPT: [Part; 5] =
+    [Part::LabelScale, Part::LabelOffset, Part::Scores, Part::TrainingRows, Part::Epochs];
 /// What answers queries, in the order in which prediction takes it.
 const MODEL: [Part; 3] = [Part::InputScales, Part::InputOffsets, Part::Weights];
 
 impl Part {
     /// Its number of words, if the job's settings fix that.
-    fn length(self, layout: &Layout, settings: &Settings, version: i64) -> Option<usize> {
+    fn length(self, layout: &Layout, settings: &Settings, version: i64, groups: &[SiteColumn]) -> Option<usize> {
         let is_noisy = settings.epsilon.is_some();
+        if !self.is_of(&settings.kind) {
+            return Some(0);
+        }
         match self {
             Self::InputScales | Self::InputOffsets => Some(layout.feature_count()),
             Self::LabelScale | Self::LabelOffset => Some(layout.label.is_number().into()),
             Self::Weights => Some(settings.parameters(layout)),
-            Self::Confusion => Some(layout.classes().pow(2)),
-            Self::Risks => Some(if version == 1 { 0 } else { risk_cells(layout.classes(), is_noisy) }),
+            // Version 1 had the counts by true and predicted class alone.
+            Self::Scores if version == 1 => Some(layout.classes().pow(2)),
+            Self::Scores => Some(Sheet::new(layout, is_noisy).table(groups.len()).sensitivities.len()),
             Self::TrainingRows => Some(is_noisy.into()),
-            Self::SquaredError => Some(if is_noisy && layout.classes() == 0 { 2 } else { 0 }),
             Self::Epochs => is_noisy.then_some(0),
+            Self::Cohort => Some(cohort::table(layout, groups, is_noisy).sensitivities.len()),
+            Self::Predictions => None,
+        }
+    }
+
+    fn is_of(self, kind: &JobKind) -> bool {
+        match kind {
+            JobKind::Train => !matches!(self, Self::Cohort | Self::Predictions),
+            JobKind::Describe => self == Self::Cohort,
+            JobKind::Evaluate(_) => self == Self::Scores,
+            JobKind::Score { .. } => self == Self::Predictions,
         }
     }
 }
 
 /// A job's result, or one server's share of it.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct JobResult {
-    /// This party's share of the first word.
-    version_word: i64,
+    /// Whether the public words at its start are in this share.
+    holds_constants: bool,
+    groups: Vec<SiteColumn>,
     parts: Vec<Words>,
 }
 
@@ -93,28 +106,44 @@ impl Index<Part> for JobResult {
 }
 
 impl JobResult {
-    pub(super) fn new<'a>(holds_constants: bool, words_of: impl Fn(Part) -> &'a [i64]) -> Self {
+    pub(crate) fn new<'a>(program: &Program, holds_constants: bool, words_of: impl Fn(Part) -> &'a [i64]) -> Self {
         let parts = Part::VARIANTS.iter().map(|&part| words_of(part).to_vec().into()).collect();
-        Self { version_word: if holds_constants { -VERSION } else { 0 }, parts }
+        Self { holds_constants, groups: program.groups.clone(), parts }
     }
 
-    /// Adds what the two servers released.
-    pub(super) fn from_shares(layout: &Layout, settings: &Settings, first: &[i64], second: &[i64]) -> Result<Self> {
+    /// The parts into which its table by owner is divided.
+    pub(crate) fn groups(&self) -> &[SiteColumn] {
+        &self.groups
+    }
+
+    /// Adds what the two servers released, and refuses a sum that is no result of such a job.
+    pub fn from_shares(layout: &Layout, settings: &Settings, first: &[i64], second: &[i64]) -> Result<Self> {
+        settings.check(layout)?;
         let words = Words::new(first.iter().zip(second).map(|(a, b)| a.wrapping_add(*b)).collect());
-        let (version, mut rest) = match &words[..] {
-            [word, rest @ ..] if *word == -VERSION => (VERSION, rest),
-            [scale, ..] if *scale >= 0 && settings.epsilon.is_none() => (1, &words[..]),
+        let (version, (groups, mut rest)) = match &words[..] {
+            [word, count @ 0..MAX_GROUPS, rest @ ..] if *word == -VERSION => {
+                (VERSION, rest.split_at_checked(2 * *count as usize).ok_or(NO_MODEL)?)
+            }
+            [scale, ..] if *scale >= 0 && settings.epsilon.is_none() && settings.kind.is_train() => {
+                (1, words.split_at(0))
+            }
             _ => return Err(NO_MODEL),
         };
+        let group = |&[column, site]: &[i64; 2]| SiteColumn { column: column as usize, site: site as usize };
+        let groups: Vec<SiteColumn> = groups.as_chunks().0.iter().map(group).collect();
+        if groups.iter().any(|group| group.column > layout.inputs.len()) {
+            return Err(NO_MODEL);
+        }
         let take = |part: &Part| {
-            let length = part.length(layout, settings, version).unwrap_or(rest.len());
+            let length = part.length(layout, settings, version, &groups).unwrap_or(rest.len());
             rest.split_off(..length).map(|words| words.to_vec().into()).ok_or(NO_MODEL)
         };
-        let result = Self { version_word: -version, parts: Part::VARIANTS.iter().map(take).collect::<Result<_>>()? };
+        let parts = Part::VARIANTS.iter().map(take).collect::<Result<_>>()?;
+        let result = Self { holds_constants: true, groups, parts };
         let epochs = result[Part::Epochs].len();
         let is_whole = first.len() == second.len()
             && rest.is_empty()
-            && (epochs > 0) == settings.epsilon.is_none()
+            && (epochs > 0) == (settings.epsilon.is_none() && settings.kind.is_train())
             && epochs.is_multiple_of(2 * Totals::WORDS);
         if is_whole { Ok(result) } else { Err(NO_MODEL) }
     }
@@ -122,9 +151,11 @@ impl JobResult {
     /// Divides a server's share. Of a kept model, every part that is not listed as released leaves as zeros.
     pub fn divide(&self, settings: &Settings) -> Divided {
         let is_kept = settings.keep.is_some();
-        let mut released =
-            Words::new(Vec::with_capacity(1 + self.parts.iter().map(|words| words.len()).sum::<usize>()));
-        released.push(self.version_word);
+        let groups = self.groups.iter().flat_map(|group| [group.column as i64, group.site as i64]);
+        let public: Vec<i64> = [-VERSION, self.groups.len() as i64].into_iter().chain(groups).collect();
+        let length = public.len() + self.parts.iter().map(|words| words.len()).sum::<usize>();
+        let mut released = Words::new(Vec::with_capacity(length));
+        released.extend(public.iter().map(|word| word * i64::from(self.holds_constants)));
         for part in Part::VARIANTS {
             let may_leave = !is_kept || RELEASED_WHEN_KEPT.contains(part);
             released.extend(self[*part].iter().map(|&word| if may_leave { word } else { 0 }));

@@ -1,86 +1,90 @@
-//! The scores of a job as they are gathered, and as they may leave.
+//! The scores of a training job as they are gathered, and as they may leave.
 
-use std::mem::take;
+use std::mem::{replace, take};
 
 use serde::{Deserialize, Serialize};
 
 use crate::arithmetic::calculator::Calculator;
+use crate::fixed::Matrix;
 use crate::fixed::formats::NOISY_COUNT;
-use crate::fixed::{Matrix, Range};
 use crate::network::layers::Sums;
-use crate::network::loss::{Comparison, Labels};
-use crate::network::scores::{Totals, confusion, risk_cells, risk_counts, risk_edges};
+use crate::network::readout::{LabelUnits, Readout};
+use crate::network::scores::Totals;
+use crate::prepare::standardise::Standardiser;
 use crate::privacy::noise::Noise;
 use crate::privacy::plan::Disclosure;
-use crate::{Program, Result};
+use crate::statistics::sheet::{ScoreSums, Truth};
+use crate::{Output, Program, Result};
 
-/// The public fields but the first become the parts of the result of the same names.
+/// The public matrices become the parts of the result of the same names.
 #[derive(Serialize, Deserialize)]
 pub struct Scoring {
     pub training: Totals,
-    holdout: Totals,
-    pub confusion: Matrix,
-    pub risks: Matrix,
+    pub holdout: Totals,
+    sums: ScoreSums,
+    /// Worked out when a regression is first scored.
+    label_units: Option<LabelUnits>,
+    pub scores: Matrix,
     pub training_rows: Matrix,
-    pub squared_error: Matrix,
     pub epochs: Matrix,
 }
 
 impl Scoring {
-    pub fn new(Program { layout, noise, .. }: &Program) -> Self {
+    pub fn new(program: &Program) -> Self {
         Self {
             training: Totals::default(),
             holdout: Totals::default(),
-            confusion: Matrix::zeros(1, layout.classes().pow(2)),
-            risks: Matrix::zeros(1, risk_cells(layout.classes(), noise.is_some())),
+            sums: ScoreSums::new(program),
+            label_units: None,
+            scores: Matrix::zeros(1, 0),
             training_rows: Matrix::zeros(1, 0),
-            squared_error: Matrix::zeros(1, 0),
             epochs: Matrix::zeros(1, 0),
         }
     }
 
-    /// Adds a block of the holdout. With the last layer's `sums`, its rows are also counted by class and risk.
-    pub fn add_holdout(
+    /// Adds a block of the holdout to the scores of a model that may be the last, from its last layer's sums.
+    pub fn score(
         &mut self,
         calc: &mut Calculator<'_>,
-        Program { layout, noise, .. }: &Program,
-        labels: &Labels,
-        mut comparison: Comparison,
-        sums: Option<&Sums>,
+        program: &Program,
+        Standardiser { scale, offset, .. }: &Standardiser,
+        sums: &Sums,
+        truth: &Truth,
     ) -> Result<()> {
-        if let Some(noise) = noise {
-            comparison.losses = calc.clamp(&comparison.losses, Range::new(0, noise.loss_limit))?;
-        }
-        self.holdout.add(calc, labels, &comparison)?;
-        if sums.is_some() && layout.classes() > 0 {
-            self.confusion = &self.confusion + &confusion(calc, labels, &comparison)?;
-        }
-        if let Some(sums) = sums.filter(|_| layout.classes() == 2) {
-            self.risks = &self.risks + &risk_counts(calc, labels, sums, &risk_edges(noise.is_some()))?;
-        }
-        Ok(())
+        let readout = match Output::trained(&program.layout, program.settings.loss) {
+            Output::Number => {
+                let [scale, offset] = [scale, offset].map(|all| all.pick_columns([all.columns() - 1]));
+                let units = self.label_units.take().map_or_else(|| LabelUnits::undoing(calc, &scale, &offset), Ok)?;
+                Readout::Codes(self.label_units.insert(units).codes(calc, sums)?)
+            }
+            output => Readout::of_classes(calc, output, sums)?,
+        };
+        self.sums.add(calc, program, &readout, truth)
     }
 
     /// Records an exact job's epoch. The scores of a holdout with few labels would show them, and become zeros.
-    pub fn close_epoch(&mut self, calc: &mut Calculator<'_>, is_last: bool) -> Result<()> {
+    pub fn close_epoch(&mut self, calc: &mut Calculator<'_>, program: &Program, is_last: bool) -> Result<()> {
         let many = self.holdout.are_many(calc)?;
-        let mut if_many = |scores: &Matrix| calc.multiply(&many.spread_over(scores), scores);
         let [training, holdout] = [&mut self.training, &mut self.holdout].map(|totals| take(totals).into_row());
-        self.epochs = Matrix::chained([&self.epochs, &training, &if_many(&holdout)?]);
-        for counts in [&mut self.confusion, &mut self.risks] {
-            *counts = if is_last { if_many(counts)? } else { counts.zeroed() };
+        self.epochs =
+            Matrix::chained([&self.epochs, &training, &calc.multiply(&many.spread_over(&holdout), &holdout)?]);
+        let sums = replace(&mut self.sums, ScoreSums::new(program));
+        if is_last {
+            self.scores = sums.released(calc, program, None)?;
         }
         Ok(())
     }
 
     /// Turns a noisy job's sums into what may leave.
-    pub fn add_noise(&mut self, program: &Program, noise: &Noise<'_>, labelled_rows: &Matrix) {
-        let counts = |rows: &Matrix| rows * (1 << NOISY_COUNT);
-        self.training_rows = noise.add(Disclosure::TrainingRows, &[&counts(labelled_rows)]);
-        self.risks = noise.add(Disclosure::Risks, &[&counts(&self.risks)]);
-        match program.layout.classes() {
-            0 => self.squared_error = noise.add(Disclosure::Totals, &[&counts(&self.holdout.rows), &self.holdout.loss]),
-            _ => self.confusion = noise.add(Disclosure::Totals, &[&counts(&self.confusion)]),
-        }
+    pub fn add_noise(
+        &mut self,
+        calc: &mut Calculator<'_>,
+        program: &Program,
+        noise: &Noise<'_>,
+        labelled_rows: &Matrix,
+    ) -> Result<()> {
+        self.training_rows = noise.add(Disclosure::TrainingRows, &[&(labelled_rows * (1 << NOISY_COUNT))]);
+        self.scores = self.sums.released(calc, program, Some(noise))?;
+        Ok(())
     }
 }

@@ -2,11 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::preparation::{Batch, Preparation, reveal_positive};
+use super::preparation::{Batch, Preparation, load_truth};
 use super::result::{JobResult, Part};
+use super::run::JobState;
 use super::scoring::Scoring;
+use crate::arithmetic::TrainingArithmetic;
 use crate::arithmetic::calculator::{Calculator, Rounding};
-use crate::arithmetic::{Arithmetic, TrainingArithmetic};
 use crate::fixed::Range;
 use crate::fixed::formats::{GRADIENT, NOISY_GRADIENT};
 use crate::fixed::seeded::{Purpose, Stream};
@@ -16,6 +17,7 @@ use crate::network::layers::{Pass, Sums, split_parameters, working_parameters};
 use crate::network::loss::{Comparison, compare_with_labels};
 use crate::network::optimizer::Parameters;
 use crate::network::penalty;
+use crate::prepare::intake::reveal_positive;
 use crate::prepare::standardise::Standardiser;
 use crate::privacy::noise::Noise;
 use crate::{Error, MIN_STEPS, Program, Result};
@@ -28,16 +30,16 @@ const GRADIENT_RANGE: Range = Range::around_zero(1 << 24);
 /// Everything that lasts from one task to the next.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct State {
-    pub tasks_done: usize,
+    tasks_done: usize,
     /// The epoch after which training ended.
-    pub last_epoch: Option<u32>,
+    last_epoch: Option<u32>,
     preparation: Preparation,
     parameters: Parameters,
     scoring: Scoring,
 }
 
-impl State {
-    pub fn new(program: &Program, arithmetic: &mut dyn Arithmetic) -> Self {
+impl JobState for State {
+    fn start(program: &Program, arithmetic: &mut dyn TrainingArithmetic) -> Self {
         let Program { layout, settings, noise, .. } = program;
         let first_gain = if noise.is_some() { NOISY_FIRST_GAIN } else { 1.0 };
         let master = initial_parameters(&settings.layers(layout), settings.seed, first_gain);
@@ -50,26 +52,31 @@ impl State {
         }
     }
 
-    /// This party's words of the result, once the last task is done.
-    pub fn result(&self, program: &Program, holds_constants: bool) -> Result<JobResult> {
+    fn tasks_done(&self) -> usize {
+        self.tasks_done
+    }
+
+    fn ended_in_epoch(&self) -> Option<u32> {
+        self.last_epoch
+    }
+
+    fn result(&self, program: &Program, holds_constants: bool) -> Result<JobResult> {
         let (Standardiser { scale, offset, .. }, inputs) =
             (self.preparation.standardiser()?, program.layout.feature_count());
-        Ok(JobResult::new(holds_constants, |part| match part {
+        Ok(JobResult::new(program, holds_constants, |part| match part {
             Part::InputScales => &scale.words()[..inputs],
             Part::LabelScale => &scale.words()[inputs..],
             Part::InputOffsets => &offset.words()[..inputs],
             Part::LabelOffset => &offset.words()[inputs..],
             Part::Weights => self.parameters.master.words(),
-            Part::Confusion => self.scoring.confusion.words(),
-            Part::Risks => self.scoring.risks.words(),
+            Part::Scores => self.scoring.scores.words(),
             Part::TrainingRows => self.scoring.training_rows.words(),
-            Part::SquaredError => self.scoring.squared_error.words(),
             Part::Epochs => self.scoring.epochs.words(),
+            Part::Cohort | Part::Predictions => &[],
         }))
     }
 
-    /// Does the next task. If the data fail one of its checks, it returns the reason to refuse the job.
-    pub fn perform(
+    fn perform(
         &mut self,
         program: &Program,
         arithmetic: &mut dyn TrainingArithmetic,
@@ -78,7 +85,9 @@ impl State {
     ) -> Result<Option<Error>> {
         let mut refusal = None;
         match (task, noise) {
-            (Task::Open { upload, chunk }, _) => refusal = self.preparation.open(program, arithmetic, upload, chunk)?,
+            (Task::Open { upload, chunk }, _) => {
+                refusal = self.preparation.intake.open(program, arithmetic, upload, chunk)?
+            }
             (Task::Merge { block }, _) => self.preparation.merge(program, arithmetic, block)?,
             (Task::Measure, noise) => refusal = self.preparation.measure(program, arithmetic, noise.as_deref())?,
             (Task::Deviate { block }, _) => self.preparation.deviate(program, arithmetic, block)?,
@@ -87,22 +96,30 @@ impl State {
             (Task::Step { block, step }, noise) => self.step(program, arithmetic, noise, block, step)?,
             (Task::Evaluate { block } | Task::Score { block }, _) => {
                 let batch = Batch::load(program, arithmetic, block)?;
+                let truth = matches!(task, Task::Score { .. }).then(|| load_truth(arithmetic, block)).transpose()?;
                 let calc = &mut Calculator::new(arithmetic, Rounding::Nearest);
                 let (_, sums, comparison) = self.forward(calc, program, &batch)?;
-                let sums = matches!(task, Task::Score { .. }).then_some(&sums);
-                self.scoring.add_holdout(calc, program, &batch.labels, comparison, sums)?;
+                if program.noise.is_none() {
+                    self.scoring.holdout.add(calc, &batch.labels, &comparison)?;
+                }
+                if let Some(truth) = truth {
+                    self.scoring.score(calc, program, self.preparation.standardiser()?, &sums, &truth)?;
+                }
             }
             (Task::Close { epoch }, None) => self.close(program, arithmetic, epoch)?,
             (Task::Finish, Some(noise)) => {
-                self.scoring.add_noise(program, noise, self.preparation.labelled_rows());
-                self.finish(&mut Calculator::new(arithmetic, Rounding::Nearest), program.split.epochs)?;
+                let calc = &mut Calculator::new(arithmetic, Rounding::Nearest);
+                self.scoring.add_noise(calc, program, noise, self.preparation.labelled_rows())?;
+                self.finish(calc, program.split.epochs)?;
             }
             (Task::Scale | Task::Finish, None) | (Task::Close { .. }, Some(_)) => return Err(Error::Malformed("task")),
         }
         self.tasks_done += 1;
         Ok(refusal)
     }
+}
 
+impl State {
     fn forward(&self, calc: &mut Calculator<'_>, program: &Program, batch: &Batch) -> Result<(Pass, Sums, Comparison)> {
         let Program { layout, settings, .. } = program;
         let layers = split_parameters(&working_parameters(calc, &self.parameters.master)?, &settings.layers(layout));
@@ -152,7 +169,7 @@ impl State {
             _ => false,
         };
         let calc = &mut Calculator::new(arithmetic, Rounding::Nearest);
-        self.scoring.close_epoch(calc, is_last)?;
+        self.scoring.close_epoch(calc, program, is_last)?;
         if is_last { self.finish(calc, epoch) } else { Ok(()) }
     }
 

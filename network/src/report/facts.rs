@@ -59,12 +59,12 @@ impl Report<'_> {
         let (of, rows, accuracy, rmse) = match holdout {
             Some(holdout) => ("holdout", holdout.rows, holdout.accuracy, holdout.rmse),
             None => {
-                let accuracy = training.and_then(|score| Some(Figure { value: score.accuracy?, noise: 0.0 }));
+                let accuracy = training.and_then(|score| Some(Figure { value: score.accuracy?, ..Figure::default() }));
                 ("training", *training_rows, accuracy, training.and_then(|score| score.rmse))
             }
         };
         let mut figures = Vec::new();
-        if let Some(Figure { value, noise }) = accuracy {
+        if let Some(Figure { value, noise, .. }) = accuracy {
             // The sampling error and the job's noise are independent, so their squares add.
             let [low, high] = wilson_interval(value, rows as f64);
             let [low, high] = [value - (value - low).hypot(1.96 * noise), value + (high - value).hypot(1.96 * noise)]
@@ -77,7 +77,7 @@ impl Report<'_> {
         if let Some(holdout) = holdout {
             let caption = "by always naming the commonest class";
             figures.extend(holdout.baseline.map(|share| (format!("{:.1}%", 100.0 * share), caption.into())));
-            figures.extend(holdout.auc.map(|Figure { value, noise }| {
+            figures.extend(holdout.auc.map(|Figure { value, noise, .. }| {
                 let margin =
                     if noise > 0.0 { format!(", ±{:.3} from the noise", 1.96 * noise) } else { String::new() };
                 (format!("{value:.3}"), format!("area under the ROC curve{margin}"))

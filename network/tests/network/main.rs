@@ -135,7 +135,7 @@ fn the_report_has_its_figures_and_keeps_names_as_text() {
     let holdout = Holdout {
         rows: 20,
         confusion: vec![vec![14, 1], vec![2, 3]],
-        accuracy: Some(Figure { value: 0.85, noise: 0.0 }),
+        accuracy: Some(Figure { value: 0.85, ..Figure::default() }),
         baseline: Some(0.75),
         ..Holdout::default()
     };
