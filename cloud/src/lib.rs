@@ -39,6 +39,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../migrations/0002_elm.sql"),
     include_str!("../migrations/0003_prediction.sql"),
     include_str!("../migrations/0004_kept_charges.sql"),
+    include_str!("../migrations/0007_named_models.sql"),
 ];
 
 /// Opens the service's state without serving it, after making whatever is missing.

@@ -11,7 +11,7 @@ use owner::prediction::{PublishOptions, Served};
 
 use crate::consortium::start_services;
 
-/// Publish a model and query it, with the cloud seeing neither the rows nor the answers
+/// Publish a model and query it, with no server seeing the rows or the answers
 #[derive(Args)]
 #[command(after_help = "Examples:
   blindprop-demo predict --model result/model.onnx new-patients.csv
@@ -52,12 +52,12 @@ impl Predict {
         let options = PublishOptions {
             name: Some("demo".into()),
             grants: vec![client.fingerprint()],
-            quota: u32::MAX,
+            quota: Some(u32::MAX),
             trained_alone: true,
         };
-        let id = publisher.publish(&fitted, &options)?.model.summary.id;
-        ui.note("Owner 1 published the model. Owner 2 asks it under a throwaway key.");
-        let served = Served::published(client, client.model(id)?)?;
-        print_answers(&served.open(&self.files, &query, &reporter)?, ui)
+        publisher.publish(&fitted, &options)?;
+        ui.note("Owner 1 published the model. Owner 2 sends each server a share of its rows.");
+        let served = Served::find(client, "demo")?;
+        print_answers(&served.open(&self.files, &query, &reporter)?, None, ui)
     }
 }

@@ -8,10 +8,10 @@ use std::{io, sync::LazyLock, thread};
 
 use backprop::{
     Activation, Column, Join, Layout, Output, Program, Settings,
-    predict::{Answer, Keep},
+    predict::{Answer, Keep, Shape},
 };
 use network::{FloatLayer, FloatNetwork, RowFormat, fit};
-use twoparty::{Channel, MemoryChannel, MemoryHost, Seed, TrustAgentKeys, kept, published};
+use twoparty::{Channel, MemoryChannel, MemoryHost, Seed, TrustAgentKeys, query};
 
 /// Runs one end, and says whether it finished.
 type End = Box<dyn Fn(&mut dyn Channel) -> bool + Send + Sync>;
@@ -66,18 +66,24 @@ fn published_query() -> [End; 2] {
     let layers = vec![layer(Some(Activation::Relu)), layer(None)];
     let network = FloatNetwork { layers, relu_cap: f64::INFINITY, output: Output::Sigmoid };
     let (model, _) = fit(&network, &RowFormat::Values(vec![[0.0, 1.0]]), &[], Answer::Probabilities).unwrap();
-    let shape = model.shape().clone();
-    [
-        Box::new(move |link| published::answer_query(&model, 1, link).is_ok()),
-        Box::new(move |link| published::query(&shape, &[0], link).is_ok()),
-    ]
+    query_ends(model.shape(), model.parameters(), false)
 }
 
 fn kept_query() -> [End; 2] {
-    [kept::answer_as_cloud, kept::answer_as_trust_agent].map(|answer| -> End {
-        let shape = Keep { answer: Answer::Probabilities, quota: 1 }.shape(&layout(), &settings());
-        let model = vec![0; shape.parameters()];
-        Box::new(move |link| answer(kept::Shares { shape: &shape, model: &model, rows: &[1] }, link).is_ok())
+    let shape = Keep { answer: Answer::Probabilities, quota: 1 }.shape(&layout(), &settings());
+    query_ends(&shape, &vec![0; shape.parameters()], true)
+}
+
+fn query_ends(shape: &Shape, parameters: &[i64], is_kept: bool) -> [End; 2] {
+    [query::answer_as_cloud, query::answer_as_trust_agent].map(|answer| -> End {
+        let (shape, share) = (shape.clone(), parameters.to_vec());
+        Box::new(move |link| {
+            let parameters = match is_kept {
+                true => query::Parameters::Kept { share: &share, run: &[] },
+                false => query::Parameters::Published(&share),
+            };
+            answer(query::Inputs { query: [0; 32], shape: &shape, parameters, rows: &[1] }, link).is_ok()
+        })
     })
 }
 

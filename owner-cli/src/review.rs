@@ -8,9 +8,11 @@ use indicatif::{DecimalBytes, HumanDuration};
 use owner::Model;
 use owner::review::{self, OfferTerms, QueryTerms, Setting, names, state};
 use owner::{Estimate, Job, Study, Upload};
-use protocol::{JobState, JobStatus, JobSummary, Overlaps};
+use protocol::owner::Directory;
+use protocol::{Fingerprint, JobState, JobStatus, JobSummary, Overlaps};
 use serde_json::{Value, json};
 
+use crate::prediction::exposure::Exposure;
 use crate::ui::{count, grid};
 
 /// One thing in both forms of output.
@@ -175,14 +177,29 @@ fn query_terms(QueryTerms { quota, answer }: QueryTerms) -> (String, String) {
     (count(quota.into(), "row"), answer.map_or("number".into(), |answer| answer.to_string()))
 }
 
-/// What a contributor to a job of `study` is asked to consent to.
-pub(crate) fn offer(model: &Model, study: &Study) -> String {
-    let OfferTerms { publisher, name, job, queries } = review::offer(model);
+/// What a contributor to a job of `study` is asked to consent to. `owners` has those to whom a kept model is offered.
+pub(crate) fn offer(model: &Model, study: &Study, owners: &Directory) -> String {
+    let OfferTerms { publisher, name, job, queries, audience } = review::offer(model);
     let (job, (rows, answer)) = (job.map(|job| job.to_string()).unwrap_or_default(), query_terms(queries));
+    let (shape, of_job) = (&model.offer.interface.shape, format!("model of job {job:.8} of study {:?}", study.name));
+    let Some(audience) = audience else {
+        return format!(
+            "{publisher} wants to publish the {of_job} as {name:?}.\nThe cloud will see its weights. Each owner that \
+             the publisher chooses may ask about {rows}, and is told the {answer}.\n{}",
+            Exposure::new(shape, queries.quota.into())
+        );
+    };
+    let row = |(&owner, quota): (&Fingerprint, &u32)| {
+        [owners.get(owner).map_or(owner.to_string(), ToString::to_string), quota.to_string()]
+    };
+    let heading = format!("{publisher} wants to offer the kept {of_job} as {name:?}. Nobody will see its weights.");
+    if audience.quotas.is_empty() {
+        return format!("{heading}\nOnly the job's own recipients may ask it, within the quota that they have.");
+    }
     format!(
-        "{publisher} wants to publish the model of job {job:.8} of study {:?} as {name:?}.\nThe cloud will see its \
-         weights. Each owner that the publisher chooses may ask about {rows}, and is told the {answer}.",
-        study.name
+        "{heading}\nThese owners will see the study's columns, and be told the {answer} for so many rows:\n{}\nTogether: {}",
+        grid(["owner", "rows"], audience.quotas.iter().map(row)),
+        Exposure::new(shape, audience.quotas.values().map(|&quota| u64::from(quota)).sum())
     )
 }
 

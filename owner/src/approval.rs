@@ -78,9 +78,15 @@ impl Client {
         Ok(status)
     }
 
-    /// As a contributor to its job, lets the cloud see a model and answer queries as offered.
+    /// As a contributor to its job, lets a model answer queries as offered, and lets the cloud see a published one.
     pub fn consent(&self, Reviewed(model): Reviewed<Model>) -> Result<()> {
-        let consent = Signed::new(self.identity(), Consent { offer: model.digest, owner: self.fingerprint() });
-        Ok(self.cloud()?.put(&format!("/v1/models/{}/consent", model.summary.id), &consent)?)
+        if let Some(job) = model.offer.kept_job() {
+            model.offer.check_audience(model.audience.as_ref())?;
+            let own = self.kept_target(&self.job(job)?)?;
+            let is_true = (&own.interface, own.units) == (&model.offer.interface, model.offer.units());
+            require!(is_true, "the offer does not describe the model of job {job:.8}; ask its publisher why");
+        }
+        let consent = Signed::new(self.identity(), Consent { offer: model.signed.digest(), owner: self.fingerprint() });
+        self.put_to_both(&format!("/v1/models/{}/consent", model.summary.id), &consent)
     }
 }

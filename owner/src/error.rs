@@ -83,6 +83,8 @@ pub enum Error {
     NoModelOrJob { wanted: String, source: Box<Error> },
     #[error("{0:?} names both a published model and a kept one; give the model's or the job's whole ID")]
     NameClash(String),
+    #[error("{name:?} stands for {pin}, as it did when you first asked it, and that answers you no more")]
+    PinnedModelGone { name: String, pin: String },
     #[error("approving without a review needs the model's whole ID")]
     NeedsWholeModelId(ModelId),
     #[error(

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use protocol::{Identity, secret_file};
 use serde::{Deserialize, Serialize};
 
-use crate::client::{Client, Endpoints};
+use crate::client::{Client, Endpoints, Pins};
 use crate::error::{Error, Result, require};
 
 const VERSION: u32 = 1;
@@ -67,7 +67,9 @@ impl Home {
     /// Connects a registered owner to its services.
     pub fn client(&self) -> Result<Client> {
         let Some(endpoints) = self.endpoints()? else { return Err(Error::NotRegistered(self.folder()?)) };
-        Client::new(Identity::load(&self.key_path()?)?, endpoints)
+        let mut client = Client::new(Identity::load(&self.key_path()?)?, endpoints)?;
+        client.pins = Pins::Folder(self.folder()?.join("model-names"));
+        Ok(client)
     }
 }
 

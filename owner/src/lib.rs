@@ -25,7 +25,7 @@ mod uploads;
 
 pub use approval::{Approvable, Reviewed};
 pub use audit::Audit;
-pub use client::{Client, Endpoints, Estimate, Job, KeptModel, Model, ReadRows, Source, Study, Upload};
+pub use client::{Client, Endpoints, Estimate, Job, Model, Pin, ReadRows, Replies, Source, Study, Target, Upload};
 pub use error::{Error, Result};
 pub use events::{Event, Observer, Silent, Work};
 pub use home::{Home, load_or_create_identity};

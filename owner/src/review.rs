@@ -5,7 +5,7 @@
 
 use backprop::predict::{Answer, Keep, Shape};
 use backprop::{Activation, Loss, Optimizer, Progress, RowChoice, Settings, Stage};
-use protocol::model::{Interface, Offer};
+use protocol::model::{Audience, Interface, Offer};
 use protocol::{Fingerprint, JobId, JobState, JobStatus};
 use table::Schema;
 
@@ -94,7 +94,7 @@ pub fn settings<'a>(all: &'a Settings, schema: &Schema) -> Vec<Setting<'a>> {
     shown.into_iter().flatten().collect()
 }
 
-/// What a contributor agrees to by consenting to an offer, besides that the cloud sees the weights.
+/// What a contributor agrees to by consenting to an offer, besides that the cloud sees a published model's weights.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct OfferTerms<'a> {
     /// The publisher's name in the register.
@@ -105,18 +105,20 @@ pub struct OfferTerms<'a> {
     pub job: Option<JobId>,
     /// What each owner that the publisher chooses may ask.
     pub queries: QueryTerms,
+    /// For a kept model: the only owners that it may choose, and the most rows for each.
+    pub audience: Option<&'a Audience>,
 }
 
 /// The terms of a model's offer.
 pub fn offer(model: &Model) -> OfferTerms<'_> {
-    // The publisher is shown by name. The digest of the weights tells a reader nothing.
-    let Offer { publisher: _, name, interface, weights: _, job, quota } = &model.offer;
+    // The publisher is shown by name. The version and the digest of the weights tell a reader nothing.
+    let Offer { publisher: _, name, version: _, interface, weights: _, job, quota } = &model.offer;
     // The columns are the study's, and the picture only says how a client reads images.
     let Interface { shape, schema: _, fields: _, classes, picture: _ } = interface;
     // The layers and their precision do not change what kind of answer a client gets.
     let Shape { input: _, units: _, formats: _, fraction: _, finer: _, output: _, answer } = shape;
     let queries = QueryTerms { quota: *quota, answer: (!classes.is_empty()).then_some(*answer) };
-    OfferTerms { publisher: &model.organisation, name, job: *job, queries }
+    OfferTerms { publisher: &model.organisation, name, job: *job, queries, audience: model.audience.as_ref() }
 }
 
 /// Completes "the job is …".

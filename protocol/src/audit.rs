@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::{
-    ids::{Digest, Fingerprint, JobId, StudyId, UploadId},
+    ids::{Digest, Fingerprint, JobId, ModelId, StudyId, UploadId},
     job::{Approval, JobState},
     owner::Standing,
     problem::{Kind, Problem},
@@ -32,6 +32,7 @@ pub enum Event {
     ShareReleased { job: JobId, recipient: Fingerprint },
     ModelQueried { job: JobId, sender: Fingerprint, rows: usize },
     ModelDestroyed { job: JobId, owner: Fingerprint },
+    PublishedModelQueried { model: ModelId, sender: Fingerprint, rows: usize },
 }
 
 impl fmt::Display for Event {
@@ -50,6 +51,9 @@ impl fmt::Display for Event {
                 write!(f, "{sender} asked the kept model of job {job} (rows: {rows})")
             }
             Self::ModelDestroyed { job, owner } => write!(f, "{owner} had the kept model of job {job} destroyed"),
+            Self::PublishedModelQueried { model, sender, rows } => {
+                write!(f, "{sender} asked the published model {model} (rows: {rows})")
+            }
         }
     }
 }

@@ -82,7 +82,7 @@ hex_id! {
     JobId, 16, "^[0-9a-fA-F]{32}$", "a job ID"
 }
 hex_id! {
-    /// Names a published model: the start of its offer's digest.
+    /// Names one version of a model: the start of its offer's digest.
     ModelId, 16, "^[0-9a-fA-F]{32}$", "a model ID"
 }
 hex_id! {

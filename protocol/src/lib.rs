@@ -6,6 +6,7 @@
 //! and a [`JobId`] of the job's terms. Whoever knows the name can tell the real thing from a substitute.
 
 pub mod audit;
+mod dialling;
 pub mod envelope;
 mod error;
 mod identity;
@@ -21,11 +22,11 @@ mod role;
 pub mod secret_file;
 pub mod service;
 mod signed;
-mod socket;
 pub mod study;
 pub mod upload;
 pub mod words;
 
+pub use dialling::Dialling;
 pub use error::Error;
 pub use identity::{Identity, PublicKeys};
 pub use ids::{Blob, Digest, Fingerprint, JobId, ModelId, StudyId, UploadId, random};
@@ -34,7 +35,6 @@ pub use owner::{Owner, Profile, Standing};
 pub use problem::{Kind, Problem, printable};
 pub use remote::{Address, Remote, require_key, tls_provider};
 pub use signed::{Signed, Statement};
-pub use socket::{Dialling, Socket};
 pub use study::{StudySecret, StudySummary};
 
 /// Seconds since 1970, the unit of every time on the wire.

@@ -26,5 +26,11 @@ pub const DRAFT_SECONDS: i64 = 7 * 24 * 3600;
 pub const UPLOAD_KEYS: usize = 10_000;
 /// Registrations that wait for the administrator.
 pub const PENDING_OWNERS: usize = 2000;
-/// Models that one owner may have on offer.
+/// Names under which one owner may have models on offer.
 pub const MODELS: usize = 100;
+/// Approved versions that the servers hold under one name. Offering another deletes the oldest.
+pub const MODEL_VERSIONS: usize = 8;
+/// Seconds for which a replaced version still answers, so that queries under way can finish.
+pub const REPLACED_MODEL_SECONDS: i64 = 24 * 3600;
+/// Owners with a grant under one name.
+pub const GRANTS: usize = 10_000;

@@ -1,4 +1,6 @@
-//! Published models: the offer that describes one, its contributors' consent, and who may use it.
+//! Models under a name: the offer that describes one, its contributors' consent, and who may use it.
+
+use std::collections::BTreeMap;
 
 use backprop::predict::{Field, Input, Published, Shape};
 use serde::{Deserialize, Serialize};
@@ -11,6 +13,7 @@ use crate::{
     owner::check_text,
     problem::{Kind, Problem},
     signed::{Signed, statements},
+    to_json,
 };
 
 statements!(Offer = "model-offer", Consent = "model-consent");
@@ -57,30 +60,96 @@ pub struct Interface {
     pub picture: Picture,
 }
 
-/// Everything about a published model but its weights. The publisher signs it.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// Everything about one version of a model but its weights. The publisher signs it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Offer {
     /// Whose it is.
     pub publisher: Fingerprint,
-    /// Its name, which none of the publisher's other models has.
+    /// Its name, which among the publisher's models only its other versions have.
     pub name: String,
+    /// Counts the offers under this name from 1. One that release 0.2.0 signed has none, and counts as 0.
+    #[serde(default)]
+    pub version: u32,
     /// What clients see of it.
     pub interface: Interface,
-    /// The digest of its salted weights. The salt prevents clients from testing guesses at them.
-    pub weights: Digest,
-    /// The job that trained it. The cloud takes the weights only once that job's contributors have consented.
+    /// Where its weights are.
+    pub weights: Weights,
+    /// The job that trained it. It answers only once that job's contributors have consented.
     pub job: Option<JobId>,
-    /// The rows that a grant allows. No grant of a job's model allows more.
+    /// The rows that a grant usually allows. No grant of a job's published model allows more.
     pub quota: u32,
 }
 
+/// Where the weights of an offered model are.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged, deny_unknown_fields)]
+pub enum Weights {
+    /// At the cloud, with this digest. It is salted, which prevents clients from testing guesses at them.
+    Published(Digest),
+    /// At both servers, as the shares that the offer's job left there.
+    Kept {
+        /// The digest of the [`Audience`].
+        audience: Digest,
+        /// The scale and offset that bring a regression's output into the label's units.
+        units: (f64, f64),
+    },
+}
+
+/// Those to whom a kept model is offered. The offer holds only its digest, so that they do not learn of each other.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Audience {
+    /// Prevents anyone who has only the digest from testing guesses.
+    pub salt: Digest,
+    /// The most rows that each may be granted.
+    #[schema(value_type = Object)]
+    pub quotas: BTreeMap<Fingerprint, u32>,
+}
+
+impl Audience {
+    /// What the offer holds.
+    pub fn digest(&self) -> Digest {
+        Digest::of("audience of a kept model", &[&to_json(self)])
+    }
+}
+
+/// An offer as its publisher sends it to each server.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Offering {
+    /// The signed offer.
+    #[schema(value_type = String)]
+    pub offer: Signed<Offer>,
+    /// For a kept model.
+    pub audience: Option<Audience>,
+}
+
 impl Offer {
+    /// The job whose kept model is offered, if it is one.
+    pub fn kept_job(&self) -> Option<JobId> {
+        self.job.filter(|_| matches!(self.weights, Weights::Kept { .. }))
+    }
+
+    /// The scale and offset that bring a regression's output into the label's units. Published weights include them.
+    pub fn units(&self) -> (f64, f64) {
+        if let Weights::Kept { units, .. } = self.weights { units } else { (1.0, 0.0) }
+    }
+
+    /// Checks that `audience` is the offer's: a kept model has one, and a published model has none.
+    pub fn check_audience(&self, audience: Option<&Audience>) -> Result<(), Problem> {
+        let offered = if let Weights::Kept { audience, .. } = self.weights { Some(audience) } else { None };
+        Kind::BadSignature.unless(offered == audience.map(Audience::digest), "the grants are not those of the offer")
+    }
+
     /// Checks that the parts fit together.
     pub fn check(&self) -> Result<(), Problem> {
         let Interface { shape, schema, fields, classes, .. } = &self.interface;
         check_text("model's name", &self.name)?;
-        shape.check_published().map_err(|cause| Kind::Malformed.because(cause.to_string()))?;
+        let checked = if self.kept_job().is_some() { shape.check() } else { shape.check_published() };
+        checked.map_err(|cause| Kind::Malformed.because(cause.to_string()))?;
+        let has_weights = self.job.is_some() || matches!(self.weights, Weights::Published(_));
+        Kind::Malformed.unless(has_weights, "the offer of a kept model must name its job")?;
         let columns = if let Input::Cells { columns, .. } = &shape.input { Some(columns.clone()) } else { None };
         let fits = classes.len() == shape.classes() && columns == schema.as_ref().map(|schema| schema.layout().inputs);
         let terms: usize = fields.iter().map(|field| field.terms.len()).sum();
@@ -105,7 +174,7 @@ impl Offer {
 
     /// The model, if these are the salted weights that were offered.
     pub fn model(&self, salted: &[u8]) -> Result<Published, Problem> {
-        let offered = Digest::of("published weights", &[salted]) == self.weights;
+        let offered = Weights::Published(Digest::of("published weights", &[salted])) == self.weights;
         Kind::BadSignature.unless(offered, "the weights are not those that were offered")?;
         Published::from_bytes(self.interface.shape.clone(), salted.get(SALT_BYTES..).unwrap_or_default())
             .map_err(|cause| Kind::Malformed.because(cause.to_string()))
@@ -119,7 +188,7 @@ impl Signed<Offer> {
     }
 }
 
-/// A contributor's word that the cloud may see a job's model and answer queries as offered.
+/// A contributor's word that a job's model may answer queries as offered, and that the cloud may see a published one.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Consent {
@@ -163,7 +232,11 @@ pub struct ModelSummary {
     pub name: String,
     /// Who offers it.
     pub publisher: Fingerprint,
-    /// Whether the cloud has its weights.
+    /// Its place among the offers under that name.
+    pub version: u32,
+    /// The job whose kept model it is. A published model has none.
+    pub kept_job: Option<JobId>,
+    /// Whether it answers queries.
     pub live: bool,
     /// The contributors who have not consented.
     pub awaiting: Vec<Fingerprint>,
@@ -180,6 +253,8 @@ pub struct ModelView {
     /// The signed consents so far.
     #[schema(value_type = Vec<String>)]
     pub consents: Vec<Signed<Consent>>,
+    /// That of a kept model, for its publisher and contributors.
+    pub audience: Option<Audience>,
     /// Where it stands.
     pub summary: ModelSummary,
 }

@@ -9,6 +9,7 @@ mod caller;
 pub mod cli;
 mod jobs;
 mod links;
+mod models;
 mod pages;
 mod queries;
 mod register;
@@ -32,6 +33,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../migrations/0001_initial.sql"),
     include_str!("../migrations/0002_prediction.sql"),
     include_str!("../migrations/0003_kept_charges.sql"),
+    include_str!("../migrations/0006_named_models.sql"),
 ];
 
 /// How the trust agent runs.

@@ -76,7 +76,7 @@ pub async fn find(session: &mut DbSession, id: Fingerprint) -> Result<Option<Own
     Ok(owner)
 }
 
-async fn require(session: &mut DbSession, id: Fingerprint) -> Result<Owner> {
+pub async fn require(session: &mut DbSession, id: Fingerprint) -> Result<Owner> {
     Ok(find(session, id).await?.ok_or_else(|| Kind::NotFound.because(format!("no owner is registered as {id}")))?)
 }
 

@@ -6,8 +6,8 @@ use serde::Serialize;
 use crate::link::Link;
 use crate::{Channel, Error, Result};
 
-/// The versions of a query's messages and of the prediction program. An owner's program may be older than the cloud.
-const QUERY_VERSIONS: (u32, u32) = (1, 1);
+/// The versions of a query's messages and of the prediction program.
+const QUERY_VERSIONS: (u32, u32) = (2, 2);
 /// Changes whenever the messages of a job do.
 const JOB_MESSAGES: u32 = 2;
 

@@ -20,6 +20,12 @@ pub enum Error {
     /// The servers were given different jobs, or are of versions that compute differently.
     #[error("the two servers do not agree on the job; check that both run the same version of Blindprop")]
     Mismatch,
+    /// The servers' shares of a kept model come from different training runs.
+    #[error(
+        "the two servers hold shares of this model from different training runs, as after one was restored from a \
+         backup. Train it again"
+    )]
+    OtherRun,
     /// A message, an upload or a stored record is not as the protocol has it.
     #[error("malformed {0}")]
     Malformed(&'static str),

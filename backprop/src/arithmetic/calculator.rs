@@ -112,12 +112,6 @@ impl<'a> Calculator<'a> {
         Ok((&self.not(&not_below) + &above).within(Range::BIT))
     }
 
-    /// Makes public whether a single value is above zero.
-    pub fn reveal_positive(&mut self, x: &Matrix) -> Result<bool> {
-        let [positive] = self.at_least(x, [1])?;
-        self.arithmetic.elementwise().reveal(&positive)
-    }
-
     pub fn clamp(&mut self, x: &Matrix, limits: Range) -> Result<Matrix> {
         if limits.covers(x.range()) { Ok(x.clone()) } else { Ok(self.clamp_with_slope(x, limits)?.value) }
     }

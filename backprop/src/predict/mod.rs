@@ -4,6 +4,8 @@
 //! A network is either [`Published`] in formats fitted to it, or [kept](Keep) in training's own formats.
 
 mod answer;
+mod clamp;
+mod exposure;
 mod field;
 mod kept;
 mod program;

@@ -3,16 +3,17 @@
 use super::answer::release;
 use super::shape::{Input, OFFSETS, SCALES, Shape};
 use crate::arithmetic::calculator::{Calculator, Rounding};
-use crate::arithmetic::{Arithmetic, Opened, Operand};
+use crate::arithmetic::{Arithmetic, Operand};
 use crate::fixed::formats::Format;
-use crate::fixed::{Matrix, Range, Words};
+use crate::fixed::{Matrix, Words};
 use crate::network::forward::forward;
 use crate::prepare::features::Features;
-use crate::prepare::open::{Cells, checked_cells};
+use crate::prepare::open::Cells;
 use crate::prepare::standardise::{centre, standardised};
-use crate::{Column, Error, Result};
+use crate::{CODE, Column, Error, Result};
 
 /// This party's words of the answers, for [`Shape::replies`], from its words of the parameters and of the rows.
+/// The rows must be valid: see [`Input::clamp`].
 pub fn run(shape: &Shape, arithmetic: &mut dyn Arithmetic, parameters: &[i64], rows: &[i64]) -> Result<Words> {
     let calc = &mut Calculator::new(arithmetic, Rounding::Nearest);
     let sums = last_sums(shape, calc, parameters, rows)?;
@@ -24,15 +25,13 @@ pub(super) fn last_sums(shape: &Shape, calc: &mut Calculator<'_>, parameters: &[
     let count = shape.count_rows(rows)?;
     let (scaling, layers) = shape.split(parameters)?;
     let inputs = match &shape.input {
-        Input::Values { ranges, bits } => {
-            Matrix::new(count, ranges.len(), Range::around_zero(1 << (bits - 1)), rows.to_vec())
-        }
+        Input::Values { ranges, .. } => Matrix::new(count, ranges.len(), shape.input.range(), rows.to_vec()),
         Input::Cells { columns, fraction } => standardise(calc, columns, *fraction, scaling, rows)?,
     };
     Ok(forward(calc, "query", Operand::Shared(&inputs), &layers, &shape.formats, false)?.0)
 }
 
-/// Checks cells and standardises them, as training does with an upload.
+/// Standardises cells, as training does with an upload.
 fn standardise(
     calc: &mut Calculator<'_>,
     columns: &[Column],
@@ -40,12 +39,9 @@ fn standardise(
     scaling: &[i64],
     codes: &[i64],
 ) -> Result<Matrix> {
-    let codes = Matrix::new(codes.len() / columns.len(), columns.len(), Opened::RANGE, codes.to_vec());
-    let (cells, faults) = checked_cells(calc, codes, columns)?;
-    if calc.reveal_positive(&faults)? {
-        return Err(Error::Malformed("query: it holds cells that are not valid for the model's schema"));
-    }
-    inputs_of(calc, columns, fraction, scaling, &cells)
+    let codes = Matrix::new(codes.len() / columns.len(), columns.len(), CODE, codes.to_vec());
+    let [present] = calc.at_least(&codes, [1])?;
+    inputs_of(calc, columns, fraction, scaling, &Cells { codes, present })
 }
 
 impl Shape {

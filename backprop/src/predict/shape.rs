@@ -202,7 +202,7 @@ impl Shape {
         if matches!(self.input, Input::Cells { .. }) { 2 * self.input.feature_count() } else { 0 }
     }
 
-    fn sizes(&self) -> impl Iterator<Item = (usize, usize)> {
+    pub(super) fn sizes(&self) -> impl Iterator<Item = (usize, usize)> {
         [self.input.feature_count()].into_iter().chain(self.units.iter().copied()).zip(self.units.iter().copied())
     }
 

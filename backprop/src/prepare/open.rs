@@ -40,7 +40,7 @@ pub fn open_chunk(
 }
 
 /// Codes as cells, and how many of them are not valid in their column.
-pub fn checked_cells(calc: &mut Calculator<'_>, codes: Matrix, columns: &[Column]) -> Result<(Cells, Matrix)> {
+fn checked_cells(calc: &mut Calculator<'_>, codes: Matrix, columns: &[Column]) -> Result<(Cells, Matrix)> {
     let largest = Matrix::from_fn(codes.rows(), columns.len(), CODE, |_, column| columns[column].max_code().into());
     let [not_negative, present] = calc.at_least(&codes, [0, 1])?;
     let [too_large] = calc.at_least(&(&codes - &calc.public(largest)), [1])?;

@@ -1,17 +1,26 @@
 //! Published and kept models, and queries of them.
 
 use actix_web::{
-    HttpRequest, HttpResponse, delete, get, put,
+    HttpResponse, delete, get, put,
     web::{Data, Json, Path, Payload},
 };
 use protocol::{
     Fingerprint, JobId, Kind, ModelId, Signed,
-    model::{Consent, Grant, ModelSummary, ModelView, Offer},
+    model::{Consent, Grant, ModelSummary, ModelView, Offering},
     query::{Answers, Query},
 };
-use service::{Result, ServiceContext, kept, no_content, read_body};
+use service::{
+    Result, ServiceContext, kept,
+    models::{grants, offers, removal, views},
+    no_content, read_body,
+};
 
-use crate::{jobs, models, owners::Caller, queries, state::Cloud};
+use crate::{
+    jobs, models,
+    owners::{self, Caller},
+    queries,
+    state::Cloud,
+};
 
 service::routes!(
     list_models,
@@ -21,9 +30,8 @@ service::routes!(
     consent,
     send_weights,
     grant,
-    query_published,
+    query,
     kept_grant,
-    query_kept,
     destroy_kept,
 );
 
@@ -31,37 +39,43 @@ service::routes!(
 #[utoipa::path(responses((status = 200, description = "Oldest first", body = Vec<ModelSummary>)))]
 #[get("/v1/models")]
 async fn list_models(context: Data<ServiceContext>, caller: Caller) -> Result<Json<Vec<ModelSummary>>> {
-    models::list(&mut context.database.read(), caller.0.id()).await.map(Json)
+    views::list(&mut context.database.read(), caller.0.id()).await.map(Json)
 }
 
-/// Offers a model, as yet without its weights. The body is the offer, signed by the caller.
-#[utoipa::path(
-    request_body(content = String, content_type = "application/json"),
-    responses((status = 204, description = "The model is on offer")),
-)]
+/// Offers a version of a model, as yet without a published one's weights. The caller signs the offer.
+#[utoipa::path(request_body = Offering, responses((status = 204, description = "The model is on offer")))]
 #[put("/v1/models/{model}")]
 async fn offer_model(
     context: Data<ServiceContext>,
     caller: Caller,
     model: Path<ModelId>,
-    offer: Json<Signed<Offer>>,
+    offering: Json<Offering>,
 ) -> Result<HttpResponse> {
-    models::offer(&context, *model, &caller.0, &offer).await?;
+    let mut session = context.database.write().await?;
+    let contributors = models::contributors(&mut session, offering.offer.claimed()).await?;
+    offers::take(&mut session, *model, &caller.0, &offering, &contributors).await?;
+    session.commit().await?;
     no_content()
 }
 
 /// A model's offer, consents and grants.
 #[utoipa::path(responses((status = 200, description = "The model", body = ModelView)))]
 #[get("/v1/models/{model}")]
-async fn view_model(context: Data<ServiceContext>, caller: Caller, model: Path<ModelId>) -> Result<Json<ModelView>> {
-    models::view(&mut context.database.read(), *model, caller.0.id()).await.map(Json)
+async fn view_model(cloud: Data<Cloud>, caller: Caller, model: Path<ModelId>) -> Result<Json<ModelView>> {
+    let view = views::view(&mut cloud.context.database.read(), *model, caller.0.id()).await?;
+    // An owner looks at a model before it tells the trust agent of any change to it.
+    models::hand_over(&cloud, *model).await?;
+    Ok(Json(view))
 }
 
 /// For its publisher or a contributor: deletes a model.
 #[utoipa::path(responses((status = 204, description = "The model is deleted")))]
 #[delete("/v1/models/{model}")]
 async fn withdraw_model(context: Data<ServiceContext>, caller: Caller, model: Path<ModelId>) -> Result<HttpResponse> {
-    models::withdraw(&context, *model, caller.0.id()).await?;
+    let mut session = context.database.write().await?;
+    removal::withdraw(&mut session, *model, caller.0.id()).await?;
+    session.commit().await?;
+    context.database.scrub().await?;
     no_content()
 }
 
@@ -77,7 +91,9 @@ async fn consent(
     model: Path<ModelId>,
     signed: Json<Signed<Consent>>,
 ) -> Result<HttpResponse> {
-    models::consent(&context, *model, &caller.0, &signed).await?;
+    let mut session = context.database.write().await?;
+    offers::consent(&mut session, *model, &caller.0, &signed).await?;
+    session.commit().await?;
     no_content()
 }
 
@@ -93,13 +109,13 @@ async fn send_weights(
     model: Path<ModelId>,
     body: Payload,
 ) -> Result<HttpResponse> {
-    let offer = models::own(&mut context.database.read(), *model, caller.0.id()).await?.offer;
+    let offer = views::own(&mut context.database.read(), *model, caller.0.id()).await?.signed;
     let salted = read_body(body, offer.claimed().bytes()).await?;
     models::store(&context, offer, salted).await?;
     no_content()
 }
 
-/// For the publisher: sets how many rows an active owner may ask about in all. 0 ends the grant.
+/// For the publisher: sets how many rows an active owner may ask about in all, under the model's name. 0 ends the grant.
 #[utoipa::path(request_body = u32, responses((status = 204, description = "The grant is set")))]
 #[put("/v1/models/{model}/grants/{owner}")]
 async fn grant(
@@ -108,21 +124,25 @@ async fn grant(
     path: Path<(ModelId, Fingerprint)>,
     quota: Json<u32>,
 ) -> Result<HttpResponse> {
-    models::grant(&cloud, path.0, caller.0.id(), path.1, *quota).await?;
+    let (model, owner) = *path;
+    if *quota > 0 {
+        owners::look_up(&cloud, vec![owner]).await?.get(owner)?.require_active()?;
+    }
+    let mut session = cloud.context.database.write().await?;
+    let version = views::own(&mut session, model, caller.0.id()).await?;
+    grants::set(&mut session, &version, owner, *quota).await?;
+    session.commit().await?;
     no_content()
 }
 
-/// Opens the WebSocket over which the caller asks a published model about so many rows.
-#[utoipa::path(responses((status = 101, description = "The rows are charged, and the query begins")))]
-#[get("/v1/models/{model}/queries/{rows}")]
-async fn query_published(
-    cloud: Data<Cloud>,
-    caller: Caller,
-    path: Path<(ModelId, usize)>,
-    request: HttpRequest,
-    body: Payload,
-) -> Result<HttpResponse> {
-    queries::answer_published(&cloud, path.0, path.1, caller.0.id(), &request, body).await
+/// Asks a published or kept model. The body is the caller's signed query. A repeat is not counted again.
+#[utoipa::path(
+    request_body(content = String, content_type = "application/json"),
+    responses((status = 200, description = "Both servers' shares, sealed to the caller", body = Answers)),
+)]
+#[put("/v1/queries")]
+async fn query(cloud: Data<Cloud>, caller: Caller, signed: Json<Signed<Query>>) -> Result<Json<Answers>> {
+    queries::answer(&cloud, caller.0, signed.0).await.map(Json)
 }
 
 /// What the caller may still ask of a job's kept model.
@@ -130,22 +150,6 @@ async fn query_published(
 #[get("/v1/jobs/{job}/model")]
 async fn kept_grant(context: Data<ServiceContext>, caller: Caller, job: Path<JobId>) -> Result<Json<Grant>> {
     kept::grant(&mut context.database.read(), *job, caller.0.id()).await.map(Json)
-}
-
-/// Asks a job's kept model. The body is the caller's signed query.
-#[utoipa::path(
-    request_body(content = String, content_type = "application/json"),
-    responses((status = 200, description = "Both servers' shares, sealed to the caller", body = Answers)),
-)]
-#[put("/v1/jobs/{job}/model/query")]
-async fn query_kept(
-    cloud: Data<Cloud>,
-    caller: Caller,
-    job: Path<JobId>,
-    query: Json<Signed<Query>>,
-) -> Result<Json<Answers>> {
-    Kind::BadSignature.unless(query.claimed().job == *job, "the query is for another job")?;
-    queries::answer_kept(&cloud, caller.0, query.0).await.map(Json)
 }
 
 /// For a contributor: destroys the cloud's share of a kept model.

@@ -25,8 +25,11 @@ fn assert_alike(private: &Value, local: &Value, tolerance: f64) {
         (Value::Array(a), Value::Array(b)) if a.len() == b.len() => {
             a.iter().zip(b).for_each(|(a, b)| assert_alike(a, b, tolerance))
         }
-        (Value::Object(a), Value::Object(b)) if a.keys().eq(b.keys()) => {
-            a.values().zip(b.values()).for_each(|(a, b)| assert_alike(a, b, tolerance))
+        (Value::Object(a), Value::Object(b)) => {
+            // Only a private answer says which model gave it.
+            let a = a.iter().filter(|(key, _)| !key.starts_with("model") && *key != "publisher");
+            assert!(a.clone().map(|(key, _)| key).eq(b.keys()), "{private} for {local}");
+            a.zip(b.values()).for_each(|((_, a), b)| assert_alike(a, b, tolerance))
         }
         _ => assert_eq!(private, local),
     }
@@ -72,8 +75,21 @@ fn images_are_scored_and_ranked_and_each_fault_has_a_clear_error() {
     let higher = if score(0) > score(1) { "small.png" } else { "photo.JPG" };
     assert_eq!(site.ask("b", "rank m small.png photo.JPG --class 2")["higher"], higher);
     assert_refused(site.run("b", "query m same.csv"), &["quota of 6 rows", "room for 1 more, not 3"]);
-    site.ask("b", "query m red.png");
+    let answer = site.ask("b", "query m red.png")[0].take();
+    assert!(answer["model"] == published["id"] && answer["publisher"] == fingerprint(&site, "a"));
     assert_refused(site.run("b", "query m red.png"), &["is spent", "its publisher can raise it"]);
+
+    let raise = format!("model grant m {} --quota 500", fingerprint(&site, "b"));
+    assert!(site.text("a", &raise).contains("can give the whole model away"));
+    let next = site.ask("a", "model publish torch-script.onnx --name m --pixels 0,1");
+    assert_eq!(next["quota"].as_u64(), next["exposure"]["rows_to_solve"].as_u64().map(|rows| rows / 2));
+    assert_eq!(site.ask("b", "query m red.png")[0]["model_version"], 2);
+    // The name stays with its first publisher from one run of the program to the next.
+    site.ask("a", "model withdraw m --yes");
+    site.ask("b", "model publish torch-script.onnx --name m --pixels 0,1");
+    assert_refused(site.run("b", "query m red.png"), &["when you first asked it", "model unpin"]);
+    site.ask("b", "model unpin m");
+    assert_eq!(site.ask("b", "query m red.png")[0]["publisher"], fingerprint(&site, "b"));
 }
 
 #[test]
@@ -108,6 +124,12 @@ fn a_joint_model_is_published_by_approval_or_kept() {
     assert_refused(site.run("b", "query s new.csv"), &["is spent", "for good"]);
     assert_refused(site.run("b", &format!("query {released} new.csv")), &["does not keep its model"]);
 
+    let offer = site.ask("a", &format!("model offer s --name wide --grant {} --quota 6", fingerprint(&site, "b")));
+    assert_refused(site.run("a", "query wide new.csv"), &["waits for the approval"]);
+    site.ask("b", &format!("model approve {} --yes", offer["id"].as_str().unwrap()));
+    assert_alike(&site.ask("b", "query wide new.csv"), &local, 6.0);
+    assert_refused(site.run("b", "query wide new.csv"), &["quota of 6 rows", "is spent"]);
+
     let named = |name: &str| format!("model publish torch-script.onnx --name {name}");
     copy_model("torch-script.onnx", folder);
     assert_refused(site.run("b", &named(&kept)), &["could pass for the ID"]);
@@ -121,7 +143,7 @@ fn a_joint_model_is_published_by_approval_or_kept() {
     let demo = "predict --json --model released/model.onnx new.csv".split(' ');
     assert_alike(&json_result(demo_program().current_dir(folder).args(demo).output().unwrap()), &local, 0.5);
 
-    let publish = "model publish released/model.onnx --name joint";
+    let publish = "model publish released/model.onnx --name joint --quota 3";
     let offered = site.ask("a", publish);
     assert!(offered["live"] == false && offered["awaiting"][0] == fingerprint(&site, "b"));
     assert_refused(site.run("a", "query joint new.csv"), &["no weights yet"]);

@@ -3,10 +3,9 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use backprop::Settings;
 use backprop::predict::{Answer, Keep};
+use backprop::{Layout, Settings};
 use clap::Args;
-use owner::prediction::USUAL_QUOTA;
 use owner::review::state;
 use owner::{Client, Reviewed};
 use serde_json::json;
@@ -32,14 +31,15 @@ struct KeepArgs {
     /// What a kept classifier tells each query
     #[arg(long, default_value_t, requires = "keep_model")]
     answer: Answer,
-    /// The rows that each member may ask a kept model about, in all
-    #[arg(long, value_name = "ROWS", default_value_t = USUAL_QUOTA, requires = "keep_model")]
-    quota: u32,
+    /// The rows that each member may ask a kept model about, in all [default: from its size and kind of answer]
+    #[arg(long, value_name = "ROWS", requires = "keep_model")]
+    quota: Option<u32>,
 }
 
 impl KeepArgs {
-    fn keep(&self) -> Option<Keep> {
-        self.keep_model.then_some(Keep { answer: self.answer, quota: self.quota })
+    fn apply(&self, settings: Settings, layout: &Layout) -> Result<Settings> {
+        let keep = self.keep_model.then(|| Keep::new(self.answer, self.quota, layout, &settings)).transpose()?;
+        Ok(Settings { keep, ..settings })
     }
 }
 
@@ -63,7 +63,7 @@ pub(super) struct Propose {
 impl Propose {
     pub(super) fn run(self, client: &Client, ui: Ui) -> Result<()> {
         let study = client.find_study(&self.study)?;
-        let settings = Settings { keep: self.keep.keep(), ..self.training.settings() };
+        let settings = self.keep.apply(self.training.settings(), &study.schema.layout())?;
         let job = client.propose_on(&study, &settings, &self.uploads)?;
         let view = review::job(&job)?;
         ui.result(&view.json, view.text)?;

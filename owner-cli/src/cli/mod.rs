@@ -7,6 +7,7 @@ mod jobs;
 mod keys;
 mod local;
 mod models;
+mod queries;
 mod studies;
 mod uploads;
 
@@ -76,8 +77,8 @@ enum Command {
     /// Publish models for private prediction, and say who may use them
     #[command(subcommand)]
     Model(models::Command),
-    Query(models::Query),
-    Rank(models::Rank),
+    Query(queries::Query),
+    Rank(queries::Rank),
     /// Train and run classifiers for small devices, whose hidden layer the cloud computes
     #[command(subcommand, after_help = agents::EXAMPLES)]
     Elm(agents::Command),

@@ -1,16 +1,17 @@
-//! Private prediction: publishing models, and asking published and kept ones.
+//! Publishing and offering models, and managing their grants.
 
 use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::{Args, Subcommand, value_parser};
-use owner::prediction::{Found, KeptListing, Publication, PublishOptions, Served, USUAL_QUOTA, Withdrawal};
-use owner::{Client, Reviewed};
+use owner::prediction::{KeptListing, Publication, PublishOptions, Withdrawal};
+use owner::{Client, Model, Reviewed};
 use protocol::Fingerprint;
 use protocol::model::ModelSummary;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::prediction::{FitArgs, QueryArgs, RowArgs, describe_fit, print_answers, print_ranking};
+use crate::prediction::exposure::Exposure;
+use crate::prediction::{FitArgs, RowArgs, describe_fit};
 use crate::reporter::Reporter;
 use crate::review;
 use crate::ui::{Ui, confirm, confirm_or, count, grid};
@@ -18,10 +19,11 @@ use crate::ui::{Ui, confirm, confirm_or, count, grid};
 #[derive(Subcommand)]
 pub(super) enum Command {
     Publish(Box<Publish>),
+    Offer(Offer),
     /// List the models that you publish, contributed to or may use
     #[command(after_help = "Example:\n  blindprop model list")]
     List,
-    /// As a contributor, let the cloud see a jointly trained model and answer queries with it
+    /// As a contributor, let a jointly trained model answer queries as its publisher offers
     #[command(after_help = "Example:\n  blindprop model approve faces")]
     Approve {
         /// The model's name or ID
@@ -42,7 +44,7 @@ pub(super) enum Command {
         #[arg(long, value_name = "ROWS")]
         quota: Option<u32>,
     },
-    /// Delete a published model, or destroy a job's kept model, for good
+    /// Delete a model's name with its versions, or destroy a job's kept model, for good
     #[command(after_help = "Example:\n  blindprop model withdraw faces")]
     Withdraw {
         /// The model's name or ID, or the job's ID
@@ -51,9 +53,32 @@ pub(super) enum Command {
         #[arg(long, short)]
         yes: bool,
     },
+    /// Let a name that you have asked stand for another publisher's model, or for a study's newest
+    #[command(after_help = "Example:\n  blindprop model unpin faces")]
+    Unpin {
+        /// The name, as you gave it to `query` or `rank`
+        name: String,
+    },
 }
 
-/// Give a model to the cloud, which then answers queries without seeing their rows or answers
+/// Name a job's kept model and offer it to owners outside the study. Every contributor must approve
+#[derive(Args)]
+#[command(after_help = "Example:\n  blindprop model offer 9c1e44b0 --name relapse-risk --grant FINGERPRINT")]
+pub(super) struct Offer {
+    /// The start of the job's ID, or a study's name for its newest kept model
+    job: String,
+    /// The name that clients use. If you offer a model under it already, this is a new version
+    #[arg(long)]
+    name: String,
+    /// An active owner who may query it; repeat for each
+    #[arg(long, value_name = "FINGERPRINT")]
+    grant: Vec<Fingerprint>,
+    /// The rows that each may ask about in all [default: from the model's size, and no more than a member's]
+    #[arg(long, value_name = "ROWS", value_parser = value_parser!(u32).range(1..))]
+    quota: Option<u32>,
+}
+
+/// Give a model to the cloud, to answer queries whose rows and answers no server sees
 #[derive(Args)]
 #[command(after_help = "Examples:
   blindprop model publish result/model.onnx --name relapse-risk --grant FINGERPRINT --answer class
@@ -61,15 +86,16 @@ pub(super) enum Command {
 pub(super) struct Publish {
     /// A model.onnx trained here, or dense layers exported by PyTorch or scikit-learn
     file: PathBuf,
-    /// The name that clients use [default: the file's]
+    /// The name that clients use. If you publish under it already, this is a new version [default: the file's]
     #[arg(long)]
     name: Option<String>,
     /// An active owner who may query it; repeat for each
     #[arg(long, value_name = "FINGERPRINT")]
     grant: Vec<Fingerprint>,
-    /// The rows that each owner may ask about in all. Enough answers give a model away
-    #[arg(long, value_name = "ROWS", default_value_t = USUAL_QUOTA, value_parser = value_parser!(u32).range(1..))]
-    quota: u32,
+    /// The rows that each owner may ask about in all. Enough answers give a model away [default: from its size and
+    /// kind of answer]
+    #[arg(long, value_name = "ROWS", value_parser = value_parser!(u32).range(1..))]
+    quota: Option<u32>,
     /// Publish a Blindprop model that none of your jobs trained. Nobody is asked to approve
     #[arg(long)]
     trained_alone: bool,
@@ -79,14 +105,36 @@ pub(super) struct Publish {
     rows: RowArgs,
 }
 
-fn served<'a>(client: &'a Client, wanted: &str, ui: Ui) -> Result<Served<'a>> {
-    Ok(match client.find_served(wanted)? {
-        Found::Published(model) => {
-            ui.note(format_args!("Asking model {:.8}, which {} published.", model.summary.id, model.organisation));
-            Served::published(client, *model)?
-        }
-        Found::Kept(job) => Served::kept(client, &job)?,
-    })
+/// Who has yet to approve a version, and how.
+fn approval_needed(client: &Client, model: &Model) -> Result<String> {
+    let (job, ModelSummary { id, awaiting, .. }) = (client.job_of(model)?, &model.summary);
+    let names = owner::review::names(&job.study, awaiting);
+    Ok(format!(
+        "Job {:.8} trained it, so it needs the approval of {names}: each runs `blindprop model approve {id:.8}`",
+        job.id
+    ))
+}
+
+/// Prints where a new offer stands, and what its quota gives away. `json` gains the fields of every offer.
+fn print_offer(model: &Model, before: &str, state: &str, mut json: Value, ui: Ui) -> Result<()> {
+    let ModelSummary { id, name, version, awaiting, live, .. } = &model.summary;
+    let exposure = Exposure::new(&model.offer.interface.shape, model.offer.quota.into());
+    (json["id"], json["name"], json["version"]) = (json!(id), json!(name), json!(version));
+    (json["live"], json["awaiting"]) = (json!(live), json!(awaiting));
+    (json["quota"], json["exposure"]) = (json!(model.offer.quota), json!(exposure));
+    let version = if *version > 1 { format!(", version {version},") } else { String::new() };
+    ui.result(&json, format_args!("{before}Quota: {exposure}\nModel {name:?} ({id:.8}){version} {state}."))
+}
+
+impl Offer {
+    fn run(self, client: &Client, ui: Ui) -> Result<()> {
+        let model = client.offer_kept(&client.find_kept_job(&self.job)?, &self.name, &self.grant, self.quota)?;
+        let state = match model.summary.live {
+            true => "answers queries".into(),
+            false => format!("is on offer. {}", approval_needed(client, &model)?),
+        };
+        print_offer(&model, "", &state, json!({}), ui)
+    }
 }
 
 impl Publish {
@@ -98,37 +146,42 @@ impl Publish {
             quota: self.quota,
             trained_alone: self.trained_alone,
         };
-        let Publication { model, job } = client.publish(&fitted, &options)?;
-        let ModelSummary { id, name, awaiting, live, .. } = &model.summary;
-
-        let state = match job.filter(|_| !live) {
-            None => "is published".into(),
-            Some(job) => {
-                let names: Vec<&str> = awaiting.iter().map(|&owner| job.study.organisation(owner)).collect();
-                format!(
-                    "is on offer, and the cloud has not seen its weights. Job {:.8} trained it, so it needs the approval of {}: \
-                     each runs `blindprop model approve {id:.8}`. Then run this command again",
-                    job.id,
-                    names.join(", ")
-                )
-            }
+        let Publication { model, .. } = client.publish(&fitted, &options)?;
+        let state = match model.summary.live {
+            true => "is published".into(),
+            false => format!(
+                "is on offer, and the cloud has not seen its weights. {}. Then run this command again",
+                approval_needed(client, &model)?
+            ),
         };
-        let json =
-            json!({ "id": id, "name": name, "live": live, "awaiting": awaiting, "faithfulness": fitted.faithfulness });
-        ui.result(&json, format_args!("{}\nModel {name:?} ({id:.8}) {state}.", describe_fit(&fitted)))
+        let (fit, json) = (format!("{}\n", describe_fit(&fitted)), json!({ "faithfulness": fitted.faithfulness }));
+        print_offer(&model, &fit, &state, json, ui)
     }
+}
+
+fn grant(client: &Client, wanted: &str, owners: &[Fingerprint], quota: Option<u32>, ui: Ui) -> Result<()> {
+    let (quota, model) = client.grant_each(&client.model_to_grant(wanted)?, owners, quota)?;
+    let (who, rows) = (count(owners.len() as u64, "owner"), count(quota.into(), "row"));
+    let mut text = match model.offer.kept_job().is_some() && !model.summary.live && quota > 0 {
+        true => format!("The quota of {who} will be {rows}. {}.", approval_needed(client, &model)?),
+        false => format!("The quota of {who} is now {rows}."),
+    };
+    let (exposure, mut json) = (Exposure::new(&model.offer.interface.shape, quota.into()), json!(model.summary));
+    text.extend((quota > 0).then(|| format!("\n{exposure}")));
+    json["exposure"] = json!(exposure);
+    ui.result(&json, text)
 }
 
 fn list(client: &Client, ui: Ui) -> Result<()> {
     let models = client.models()?;
     if ui.json {
-        // The JSON holds neither publishers' names nor kept models, so they are not looked up.
+        // The JSON holds neither publishers' names nor kept models without a name, so they are not looked up.
         return ui.result(&models, "");
     }
     let directory = client.trust_agent().look_up(&models.iter().map(|model| model.publisher).collect::<Vec<_>>())?;
     let row = |model: &ModelSummary| {
         let state = match model.awaiting.len() {
-            _ if model.live => "published".into(),
+            _ if model.live => if model.kept_job.is_some() { "kept" } else { "published" }.into(),
             0 => "approved; its publisher has yet to send it".into(),
             _ if model.awaiting.contains(&client.fingerprint()) => "needs your approval".into(),
             missing => format!("needs {}", count(missing as u64, "approval")),
@@ -139,39 +192,46 @@ fn list(client: &Client, ui: Ui) -> Result<()> {
         [
             format!("{:.8}", model.id),
             model.name.clone(),
+            model.version.to_string(),
             publisher,
             state,
             own.map_or("no grant".into(), |own| own.left().to_string()),
         ]
     };
     let kept_row = |KeptListing { job, study, grant }| {
-        [format!("{job:.8}"), study, "nobody".into(), "kept".into(), grant.left().to_string()]
+        [format!("{job:.8}"), study, "-".into(), "nobody".into(), "kept".into(), grant.left().to_string()]
     };
     let rows = models.iter().map(row).chain(client.kept_models()?.into_iter().map(kept_row));
-    ui.result(&models, grid(["model", "name", "publisher", "state", "your rows left"], rows))
+    ui.result(&models, grid(["model", "name", "version", "publisher", "state", "your rows left"], rows))
 }
 
 fn approve(client: &Client, wanted: &str, yes: bool, ui: Ui) -> Result<()> {
-    let model = client.require_model(wanted)?;
+    let model = client.model_to_approve(wanted)?;
     let (id, job) = (model.summary.id, client.job_of(&model)?);
     let reviewed = if yes {
         Reviewed::by_whole_id(&model, wanted)?
     } else {
+        let audience = model.audience.iter().flat_map(|audience| audience.quotas.keys().copied());
+        let owners = client.trust_agent().look_up(&Vec::from_iter(audience))?;
         Reviewed::by_asking(&model, |model| {
-            let question = format!("{}\n\nApprove this?", review::offer(model, &job.study));
+            let question = format!("{}\n\nApprove this?", review::offer(model, &job.study, &owners));
             confirm_or(format_args!("run `blindprop model approve {id} --yes`"), question)
         })?
     };
     client.consent(reviewed)?;
     let is_last = model.summary.awaiting.iter().all(|&owner| owner == client.fingerprint());
     let when = if is_last { "Now" } else { "Once all have," };
-    ui.result(&json!({ "id": id }), format_args!("Approved. {when} {} can publish model {id:.8}.", model.organisation))
+    let next = match model.offer.kept_job() {
+        Some(_) => format!("model {id:.8} answers queries"),
+        None => format!("{} can publish model {id:.8}", model.organisation),
+    };
+    ui.result(&json!({ "id": id }), format_args!("Approved. {when} {next}."))
 }
 
 fn withdraw(client: &Client, wanted: &str, yes: bool, ui: Ui) -> Result<()> {
     let withdrawal = client.model_to_withdraw(wanted)?;
     let (id, what) = match withdrawal {
-        Withdrawal::Published(model) => (model.to_string(), format!("model {model:.8}")),
+        Withdrawal::Offered(model) => (model.to_string(), format!("model {model:.8}")),
         Withdrawal::Kept { job, .. } => (job.to_string(), format!("the kept model of job {job:.8}")),
     };
     if !yes {
@@ -187,62 +247,14 @@ impl Command {
             Self::Publish(command) => command.run(client, ui),
             Self::List => list(client, ui),
             Self::Approve { model, yes } => approve(client, &model, yes, ui),
-            Self::Grant { model, owners, quota } => {
-                let model = client.require_model(&model)?;
-                let (id, quota) = (model.summary.id, client.grant_each(&model, &owners, quota)?);
-                let text = format!(
-                    "The quota of {} is now {}.",
-                    count(owners.len() as u64, "owner"),
-                    count(quota.into(), "row")
-                );
-                ui.result(&client.model(id)?.summary, text)
+            Self::Offer(command) => command.run(client, ui),
+            Self::Grant { model, owners, quota } => grant(client, &model, &owners, quota, ui),
+            Self::Unpin { name } => {
+                let was_pinned = client.unpin(&name)?;
+                let state = if was_pinned { "is no longer" } else { "was not" };
+                ui.result(&json!({ "name": name, "was_pinned": was_pinned }), format_args!("{name:?} {state} pinned."))
             }
             Self::Withdraw { model, yes } => withdraw(client, &model, yes, ui),
         }
-    }
-}
-
-/// Ask a published or kept model. No server sees your rows or the answers
-#[derive(Args)]
-#[command(after_help = "Examples:
-  blindprop query relapse-risk new-patients.csv > predictions.csv
-  blindprop query faces visit-1.jpg visit-2.jpg")]
-pub(super) struct Query {
-    /// A published model's name or ID, or a job or study that keeps its model
-    model: String,
-    /// A CSV, xlsx or Parquet file, or any number of PNG and JPEG images
-    #[arg(required = true, value_name = "FILE")]
-    files: Vec<PathBuf>,
-    #[command(flatten)]
-    args: QueryArgs,
-}
-
-impl Query {
-    pub(super) fn run(self, client: &Client, ui: Ui) -> Result<()> {
-        let served = served(client, &self.model, ui)?;
-        print_answers(&served.open(&self.files, &self.args.options(), &Reporter::new(ui))?, ui)
-    }
-}
-
-/// Score two images privately, and say which ranks higher
-#[derive(Args)]
-#[command(after_help = "Example:\n  blindprop rank faces before.jpg after.jpg --class treated")]
-pub(super) struct Rank {
-    /// A published model's name or ID, or a job or study that keeps its model
-    model: String,
-    /// Two PNG or JPEG images, or a table of two rows
-    #[arg(required = true, value_name = "FILE", num_args = 1..=2)]
-    files: Vec<PathBuf>,
-    /// The class whose probability is the score [default: the second of two]
-    #[arg(long)]
-    class: Option<String>,
-    #[command(flatten)]
-    args: QueryArgs,
-}
-
-impl Rank {
-    pub(super) fn run(self, client: &Client, ui: Ui) -> Result<()> {
-        let (served, options) = (served(client, &self.model, ui)?, self.args.options());
-        print_ranking(&served.rank(&self.files, self.class.as_deref(), &options, &Reporter::new(ui))?, ui)
     }
 }

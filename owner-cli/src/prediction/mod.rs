@@ -1,5 +1,6 @@
 //! The flags and output of prediction.
 
+pub(crate) mod exposure;
 mod options;
 mod output;
 pub(crate) mod sheet;

@@ -6,7 +6,7 @@ use std::io::{self, BufWriter, Seek};
 use anyhow::Result;
 use network::Faithfulness;
 use owner::prediction::{Fitted, LocalRows, QueryRows, Ranking};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::sheet::Sheet;
 use crate::reporter::Reporter;
@@ -25,28 +25,28 @@ pub(crate) fn print_predictions(rows: &LocalRows, ui: Ui) -> Result<()> {
 }
 
 /// Sends a query and prints its answers. If it breaks off, the answers before that are still printed.
-pub fn print_answers(rows: &QueryRows, ui: Ui) -> Result<()> {
+/// Each row of JSON also has the fields of `source`.
+pub fn print_answers(rows: &QueryRows, source: Option<&Value>, ui: Ui) -> Result<()> {
     let mut sheet = None;
     let asked = rows.predict(&Reporter::new(ui), &mut |id, prediction| {
         // The header waits for the first answer, so that a refusal prints nothing.
-        let started = sheet.take().map_or_else(|| Sheet::new(rows.heading(), ui.json, io::stdout().lock()), Ok)?;
+        let start = || Sheet::new(rows.heading(), ui.json, io::stdout().lock()).map(|sheet| sheet.with_source(source));
+        let started = sheet.take().map_or_else(start, Ok)?;
         sheet.insert(started).add(id, prediction)
     });
     sheet.map(Sheet::finish).transpose()?;
     Ok(asked?)
 }
 
-pub(crate) fn print_ranking(Ranking { class, scores, higher }: &Ranking, ui: Ui) -> Result<()> {
+pub(crate) fn print_ranking(Ranking { class, scores, higher }: &Ranking, mut source: Value, ui: Ui) -> Result<()> {
     let by = class.as_ref().map_or("prediction".into(), |class| format!("probability of {class:?}"));
     let verdict = higher
         .as_ref()
         .map_or(format!("Both have the same {by}."), |name| format!("{name} ranks higher, by its {by}."));
     let lines: Vec<String> = scores.iter().map(|(name, score)| format!("  {score:.7}  {name}")).collect();
     let listed: Vec<_> = scores.iter().map(|(name, score)| json!({ "id": name, "score": score })).collect();
-    ui.result(
-        &json!({ "higher": higher, "class": class, "scores": listed }),
-        format_args!("{verdict}\n{}", lines.join("\n")),
-    )
+    (source["higher"], source["class"], source["scores"]) = (json!(higher), json!(class), json!(listed));
+    ui.result(&source, format_args!("{verdict}\n{}", lines.join("\n")))
 }
 
 /// The network's size, and how close it is to the file's.

@@ -11,6 +11,8 @@ use table::user_text::{self, spreadsheet_cell};
 pub struct Sheet<'a, W: Write> {
     classes: Vec<&'a str>,
     out: Format<'a, W>,
+    /// The fields that every row of JSON has besides its prediction.
+    source: serde_json::Map<String, serde_json::Value>,
 }
 
 struct Header<'a> {
@@ -56,10 +58,19 @@ impl<'a, W: Write> Sheet<'a, W> {
     ) -> std::io::Result<Self> {
         if json {
             out.write_all(b"[")?;
-            return Ok(Self { classes, out: Format::Json { out, is_first: true } });
+            return Ok(Self { classes, out: Format::Json { out, is_first: true }, source: Default::default() });
         }
         let writer = csv::Writer::from_writer(out).into();
-        Ok(Self { classes, out: Format::Csv { writer, header: Some(Header { id, is_scored }) } })
+        Ok(Self {
+            classes,
+            out: Format::Csv { writer, header: Some(Header { id, is_scored }) },
+            source: Default::default(),
+        })
+    }
+
+    /// Has each row of JSON say which model gave it.
+    pub fn with_source(self, source: Option<&serde_json::Value>) -> Self {
+        Self { source: source.and_then(serde_json::Value::as_object).cloned().unwrap_or_default(), ..self }
     }
 
     /// Adds a row.
@@ -90,6 +101,7 @@ impl<'a, W: Write> Sheet<'a, W> {
                         json!({ "prediction": self.classes[*index], "probabilities": by_class })
                     }
                 };
+                self.source.iter().for_each(|(name, value)| row[name] = value.clone());
                 id.inspect(|&id| row["id"] = id.into());
                 let row = user_text::json(&row.to_string());
                 write!(out, "{}\n{row}", if std::mem::take(is_first) { "" } else { "," })?;

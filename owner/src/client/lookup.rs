@@ -3,7 +3,7 @@
 use crate::error::{Error, Result};
 
 /// The one thing that a name or the start of an ID stands for.
-pub(super) fn only<T: std::fmt::Display>(what: &'static str, wanted: &str, mut matches: Vec<T>) -> Result<T> {
+pub(crate) fn only<T: std::fmt::Display>(what: &'static str, wanted: &str, mut matches: Vec<T>) -> Result<T> {
     if matches.len() > 1 {
         let ids = matches.iter().map(T::to_string).collect();
         return Err(Error::SeveralMatches { what, wanted: wanted.into(), ids });
@@ -12,7 +12,7 @@ pub(super) fn only<T: std::fmt::Display>(what: &'static str, wanted: &str, mut m
 }
 
 /// A whole ID is never matched against names, since anyone can name a study or a model after an ID.
-pub(super) fn is_meant<Id: std::str::FromStr + PartialEq + ToString>(wanted: &str, id: Id, name: &str) -> bool {
+pub(crate) fn is_meant<Id: std::str::FromStr + PartialEq + ToString>(wanted: &str, id: Id, name: &str) -> bool {
     match wanted.parse::<Id>() {
         Ok(whole) => whole == id,
         Err(_) => name == wanted || starts_with(id, wanted),

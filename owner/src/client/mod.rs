@@ -1,8 +1,10 @@
 //! The owner's side of both services. Nothing a server says is used before it has been checked.
 
 pub(crate) mod jobs;
-mod lookup;
+pub(crate) mod lookup;
 pub(crate) mod models;
+mod pins;
+mod queries;
 pub(crate) mod studies;
 pub(crate) mod uploads;
 
@@ -12,7 +14,10 @@ use std::{
 };
 
 pub use jobs::{Estimate, Job};
-pub use models::{KeptModel, Model};
+pub use models::Model;
+pub use pins::Pin;
+pub(crate) use pins::Pins;
+pub use queries::{Replies, Target};
 use serde::{Deserialize, Serialize};
 pub use studies::{Study, Upload};
 pub use uploads::{ReadRows, Source};
@@ -57,6 +62,7 @@ pub struct Client {
     trust_agent: Remote,
     cloud_address: Address,
     cloud: OnceLock<Remote>,
+    pub(crate) pins: Pins,
 }
 
 impl Client {
@@ -65,7 +71,13 @@ impl Client {
         let Endpoints { trust_agent_key, trust_agent, cloud } = endpoints;
         let identity = Arc::new(identity);
         let trust_agent = Remote::new(Role::TrustAgent, trust_agent, trust_agent_key, identity.clone(), PATIENCE)?;
-        Ok(Self { identity, trust_agent, cloud_address: cloud, cloud: OnceLock::new() })
+        Ok(Self {
+            identity,
+            trust_agent,
+            cloud_address: cloud,
+            cloud: OnceLock::new(),
+            pins: Pins::Memory(Default::default()),
+        })
     }
 
     /// The owner's keys.

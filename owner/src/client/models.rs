@@ -1,23 +1,17 @@
-//! Publishing models, granting their use, and querying published and kept ones.
+//! Offering models under a name, granting their use, and withdrawing them.
+//!
+//! Each change goes to the trust agent first, so the cloud never lists what the trust agent would refuse.
 
-use backprop::predict::{Published, Reply, Shape};
-use twoparty::Tally;
-
-use super::{
-    Client,
-    jobs::Job,
-    lookup::{is_meant, only},
-};
-use crate::error::{Error, Result, unless_not_found};
 use protocol::{
-    Digest, Fingerprint, JobId, Kind, ModelId, PublicKeys, Remote, Signed, Socket,
-    model::{Consent, Grant, Interface, ModelSummary, ModelView, Offer},
-    query::{Answers, Query},
-    require_key,
-    service::Role,
+    Digest, Fingerprint, JobId, Kind, ModelId, Signed,
+    model::{Audience, Consent, Grant, ModelSummary, ModelView, Offer, Offering},
 };
+use serde::Serialize;
 
-/// A model whose offer has been verified.
+use super::Client;
+use crate::error::{Error, Result, unless_not_found};
+
+/// One version of a model, whose offer has been verified.
 #[derive(Clone, Debug)]
 pub struct Model {
     /// Where it stood when it was fetched.
@@ -26,116 +20,79 @@ pub struct Model {
     pub offer: Offer,
     /// The publisher's name in the register.
     pub organisation: String,
-    pub(crate) digest: Digest,
-    consents: Vec<Signed<Consent>>,
-}
-
-/// A kept model that is ready for queries.
-pub struct KeptModel {
-    /// Its network.
-    pub shape: Shape,
-    /// What the caller may still ask.
-    pub grant: Grant,
-    job: JobId,
-    servers: [PublicKeys; 2],
+    /// Those to whom a kept model is offered. Only its publisher and contributors see it.
+    pub audience: Option<Audience>,
+    pub(crate) signed: Signed<Offer>,
+    pub(crate) consents: Vec<Signed<Consent>>,
 }
 
 impl Client {
-    /// Offers a model, and sends its weights unless contributors of its `job` have yet to consent. Repeating it with
-    /// the same arguments finds the same offer.
-    pub(crate) fn offer(
-        &self,
-        name: &str,
-        model: &Published,
-        interface: Interface,
-        job: Option<&Job>,
-        quota: u32,
-    ) -> Result<Model> {
-        let salt = Digest::of("salt of a model", &[&*self.identity.derive_key("published models"), &model.to_bytes()]);
-        let (salted, weights) = Offer::salted(model, &salt.0);
-        let offer = Offer {
-            publisher: self.fingerprint(),
-            name: name.into(),
-            interface,
-            weights,
-            job: job.map(|job| job.id),
-            quota,
-        };
-        offer.check().map_err(Error::invalid)?;
-        let offer = Signed::new(&self.identity, offer);
-        self.cloud()?.put::<()>(&format!("/v1/models/{}", offer.id()), &offer)?;
-        let mut offered = self.model(offer.id())?;
-
-        // Verify each consent here: the cloud gains the weights by claiming that all have consented.
-        let contributors = job.iter().flat_map(|job| job.uploads.iter().map(|upload| upload.owner));
-        let mut awaiting: Vec<_> = contributors.filter(|&owner| owner != self.fingerprint()).collect();
-        awaiting.sort();
-        awaiting.dedup();
-        let directory = self.trust_agent.look_up(&awaiting)?;
-        for signed in &offered.consents {
-            let contributor = directory.get(signed.claimed().owner)?;
-            let consent = contributor.once_signed(signed)?;
-            // A retired or suspended key may be in other hands.
-            if contributor.signs(signed).is_ok() && contributor.require_active().is_ok() {
-                awaiting.retain(|&owner| (owner, offered.digest) != (consent.owner, consent.offer));
-            }
-        }
-        if awaiting.is_empty() && !offered.summary.live {
-            self.cloud()?.put_bytes::<()>(&format!("/v1/models/{}/weights", offer.id()), &salted)?;
-            offered.summary.live = true;
-        }
-        offered.summary.awaiting = awaiting;
-        Ok(offered)
+    pub(crate) fn put_to_both(&self, path: &str, body: &impl Serialize) -> Result<()> {
+        self.trust_agent.put::<()>(path, body)?;
+        Ok(self.cloud()?.put(path, body)?)
     }
 
-    /// The models that this owner publishes, contributed to or may use, oldest first.
+    /// A salt that follows from `contents` and from this owner's key, so that a repeated offer is the same offer.
+    pub(crate) fn salt(&self, contents: &[u8]) -> Digest {
+        Digest::of("salt of a model", &[&*self.identity.derive_key("published models"), contents])
+    }
+
+    /// The newest version that this owner offers under a name.
+    pub(crate) fn newest_own(&self, name: &str) -> Result<Option<Model>> {
+        let is_it = |model: &ModelSummary| model.publisher == self.fingerprint() && model.name == name;
+        self.models()?.into_iter().rfind(is_it).map(|newest| self.model(newest.id)).transpose()
+    }
+
+    /// Offers the version after `newest`, unless that one says the same. The version in `offer` is ignored.
+    pub(crate) fn offer(&self, offer: Offer, audience: Option<Audience>, newest: Option<&Model>) -> Result<Model> {
+        offer.check().map_err(Error::invalid)?;
+        let offer = Offer { version: newest.map_or(0, |newest| newest.offer.version), ..offer };
+        let signed = match newest {
+            // Sending it again mends a trust agent that was restored from a backup, but needs the current key.
+            Some(newest) if newest.offer == offer => match newest.signed.signer() == &self.identity.public_keys() {
+                true => newest.signed.clone(),
+                false => return Ok(newest.clone()),
+            },
+            _ => Signed::new(&self.identity, Offer { version: offer.version.saturating_add(1), ..offer }),
+        };
+        let id = signed.id();
+        self.put_to_both(&format!("/v1/models/{id}"), &Offering { offer: signed, audience })?;
+        self.model(id)
+    }
+
+    /// The versions that this owner publishes, contributed to or may use, and that no other has replaced. Oldest first.
     pub fn models(&self) -> Result<Vec<ModelSummary>> {
         Ok(self.cloud()?.get("/v1/models")?)
     }
 
-    /// The one model that has this name, or whose ID starts like this. `None` if there is none.
-    pub fn find_model(&self, wanted: &str) -> Result<Option<Model>> {
-        let matches = self.models()?.into_iter().filter(|model| is_meant(wanted, model.id, &model.name));
-        let ids: Vec<ModelId> = matches.map(|model| model.id).collect();
-        (!ids.is_empty()).then(|| self.model(only("model", wanted, ids)?)).transpose()
-    }
-
     /// Fetches a model's offer, and checks that its publisher signed it.
     pub fn model(&self, id: ModelId) -> Result<Model> {
-        let ModelView { offer: signed, consents, summary } = self.cloud()?.get(&format!("/v1/models/{id}"))?;
+        let ModelView { offer: signed, consents, audience, summary } =
+            self.cloud()?.get(&format!("/v1/models/{id}"))?;
         let directory = self.trust_agent.look_up(&[signed.claimed().publisher])?;
         let publisher = directory.get(signed.claimed().publisher)?;
         let offer = publisher.once_signed(&signed)?.clone();
-        let fits =
-            (signed.id(), summary.id, &summary.name, summary.publisher) == (id, id, &offer.name, offer.publisher);
+        let fits = (signed.id(), summary.id, &summary.name, summary.publisher, summary.version, summary.kept_job)
+            == (id, id, &offer.name, offer.publisher, offer.version, offer.kept_job());
         Kind::BadSignature.unless(fits, "the offer is that of another model")?;
         offer.check()?;
-        Ok(Model { summary, offer, organisation: publisher.organisation.clone(), digest: signed.digest(), consents })
+        audience.as_ref().map(|audience| offer.check_audience(Some(audience))).transpose()?;
+        Ok(Model { summary, offer, organisation: publisher.organisation.clone(), audience, signed, consents })
     }
 
-    /// As its publisher, lets an active owner ask a model about `quota` rows in all. A quota of 0 ends the grant.
+    /// As its publisher, lets an active owner ask about `quota` rows in all under a model's name, whichever version
+    /// answers. A quota of 0 ends the grant. A kept model allows no more than its offer's audience says.
     pub fn grant(&self, model: ModelId, owner: Fingerprint, quota: u32) -> Result<()> {
-        Ok(self.cloud()?.put(&format!("/v1/models/{model}/grants/{owner}"), &quota)?)
+        self.put_to_both(&format!("/v1/models/{model}/grants/{owner}"), &quota)
     }
 
-    /// As its publisher or a contributor, has the cloud delete a model.
+    /// As its publisher or a contributor, has both servers forget an offer. Either one alone ends its answers.
     pub fn withdraw_model(&self, model: ModelId) -> Result<()> {
-        Ok(self.cloud()?.delete(&format!("/v1/models/{model}"))?)
-    }
-
-    /// Asks a published model about at most [`Shape::batch`] rows. The cloud sees neither them nor the replies.
-    pub fn query(&self, model: &Model, words: &[i64]) -> Result<(Vec<Reply>, Tally)> {
-        let shape = &model.offer.interface.shape;
-        let path =
-            format!("/v1/models/{}/queries/{}", model.summary.id, shape.count_rows(words).map_err(Error::invalid)?);
-        let mut socket = Socket::to_cloud(self.cloud()?, &path)?;
-        twoparty::published::query(shape, words, &mut socket).map_err(|cause| match cause {
-            twoparty::Error::Link(cause) => Error::Invalid(format!("the query broke off: {cause}. Send it again")),
-            twoparty::Error::Mismatch => {
-                Error::invalid("the cloud runs another release of Blindprop. Upgrade the older one")
-            }
-            cause => Kind::Malformed.because(cause.to_string()).into(),
-        })
+        let path = format!("/v1/models/{model}");
+        match unless_not_found(self.trust_agent.delete(&path).map_err(Error::from))? {
+            Some(()) => self.delete_at_cloud(&path, "the trust agent has withdrawn the model"),
+            None => Ok(self.cloud()?.delete(&path)?),
+        }
     }
 
     /// What this owner may still ask of a job's kept model. `None` if the servers keep none for it.
@@ -143,40 +100,8 @@ impl Client {
         unless_not_found(self.require_kept_grant(job))
     }
 
-    fn require_kept_grant(&self, job: JobId) -> Result<Grant> {
+    pub(crate) fn require_kept_grant(&self, job: JobId) -> Result<Grant> {
         Ok(self.cloud()?.get(&format!("/v1/jobs/{job}/model"))?)
-    }
-
-    /// Prepares queries of a job's kept model.
-    pub fn kept_model(&self, job: &Job) -> Result<KeptModel> {
-        let not_kept =
-            || Error::Invalid(format!("job {:.8} does not keep its model. Fetch it, and predict locally", job.id));
-        let shape = job.settings.keep.ok_or_else(not_kept)?.shape(&job.study.schema.layout(), &job.settings);
-        let keys = |server: &Remote, role| -> Result<_> {
-            let introduction = server.address().introduce(role)?;
-            require_key(&introduction, server.key())?;
-            Ok(*introduction.signer())
-        };
-        let grant = self.require_kept_grant(job.id)?;
-        Ok(KeptModel {
-            shape,
-            grant,
-            job: job.id,
-            servers: [keys(self.cloud()?, Role::Cloud)?, keys(&self.trust_agent, Role::TrustAgent)?],
-        })
-    }
-
-    /// Asks a kept model about the codes of at most [`Shape::batch`] rows. Neither server sees them or the replies.
-    pub fn query_kept(&self, model: &KeptModel, codes: &[i64]) -> Result<Vec<Reply>> {
-        let rows = model.shape.count_rows(codes).map_err(Error::invalid)?;
-        let query = Signed::new(
-            &self.identity,
-            Query::new(model.job, self.fingerprint(), codes, &model.servers[0], &model.servers[1])?,
-        );
-        let answers: Answers = self.cloud()?.put(&format!("/v1/jobs/{}/model/query", model.job), &query)?;
-        let cloud = query.claimed().open(&self.identity, answers.cloud.by(self.cloud()?.key())?)?;
-        let trust_agent = query.claimed().open(&self.identity, answers.trust_agent.by(self.trust_agent.key())?)?;
-        model.shape.replies(rows, &cloud, &trust_agent).map_err(|cause| Kind::Damaged.because(cause.to_string()).into())
     }
 
     /// As a contributor, has both servers destroy their shares of a kept model. Either one alone ends it.

@@ -3,14 +3,17 @@
 mod catalogue;
 mod fitting;
 mod images;
+mod kept_offers;
 mod model_file;
+mod names;
 mod publish;
 mod query;
 mod rows;
 
-pub use catalogue::{Found, KeptListing, Withdrawal};
+pub use catalogue::{KeptListing, Withdrawal};
 pub use fitting::{FitOptions, Fitted};
 pub use model_file::{EachPrediction, Heading, LocalRows, ModelFile};
-pub use publish::{Publication, PublishOptions, USUAL_QUOTA};
+pub use names::Found;
+pub use publish::{Publication, PublishOptions};
 pub use query::{QueryOptions, QueryRows, Ranking, Served};
 pub use rows::RowOptions;

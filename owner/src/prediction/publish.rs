@@ -2,7 +2,7 @@
 
 use backprop::predict::Published;
 use network::Model;
-use protocol::model::Interface;
+use protocol::model::{Interface, Offer, Weights};
 use protocol::{Fingerprint, JobState};
 
 use super::fitting::Fitted;
@@ -10,27 +10,18 @@ use crate::client::jobs::Job;
 use crate::client::{Client, models};
 use crate::error::{Error, Result, require, unless_not_found};
 
-/// The rows that each owner may ask a published or kept model about, unless another quota is chosen.
-pub const USUAL_QUOTA: u32 = 1000;
-
 /// How to publish a model.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct PublishOptions {
     /// The name that clients use. By default it is the file's.
     pub name: Option<String>,
     /// The owners who may query it.
     pub grants: Vec<Fingerprint>,
-    /// The rows that each may ask about in all.
-    pub quota: u32,
+    /// The rows that each may ask about in all. By default it follows from the model's size and its kind of answer.
+    pub quota: Option<u32>,
     /// The owner's word that only its own data went into a Blindprop model that none of its jobs trained.
     /// It has no effect on a model whose job is found.
     pub trained_alone: bool,
-}
-
-impl Default for PublishOptions {
-    fn default() -> Self {
-        Self { name: None, grants: Vec::new(), quota: USUAL_QUOTA, trained_alone: false }
-    }
 }
 
 /// A model that is published, or on offer until its contributors consent.
@@ -45,13 +36,16 @@ impl Client {
     /// Offers a model, and sends its weights once all contributors to the job that trained it have consented.
     ///
     /// The job is looked up here, so a caller cannot leave it out. Repeating the call finds the same offer.
+    /// Any other model under the same name is a new version, which takes over with the name's grants.
     pub fn publish(&self, fitted: &Fitted, options: &PublishOptions) -> Result<Publication> {
         let job = fitted.trained_here.as_ref().map(|model| training_job(self, model)).transpose()?;
         // The cloud could hide the job in order to be sent the weights, so finding none is not enough.
         require!(!matches!(job, Some(None)) || options.trained_alone, Error::UnknownTrainingJob);
         let (job, name) = (job.flatten(), options.name.as_ref().unwrap_or(&fitted.file_stem));
-        let model = self.offer(name, &fitted.model, fitted.interface.clone(), job.as_ref(), options.quota)?;
-        self.grant_each(&model, &options.grants, None)?;
+        let quota = options.quota.unwrap_or(fitted.interface.shape.usual_quota());
+        let model = self.offer_weights(name, &fitted.model, fitted.interface.clone(), job.as_ref(), quota)?;
+        let own = options.quota.map(|_| self.fingerprint());
+        options.grants.iter().chain(&own).try_for_each(|&owner| self.grant(model.summary.id, owner, quota))?;
         Ok(Publication { model, job })
     }
 
@@ -68,7 +62,54 @@ impl Client {
         quota: u32,
     ) -> Result<models::Model> {
         require!(interface.schema.is_none(), "Blindprop trained this model, so publish it from its file");
-        self.offer(name, model, interface, job, quota)
+        self.offer_weights(name, model, interface, job, quota)
+    }
+
+    /// Offers a model, and sends its weights unless contributors of its `job` have yet to consent.
+    fn offer_weights(
+        &self,
+        name: &str,
+        model: &Published,
+        interface: Interface,
+        job: Option<&Job>,
+        quota: u32,
+    ) -> Result<models::Model> {
+        let (salted, digest) = Offer::salted(model, &self.salt(&model.to_bytes()).0);
+        let offer = Offer {
+            publisher: self.fingerprint(),
+            name: name.into(),
+            version: 0,
+            interface,
+            weights: Weights::Published(digest),
+            job: job.map(|job| job.id),
+            quota,
+        };
+        let mut offered = self.offer(offer, None, self.newest_own(name)?.as_ref())?;
+        offered.summary.awaiting = self.awaiting(&offered, job)?;
+        if offered.summary.awaiting.is_empty() && !offered.summary.live {
+            self.cloud()?.put_bytes::<()>(&format!("/v1/models/{}/weights", offered.summary.id), &salted)?;
+            offered.summary.live = true;
+        }
+        Ok(offered)
+    }
+
+    /// The contributors whose consent is missing. Each is verified here, since the cloud gains the weights by claiming
+    /// that all have consented.
+    fn awaiting(&self, offered: &models::Model, job: Option<&Job>) -> Result<Vec<Fingerprint>> {
+        let contributors = job.iter().flat_map(|job| job.uploads.iter().map(|upload| upload.owner));
+        let mut awaiting: Vec<_> = contributors.filter(|&owner| owner != self.fingerprint()).collect();
+        awaiting.sort();
+        awaiting.dedup();
+        let directory = self.trust_agent().look_up(&awaiting)?;
+        for signed in &offered.consents {
+            let contributor = directory.get(signed.claimed().owner)?;
+            let consent = contributor.once_signed(signed)?;
+            // A retired or suspended key may be in other hands.
+            if contributor.signs(signed).is_ok() && contributor.require_active().is_ok() {
+                awaiting.retain(|&owner| (owner, offered.signed.digest()) != (consent.owner, consent.offer));
+            }
+        }
+        Ok(awaiting)
     }
 }
 

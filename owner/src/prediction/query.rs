@@ -3,13 +3,12 @@
 use std::path::PathBuf;
 
 use backprop::predict::{Answer, Input, Reply};
-use protocol::model::{Grant, Interface, Picture};
+use protocol::model::{Grant, Interface};
 
 use super::model_file::{EachPrediction, Heading};
+use super::names::Found;
 use super::rows::{Columns, RowOptions, Rows};
-use crate::client::Client;
-use crate::client::jobs::Job;
-use crate::client::models::{KeptModel, Model};
+use crate::client::{Client, Model, Replies, Target};
 use crate::error::{Error, Result, require};
 use crate::events::{Event, Observer, Work, during};
 
@@ -39,71 +38,56 @@ pub struct Ranking {
     pub higher: Option<String>,
 }
 
-enum Form {
-    Published(Box<Model>),
-    /// With the scale and offset that bring a regression's output into the label's units.
-    Kept(Box<KeptModel>, (f64, f64)),
-}
-
 /// A model at the services that this owner may ask.
 pub struct Served<'a> {
     client: &'a Client,
-    interface: Interface,
+    target: Target,
     grant: Grant,
-    form: Form,
+    /// Which model it is.
+    pub found: Found,
+}
+
+fn own_grant(client: &Client, Model { summary, .. }: &Model) -> Result<Grant> {
+    let name = &summary.name;
+    let waits = match summary.kept_job {
+        Some(_) => "waits for the approval of its contributors",
+        None => "has no weights yet; its publisher sends them once all contributors approve",
+    };
+    require!(summary.live, "model {name:?} {waits}");
+    let grant = summary.grants.iter().find(|grant| grant.owner == client.fingerprint()).copied();
+    grant.ok_or_else(|| Error::Invalid(format!("you have no grant for model {name:?}; ask its publisher")))
 }
 
 impl<'a> Served<'a> {
-    /// A model that the cloud holds.
-    pub fn published(client: &'a Client, model: Model) -> Result<Self> {
-        let name = &model.offer.name;
-        require!(
-            model.summary.live,
-            "model {name:?} has no weights yet; its publisher sends them once all contributors approve"
-        );
-        let grant = model.summary.grants.iter().find(|grant| grant.owner == client.fingerprint()).copied();
-        let grant =
-            grant.ok_or_else(|| Error::Invalid(format!("you have no grant for model {name:?}; ask its publisher")))?;
-        Ok(Self { client, interface: model.offer.interface.clone(), grant, form: Form::Published(model.into()) })
-    }
-
-    /// A job's model that the two servers hold as shares.
-    pub fn kept(client: &'a Client, job: &Job) -> Result<Self> {
-        let (model, schema) = (client.kept_model(job)?, &job.study.schema);
-        let mut units = (1.0, 0.0);
-        if let Some(axis) = schema.label().kind.axis()
-            && let Some(label) = client.outcome(job)?.network.label_scaling
-        {
-            units = axis.units(label);
-        }
-        let classes = schema.label().kind.categories().into_iter().map(String::from).collect();
-        let interface = Interface {
-            shape: model.shape.clone(),
-            schema: Some(schema.clone()),
-            fields: Vec::new(),
-            classes,
-            picture: Picture::default(),
+    /// The model that a name or an ID [stands for](Client::find_served). A name is pinned to it from now on.
+    pub fn find(client: &'a Client, wanted: &str) -> Result<Self> {
+        let found = client.find_served(wanted)?;
+        let (target, grant) = match &found {
+            Found::Offered(model) => (client.target(model)?, own_grant(client, model)?),
+            Found::Kept(job) => (client.kept_target(job)?, client.require_kept_grant(job.id)?),
         };
-        Ok(Self { client, interface, grant: model.grant, form: Form::Kept(model.into(), units) })
+        found.pin(wanted).map(|pin| client.pins.add(wanted, pin)).transpose()?;
+        Ok(Self { client, target, grant, found })
     }
 
     /// Reads and checks every row before any of the quota is spent.
     pub fn open(&self, files: &[PathBuf], options: &QueryOptions, observer: &dyn Observer) -> Result<QueryRows<'_>> {
-        let columns = match (&self.interface.schema, &self.interface.shape.input) {
+        let columns = match (&self.target.interface.schema, &self.target.interface.shape.input) {
             (Some(schema), _) => Columns::Schema(schema),
             (None, Input::Values { ranges, .. }) => Columns::Ranges(ranges),
             (None, Input::Cells { .. }) => {
                 return Err(Error::invalid("the model's offer has no schema; ask its publisher"));
             }
         };
-        let (rows, mut total) = (Rows::open(files, columns, self.interface.picture, &options.rows, observer)?, 0);
+        let (rows, mut total) =
+            (Rows::open(files, columns, self.target.interface.picture, &options.rows, observer)?, 0);
         let warnings = rows.each(options.clamp, &mut |_, _| {
             total += 1;
             Ok(())
         })?;
         warnings.iter().for_each(|warning| observer.on(Event::Warning(warning)));
         if let Err(spent) = self.grant.require(total) {
-            let remedy = if let Form::Kept(..) = self.form {
+            let remedy = if let Found::Kept(_) = self.found {
                 "its job fixed that quota for good"
             } else {
                 "its publisher can raise it"
@@ -111,18 +95,6 @@ impl<'a> Served<'a> {
             return Err(Error::Invalid(format!("{spent}; {remedy}")));
         }
         Ok(QueryRows { served: self, rows, total })
-    }
-
-    /// The replies to one batch, and its traffic if that is known.
-    fn ask(&self, words: &[i64]) -> Result<(Vec<Reply>, u64)> {
-        Ok(match &self.form {
-            Form::Published(model) => self.client.query(model, words).map(|(replies, tally)| (replies, tally.bytes))?,
-            Form::Kept(model, (scale, offset)) => {
-                let in_units =
-                    |reply| if let Reply::Number(sum) = reply { Reply::Number(sum * scale + offset) } else { reply };
-                (self.client.query_kept(model, words)?.into_iter().map(in_units).collect(), 0)
-            }
-        })
     }
 
     /// Asks batch by batch, and hands on each reply as it comes.
@@ -133,14 +105,14 @@ impl<'a> Served<'a> {
         observer: &dyn Observer,
         visit: &mut dyn FnMut(Option<&str>, Reply) -> Result<()>,
     ) -> Result<()> {
-        let shape = &self.interface.shape;
+        let shape = &self.target.interface.shape;
         let report = |done| observer.on(Event::Rows { work: Work::Asking, done, total });
         let (mut ids, mut words, mut done, mut traffic) = (Vec::new(), backprop::fixed::Words::default(), 0, 0);
         let mut add_row = |id: Option<&str>, row: &[f64]| {
             ids.push(id.map(String::from));
             words.extend(row.iter().enumerate().map(|(input, &value)| shape.input.word_at(input, value)));
             if ids.len() == shape.batch() || done + ids.len() == total {
-                let (replies, bytes) = self.ask(&std::mem::take(&mut words))?;
+                let Replies { replies, bytes } = self.client.query(&self.target, &std::mem::take(&mut words))?;
                 (done, traffic) = (done + ids.len(), traffic + bytes);
                 ids.drain(..).zip(replies).try_for_each(|(id, reply)| visit(id.as_deref(), reply))?;
                 report(done);
@@ -166,7 +138,7 @@ impl<'a> Served<'a> {
         options: &QueryOptions,
         observer: &dyn Observer,
     ) -> Result<Ranking> {
-        let Interface { classes, shape, .. } = &self.interface;
+        let Interface { classes, shape, .. } = &self.target.interface;
         require!(classes.is_empty() || shape.answer == Answer::Probabilities, Error::CannotRank);
         let outputs = shape.outputs();
         require!(!classes.is_empty() || outputs == 1, "this model predicts {outputs} numbers, so it cannot rank");
@@ -195,7 +167,7 @@ impl<'a> Served<'a> {
 impl QueryRows<'_> {
     /// What the predictions will hold.
     pub fn heading(&self) -> Heading<'_> {
-        let Interface { classes, shape, .. } = &self.served.interface;
+        let Interface { classes, shape, .. } = &self.served.target.interface;
         let classes = classes.iter().map(String::as_str).collect();
         Heading { id_name: self.rows.id_name(), classes, is_scored: shape.answer == Answer::Probabilities }
     }

@@ -1,4 +1,4 @@
-//! Kept models.
+//! Queries, and the shares of kept models.
 
 use actix_web::{
     HttpRequest, HttpResponse, delete, get,
@@ -14,7 +14,7 @@ use crate::{
 
 service::routes!(query_link, destroy_kept);
 
-/// For the cloud: opens the WebSocket over which one query of a kept model is passed on and answered.
+/// For the cloud: opens the WebSocket over which one query is passed on and answered.
 #[utoipa::path(responses((status = 101, description = "The first message is the signed query")))]
 #[get("/v1/queries/link")]
 async fn query_link(

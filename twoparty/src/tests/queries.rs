@@ -3,16 +3,15 @@
 use std::io;
 
 use backprop::arithmetic::clear::Clear;
-use backprop::predict::{self, Answer, Input, Keep, Published};
+use backprop::predict::{self, Answer, Input, Keep, Published, Reply, Shape};
 use backprop::{Activation, Column, Layout, Output, Scaling, Settings};
 use network::{FloatLayer, FloatNetwork, RowFormat, fit};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
 use super::both;
-use crate::kept::{self, Shares};
-use crate::published::{answer_query, query};
-use crate::{Channel, MemoryChannel};
+use crate::query::{Inputs, Parameters, answer_as_cloud, answer_as_trust_agent};
+use crate::{Channel, Error, MemoryChannel};
 
 fn network(widths: &[usize], activations: &[Activation], output: Output) -> FloatNetwork {
     let mut random = StdRng::seed_from_u64(7);
@@ -29,14 +28,34 @@ fn published(network: &FloatNetwork, answer: Answer) -> Published {
     fit(network, &RowFormat::Values(vec![[-1.0, 1.0]; network.inputs()]), &[], answer).unwrap().0
 }
 
-fn assert_clear_replies(model: &Published, words: &[i64]) {
-    let rows = model.shape().count_rows(words).unwrap();
-    let (cloud, client) = both(
-        |mut channel| answer_query(model, rows, &mut channel),
-        |mut channel| query(model.shape(), words, &mut channel),
+fn split(words: &[i64], random: &mut StdRng) -> [Vec<i64>; 2] {
+    let first: Vec<i64> = words.iter().map(|_| random.random()).collect();
+    let second = words.iter().zip(&first).map(|(word, mask)| word.wrapping_sub(*mask)).collect();
+    [first, second]
+}
+
+fn inputs<'a>(shape: &'a Shape, parameters: Parameters<'a>, rows: &'a [i64]) -> Inputs<'a> {
+    Inputs { query: [7; 32], shape, parameters, rows }
+}
+
+/// The replies that the two servers' shares of the answers add up to, and the name of their computation.
+fn ask(shape: &Shape, [first, second]: [Parameters<'_>; 2], rows: &[Vec<i64>; 2]) -> (Vec<Reply>, [u8; 32]) {
+    let (cloud, trust_agent) = both(
+        |mut channel| answer_as_cloud(inputs(shape, first, &rows[0]), &mut channel).unwrap(),
+        |mut channel| answer_as_trust_agent(inputs(shape, second, &rows[1]), &mut channel).unwrap(),
     );
-    assert_eq!(client.unwrap().0, model.predict_clear(words).unwrap());
-    cloud.unwrap();
+    assert_eq!(cloud.computation, trust_agent.computation);
+    (shape.replies(shape.count_rows(&rows[0]).unwrap(), &cloud.share, &trust_agent.share).unwrap(), cloud.computation)
+}
+
+fn ask_published(model: &Published, rows: &[Vec<i64>; 2]) -> Vec<Reply> {
+    let zeros = vec![0; model.parameters().len()];
+    ask(model.shape(), [model.parameters(), &zeros].map(Parameters::Published), rows).0
+}
+
+fn assert_clear_replies(model: &Published, words: &[i64]) {
+    let shares = split(words, &mut StdRng::seed_from_u64(1));
+    assert_eq!(ask_published(model, &shares), model.predict_clear(words).unwrap());
 }
 
 #[test]
@@ -83,25 +102,27 @@ impl<F: FnMut(&mut Vec<u8>) + Send> Channel for Tap<F> {
 }
 
 #[test]
-fn a_client_receives_as_much_from_any_weights_of_the_same_shape() {
+fn the_trust_agent_receives_as_much_from_any_weights_of_the_same_shape() {
     let model = published(&network(&[3, 2, 2], &[Activation::Sigmoid], Output::Softmax), Answer::Probabilities);
-    let zeros = [vec![1], vec![0; model.shape().bytes() - 1]].concat();
-    let lengths = [&model, &Published::from_bytes(model.shape().clone(), &zeros).unwrap()].map(|model| {
-        let client = |channel| {
+    let zeros = vec![0; model.parameters().len()];
+    let of = |parameters| inputs(model.shape(), Parameters::Published(parameters), &[3, -2, 1]);
+    let lengths = [model.parameters(), &zeros].map(|weights| {
+        let trust_agent = |channel| {
             let mut tap = Tap(channel, Vec::new(), |_: &mut Vec<u8>| ());
-            query(model.shape(), &[3, -2, 1], &mut tap).unwrap();
+            answer_as_trust_agent(of(&zeros), &mut tap).unwrap();
             tap.1
         };
-        both(|mut channel| answer_query(model, 1, &mut channel).unwrap(), client).1
+        both(|mut channel| answer_as_cloud(of(weights), &mut channel).unwrap(), trust_agent).1
     });
     assert_eq!(lengths[0], lengths[1]);
 }
 
 #[test]
-fn a_client_that_sends_noise_cannot_panic_the_cloud() {
+fn a_link_that_carries_noise_cannot_panic_a_server() {
     let model = published(&network(&[3, 2, 2], &[Activation::Sigmoid], Output::Softmax), Answer::Probabilities);
+    let own = inputs(model.shape(), Parameters::Published(model.parameters()), &[3, -2, 1]);
     let mut failures = 0;
-    for first_spoilt in (0..30).step_by(3) {
+    for first_spoilt in (0..40).step_by(4) {
         let mut sent = 0;
         let spoil = move |message: &mut Vec<u8>| {
             sent += 1;
@@ -109,38 +130,63 @@ fn a_client_that_sends_noise_cannot_panic_the_cloud() {
                 rand::fill(&mut message[..]);
             }
         };
-        let client = |channel| query(model.shape(), &[3, -2, 1], &mut Tap(channel, Vec::new(), spoil)).is_err();
-        let (_, failed) = both(|mut channel| answer_query(&model, 1, &mut channel), client);
-        failures += usize::from(failed);
+        let trust_agent = |channel| answer_as_trust_agent(own, &mut Tap(channel, Vec::new(), spoil)).is_err();
+        failures += usize::from(both(|mut channel| answer_as_cloud(own, &mut channel).is_err(), trust_agent).0);
     }
-    assert!(failures >= 5);
+    assert!(failures >= 4, "{failures}");
 }
 
 #[test]
-fn a_kept_model_answers_as_in_the_clear_and_refuses_invalid_cells() {
+fn arbitrary_shares_get_the_answers_to_valid_rows() {
+    // With one input, every answer that an honest client could get can be listed.
+    let model = published(&network(&[1, 1], &[], Output::Number), Answer::Probabilities);
+    let (valid, random) = (model.shape().input.range(), &mut StdRng::seed_from_u64(2));
+    let honest = model.predict_clear(&Vec::from_iter(valid.min..=valid.max)).unwrap();
+    let arbitrary = [(); 2].map(|()| (0..model.shape().batch()).map(|_| random.random()).collect());
+    let extreme = [vec![i64::MAX, i64::MIN, -1, 0], vec![i64::MAX, i64::MIN, -1, i64::MIN]];
+    let near = split(&[valid.min - 1, valid.max + 1, 2 * valid.min, 2 * valid.max, 1 << 40], random);
+    for shares in [arbitrary, extreme, near] {
+        let replies = ask_published(&model, &shares);
+        assert!(replies.iter().all(|reply| honest.contains(reply)), "{replies:?}");
+    }
+    assert_eq!(ask_published(&model, &split(&[valid.max + 1], random)), honest[honest.len() - 1..]);
+}
+
+fn kept_model() -> (Shape, Vec<i64>) {
     let layout = Layout::new(vec![Column::Number, Column::Category { count: 2 }], Column::Category { count: 3 });
     let settings = Settings { hidden: vec![2], ..Settings::default() };
-    let shape = &Keep { answer: Answer::Probabilities, quota: 1 }.shape(&layout, &settings);
+    let shape = Keep { answer: Answer::Probabilities, quota: 1 }.shape(&layout, &settings);
     let weights = (0..shape.parameters() as i64 - 4).map(|index| index * 37 % 101 - 40);
-    let parameters: Vec<i64> = [300, 2048, 9, 4].into_iter().chain(weights).collect();
-    let models = kept::split(&parameters);
-    let ask = |codes: &[i64]| {
-        let rows = kept::split(codes);
-        let shares = |side: usize| Shares { shape, model: &models[side], rows: &rows[side] };
+    (shape, [300, 2048, 9, 4].into_iter().chain(weights).collect())
+}
+
+#[test]
+fn a_kept_model_answers_as_in_the_clear_and_takes_an_unknown_category_for_its_last() {
+    let ((shape, parameters), random) = (kept_model(), &mut StdRng::seed_from_u64(3));
+    let shares = split(&parameters, random);
+    let model = [0, 1].map(|side| Parameters::Kept { share: &shares[side], run: b"one" });
+    let valid = [65535, 1, 1, 2, 0, 0, 40000, 2, 5, 2];
+    let clear = predict::run(&shape, &mut Clear::new(&[], &mut |_| ()), &parameters, &valid).unwrap();
+    let expected = shape.replies(5, &clear, &vec![0; clear.len()]).unwrap();
+    assert_ne!(expected[0], expected[1]);
+
+    let (replies, computation) = ask(&shape, model, &split(&valid, random));
+    let (clamped, other) = ask(&shape, model, &split(&[65535, 1, 1, 3, 0, 0, 40000, 65535, 5, 9], random));
+    assert_eq!((&replies, &clamped), (&expected, &expected));
+    assert_ne!(computation, other);
+}
+
+#[test]
+fn shares_of_different_runs_or_queries_are_refused() {
+    let (shape, share) = kept_model();
+    let of = |run: &'static [u8]| inputs(&shape, Parameters::Kept { share: &share, run }, &[1, 1]);
+    let refusals = |cloud, trust_agent| {
         both(
-            |mut channel| kept::answer_as_cloud(shares(0), &mut channel),
-            |mut channel| kept::answer_as_trust_agent(shares(1), &mut channel),
+            |mut channel| answer_as_cloud(cloud, &mut channel).err(),
+            |mut channel| answer_as_trust_agent(trust_agent, &mut channel).err(),
         )
     };
-
-    let codes = [65535, 1, 1, 2, 0, 0, 40000, 2];
-    let clear = predict::run(shape, &mut Clear::new(&[], &mut |_| ()), &parameters, &codes).unwrap();
-    let (cloud, trust_agent) = ask(&codes);
-    let expected = shape.replies(4, &clear, &vec![0; clear.len()]).unwrap();
-    assert_eq!(shape.replies(4, &cloud.unwrap(), &trust_agent.unwrap()).unwrap(), expected);
-    assert_ne!(expected[0], expected[1]);
-    for invalid in [[5, 3], [-1, 1], [70_000, 1]] {
-        let (cloud, trust_agent) = ask(&invalid);
-        assert!(cloud.is_err() && trust_agent.unwrap_err().to_string().contains("not valid"), "{invalid:?}");
-    }
+    assert!(matches!(refusals(of(b"one"), of(b"two")), (Some(Error::OtherRun), Some(Error::OtherRun))));
+    let other_query = Inputs { query: [8; 32], ..of(b"one") };
+    assert!(matches!(refusals(of(b"one"), other_query), (Some(Error::Mismatch), Some(Error::Mismatch))));
 }

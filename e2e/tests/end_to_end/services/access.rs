@@ -6,7 +6,7 @@ use protocol::{
     job::{AdmissionRequest, Closing},
     model::{Consent, ModelView},
     now,
-    query::Query,
+    query::{Query, Subject},
     service::Token,
     upload::{Completion, Draft, KeyRequest, UploadKey},
 };
@@ -45,9 +45,11 @@ fn every_route_turns_away_whoever_has_no_business_there() {
         pair.north.trust_agent().put(&format!("/v1/uploads/{upload}/key"), &key_request).unwrap();
     let (model, interface) = super::queries::small_model();
     let model = pair.north.publish_imported("risk", &model, interface, None, 1).unwrap().summary.id;
-    let offer = pair.north.cloud().unwrap().get::<ModelView>(&format!("/v1/models/{model}")).unwrap().offer;
+    let view: ModelView = pair.north.cloud().unwrap().get(&format!("/v1/models/{model}")).unwrap();
+    let offer = &view.offer;
     let (keys, sender) = (outsider.identity().public_keys(), outsider.fingerprint());
-    let query = Signed::new(outsider.identity(), Query::new(job.id, sender, &[1, 1], &keys, &keys).unwrap());
+    let query =
+        Signed::new(outsider.identity(), Query::new(Subject::Offer(model), sender, 1, &[1, 1], &[keys; 2]).unwrap());
     services.set_standing(&pair.south, Standing::Suspended);
 
     // Each body is one that the route would take from the right caller, so only the caller can be the reason to refuse.
@@ -70,12 +72,13 @@ fn every_route_turns_away_whoever_has_no_business_there() {
         "put /v1/jobs/{job}/approval" => json!(signed_job.approvals[0]),
         "put /v1/jobs/{job}/closing" => json!(Closing { state: protocol::JobState::Cancelled }),
         "put /v1/elm/pad-books/{book}" => json!(1),
-        "put /v1/models/{model}" => json!(offer),
+        "put /v1/models/{model}" => json!({ "offer": offer }),
         "put /v1/models/{model}/consent" => {
             json!(Signed::new(outsider.identity(), Consent { offer: offer.digest(), owner: sender }))
         }
         "put /v1/models/{model}/grants/{owner}" => json!(1),
-        "put /v1/jobs/{job}/model/query" => json!(query),
+        "put /v1/models/{model}/inherited" => json!(view),
+        "put /v1/queries" => json!(query),
         _ => json!([]),
     };
     let mut walked = 0;
@@ -113,7 +116,6 @@ fn every_route_turns_away_whoever_has_no_business_there() {
                     ("{mailbox}", "a".repeat(64)),
                     ("{letter}", "e".repeat(64)),
                     ("{model}", model.to_string()),
-                    ("{rows}", "1".into()),
                 ];
                 let path =
                     ids.iter().fold(pattern.replace("{position}", "0"), |path, (name, id)| path.replace(name, id));

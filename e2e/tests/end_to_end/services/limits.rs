@@ -77,8 +77,8 @@ fn the_cloud_limits_studies_members_uploads_and_models() {
     owner.invite(&study, &[services.owner("The last").fingerprint()]).unwrap();
     refused(Kind::OverLimit, owner.invite(&study, &[services.owner("One too many").fingerprint()]));
 
-    let models = "INSERT INTO models SELECT '0000000000000000000000000000' || (1000 + n), -n";
-    fill(cloud, limits::MODELS - 1, &format!("{models}, '{id}', name, '', NULL FROM filler"));
+    let models = "INSERT INTO offers (id, place, publisher, name, offer) SELECT '0000000000000000000000000000' || (1000 + n), -n";
+    fill(&services.trust_agent, limits::MODELS - 1, &format!("{models}, '{id}', name, '' FROM filler"));
     let (model, interface) = small_model();
     owner.publish_imported("the last", &model, interface.clone(), None, 1).unwrap();
     refused(Kind::OverLimit, owner.publish_imported("one too many", &model, interface, None, 1).map(drop));

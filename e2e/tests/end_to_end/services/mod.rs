@@ -6,6 +6,7 @@ mod consoles;
 mod faults;
 mod fixture;
 mod harness;
+mod joint_models;
 mod keys;
 mod limits;
 mod openapi;

@@ -12,7 +12,11 @@ use backprop::{
     predict::{Answer, Keep, Reply},
 };
 use owner::{Client, Endpoints};
-use protocol::{Identity, JobState, secret_file};
+use protocol::{
+    Identity, JobState,
+    model::{Grant, ModelView},
+    secret_file,
+};
 use service::{Storage, sql};
 
 use super::{
@@ -95,14 +99,17 @@ fn opens_and_resumes(name: &str, restore_database: impl Fn(&Path, &str, &mut Sto
     }
 
     log.continues(&serde_json::from_slice(&fs::read(fixture.join("audit.json")).unwrap()).unwrap()).unwrap();
-    let published = owner.query(&owner.find_model("risk").unwrap().unwrap(), &[3, -7]).unwrap().0;
+    let model = owner.find_model("risk").unwrap().unwrap();
+    let published = owner.query(&owner.target(&model).unwrap(), &[3, -7]).unwrap().replies;
+    let counted: ModelView = owner.trust_agent().get(&format!("/v1/models/{}", model.summary.id)).unwrap();
+    assert_eq!(counted.summary.grants, [Grant { owner: owner.fingerprint(), quota: 10, used: 1 }]);
     assert_eq!(published, small_model().0.predict_clear(&[3, -7]).unwrap());
     let kept = owner.jobs(owner.find_study("kept").unwrap().id).unwrap()[0].id;
     assert_eq!(ask_kept(&owner, &owner.job(kept).unwrap()), fs::read_to_string(fixture.join("kept.txt")).unwrap());
 }
 
 fn ask_kept(owner: &Client, job: &owner::Job) -> String {
-    let replies = owner.query_kept(&owner.kept_model(job).unwrap(), &[50_000, 9_000]).unwrap();
+    let replies = owner.query(&owner.kept_target(job).unwrap(), &[50_000, 9_000]).unwrap().replies;
     let [Reply::Class { probabilities, .. }] = &replies[..] else { panic!("{replies:?}") };
     format!("{probabilities:.4?}")
 }
