@@ -26,6 +26,7 @@ x-owner: &owner
   networks: [public]
   environment:
     EPOCHS: ${EPOCHS:-4}
+    EXACT: ${EXACT:-}
     TRUST_AGENT_PORT: ${TRUST_AGENT_PORT:-7700}
     CLOUD_PORT: ${CLOUD_PORT:-7701}
   depends_on:

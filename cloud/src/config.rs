@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use clap::value_parser;
 use protocol::{Address, Fingerprint};
-use service::{Listener, Storage};
+use service::{Listener, Storage, run::NoiseSource};
 
 use crate::queue::connection::Nats;
 
@@ -49,6 +49,8 @@ pub struct Config {
     pub elm_matrix: usize,
     #[command(flatten)]
     pub nats: Nats,
+    #[arg(skip)]
+    pub noise: NoiseSource,
 }
 
 impl Config {
@@ -71,6 +73,7 @@ impl Config {
             standing_seconds: STANDING_SECONDS,
             elm_matrix: elm::Matrix::USUAL_SIDE,
             nats: Nats::default(),
+            noise: NoiseSource::Secret,
         }
     }
 }

@@ -6,7 +6,8 @@ use protocol::{
     job::{Approval, JobView, Release, SignedJob, Terms},
     limits, now,
 };
-use service::{DbSession, Result, ServiceContext, run_blocking, sql, sql::Json};
+use service::{DbSession, Result, ServiceContext, run, run_blocking, sql, sql::Json};
+use twoparty::Tally;
 
 use crate::{
     outbox::{self, KeyDeletion},
@@ -15,15 +16,23 @@ use crate::{
     studies,
 };
 
-pub const SHARE: &str = "result share";
-
 /// Fails unless `owner` gets the job's model. Returns whether it contributes too.
 pub async fn require_recipient(session: &mut DbSession, job: JobId, owner: Fingerprint) -> Result<bool> {
     let row = sql!("SELECT contributes FROM recipients WHERE job = $1 AND owner = $2", job, owner)
         .optional::<i64>(session)
         .await?;
-    let detail = || format!("there is no job {job} for you. A job is for those who were members when it was proposed");
+    let detail = || format!("there is no job {job} for you. A job is for the recipients that it names");
     Ok(row.ok_or_else(|| Kind::NotFound.because(detail()))? == 1)
+}
+
+/// Fails unless `owner` is the job's proposer or a recipient. Returns whether it is a recipient.
+pub async fn require_party(session: &mut DbSession, job: JobId, owner: Fingerprint) -> Result<bool> {
+    let refusal = match require_recipient(session, job, owner).await {
+        Err(refusal) if refusal.0.kind == Kind::NotFound => refusal,
+        found => return found.map(|_| true),
+    };
+    let proposed = sql!("SELECT 1 FROM jobs WHERE id = $1 AND proposer = $2", job, owner).exists(session).await?;
+    if proposed { Ok(false) } else { Err(refusal) }
 }
 
 pub async fn terms(session: &mut DbSession, job: JobId) -> Result<Signed<Terms>> {
@@ -109,9 +118,14 @@ pub async fn propose(cloud: &Cloud, job: JobId, proposer: &Owner, terms: Signed<
 pub async fn approve(cloud: &Cloud, job: JobId, owner: &Owner, signed: &Signed<Approval>) -> Result<JobStatus> {
     let mut session = cloud.context.database.read();
     require_recipient(&mut session, job, owner.id()).await?;
-    let approval = owner.signs(signed)?;
-    let fits = approval.owner == owner.id() && approval.terms == terms(&mut session, job).await?.digest();
+    let (approval, terms) = (owner.signs(signed)?, terms(&mut session, job).await?);
+    let fits = approval.owner == owner.id() && approval.terms == terms.digest();
     Kind::BadSignature.unless(fits, "the approval is for another job")?;
+    let contributors: Vec<Fingerprint> =
+        sql!("SELECT owner FROM recipients WHERE job = $1 AND contributes = 1", job).all(&mut session).await?;
+    if contributors.contains(&owner.id()) {
+        approval.check_complete(owner, terms.claimed().needs_waiver(contributors))?;
+    }
 
     let mut session = cloud.context.database.write().await?;
     let before = status(&mut session, job).await?;
@@ -139,7 +153,8 @@ pub async fn approve(cloud: &Cloud, job: JobId, owner: &Owner, signed: &Signed<A
 
 pub async fn cancel(context: &ServiceContext, job: JobId, owner: &Owner) -> Result<()> {
     let mut session = context.database.write().await?;
-    let contributes = require_recipient(&mut session, job, owner.id()).await?;
+    let contributes =
+        require_party(&mut session, job, owner.id()).await? && require_recipient(&mut session, job, owner.id()).await?;
     let (state, proposer): (JobState, Fingerprint) =
         sql!("SELECT state, proposer FROM jobs WHERE id = $1", job).one(&mut session).await?;
     Kind::Forbidden
@@ -150,7 +165,7 @@ pub async fn cancel(context: &ServiceContext, job: JobId, owner: &Owner) -> Resu
     context.database.scrub().await
 }
 
-/// Ends a job that is still open: voids its lease, deletes its records, and asks the trust agent to destroy its key.
+/// Ends a job that is still open: voids its lease, deletes its records and its seed, and asks the trust agent to destroy its key.
 pub async fn end(session: &mut DbSession, job: JobId, state: JobState, reason: Option<&str>) -> Result<()> {
     let open = sql!(
         "UPDATE jobs SET state = $2, reason = $3, lease = NULL WHERE id = $1 AND state IN ('proposed', 'queued', 'running')",
@@ -162,6 +177,7 @@ pub async fn end(session: &mut DbSession, job: JobId, state: JobState, reason: O
         return Ok(());
     }
     sql!("DELETE FROM records WHERE job = $1", job).run(session).await?;
+    run::end(session, job).await?;
     tracing::info!(%job, %state, reason, "job ended");
     if state != JobState::Finished {
         service::kept::destroy(session, job).await?;
@@ -172,11 +188,14 @@ pub async fn end(session: &mut DbSession, job: JobId, state: JobState, reason: O
 }
 
 pub async fn status(session: &mut DbSession, job: JobId) -> Result<JobStatus> {
-    let row = sql!("SELECT state, reason, progress, tally, lease_expires FROM jobs WHERE id = $1", job);
-    let (mut state, mut reason, progress, tally, expires): (JobState, _, Option<Json<_>>, Option<Json<_>>, i64) =
-        row.one(session).await?;
-    let mut awaiting = Vec::new();
+    let row = sql!("SELECT state, reason, progress, lease_expires FROM jobs WHERE id = $1", job);
+    let (mut state, mut reason, progress, expires): (JobState, _, Option<Json<_>>, i64) = row.one(session).await?;
+    let (mut awaiting, mut shown_tally) = (Vec::new(), None);
     match state {
+        // The work follows from the number of joined rows, which a job with noise hides.
+        JobState::Finished if terms(session, job).await?.claimed().settings.epsilon.is_none() => {
+            shown_tally = tally(session, job).await?;
+        }
         JobState::Proposed => {
             let missing = sql!(
                 "SELECT owner FROM recipients WHERE job = $1 AND contributes = 1 AND approval IS NULL ORDER BY owner",
@@ -198,14 +217,32 @@ pub async fn status(session: &mut DbSession, job: JobId) -> Result<JobStatus> {
         }
         _ => {}
     }
-    Ok(JobStatus { state, awaiting, reason, progress: progress.map(|json| json.0), tally: tally.map(|json| json.0) })
+    Ok(JobStatus { state, awaiting, reason, progress: progress.map(|json| json.0), tally: shown_tally })
+}
+
+/// For a proposer who is no recipient: all that could tell of an exact job's joined rows is left out.
+pub fn without_sizes(status: JobStatus) -> JobStatus {
+    let withheld = (status.state == JobState::Failed).then(|| "its recipients are told why".into());
+    JobStatus { reason: withheld.or(status.reason), progress: None, tally: None, ..status }
+}
+
+pub async fn tally(session: &mut DbSession, job: JobId) -> Result<Option<Tally>> {
+    let tally: Option<Json<_>> = sql!("SELECT tally FROM jobs WHERE id = $1", job).one(session).await?;
+    Ok(tally.map(|json| json.0))
 }
 
 pub async fn view(session: &mut DbSession, job: JobId) -> Result<JobView> {
     let status = status(session, job).await?;
-    let overlaps: Option<Json<_>> = sql!("SELECT joined FROM job_details WHERE job = $1", job).one(session).await?;
+    let (exact, noisy): (Option<Json<_>>, Option<Json<_>>) =
+        sql!("SELECT joined, noisy_overlaps FROM job_details WHERE job = $1", job).one(session).await?;
     let (terms, approvals) = (terms(session, job).await?, approvals(session, job).await?);
-    Ok(JobView { terms, approvals, status, overlaps: overlaps.map(|json| json.0) })
+    Ok(JobView {
+        terms,
+        approvals,
+        status,
+        overlaps: exact.map(|json| json.0),
+        noisy_overlaps: noisy.map(|json| json.0),
+    })
 }
 
 pub async fn of_study(session: &mut DbSession, study: StudyId) -> Result<Vec<JobSummary>> {
@@ -214,13 +251,14 @@ pub async fn of_study(session: &mut DbSession, study: StudyId) -> Result<Vec<Job
         study,
     );
     let summary = |(id, state, proposed_at, terms): (_, _, _, Signed<Terms>)| {
-        let Terms { uploads, proposer, .. } = terms.claimed();
+        let Terms { uploads, proposer, settings, .. } = terms.claimed();
         JobSummary {
             id,
             state,
             uploads: uploads.iter().map(|&(upload, _)| upload).collect(),
             proposer: *proposer,
             proposed_at,
+            epsilon: settings.epsilon,
         }
     };
     Ok(rows.all(session).await?.into_iter().map(summary).collect())
@@ -236,5 +274,5 @@ pub async fn release(context: &ServiceContext, job: JobId, recipient: &Owner) ->
     Kind::NotReady
         .unless(state == JobState::Finished, format!("there is no model, since the job's state is {state}"))?;
     let share: Vec<u8> = sql!("SELECT share FROM job_details WHERE job = $1", job).one(&mut session).await?;
-    Ok(Release::seal(job, recipient, &context.cipher.open(SHARE, &[&job.0], &share)?)?)
+    run::release(context, &mut session, job, &share, recipient).await
 }

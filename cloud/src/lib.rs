@@ -39,12 +39,18 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../migrations/0002_elm.sql"),
     include_str!("../migrations/0003_prediction.sql"),
     include_str!("../migrations/0004_kept_charges.sql"),
+    include_str!("../migrations/0005_noise.sql"),
     include_str!("../migrations/0007_named_models.sql"),
 ];
 
 /// Opens the service's state without serving it, after making whatever is missing.
 pub fn open(storage: &Storage) -> anyhow::Result<ServiceRuntime> {
     ServiceRuntime::open(Role::Cloud, storage, MIGRATIONS)
+}
+
+/// The work that a finished job took, for the cloud's operator. Members do not see that of a job with noise.
+pub fn tally(cloud: &ServiceRuntime, job: protocol::JobId) -> service::Result<Option<twoparty::Tally>> {
+    cloud.block_on(jobs::tally(&mut cloud.context.database.read(), job))
 }
 
 /// Starts a cloud on threads of its own. It resumes any job that was interrupted.
@@ -63,6 +69,7 @@ pub fn start(config: Config) -> anyhow::Result<Running> {
         trust_agent: Arc::new(trust_agent),
         active_owners: owner_cache::ActiveOwnerCache::new(Duration::from_secs(config.standing_seconds.into())),
         max_cells: config.max_cells,
+        noise: config.noise,
         queue: queue::connection::Queue::new(&config.nats)?.map(Arc::new),
         wake_scheduler: Notify::new(),
         query_limiter: limiter::QueryLimiter::default(),

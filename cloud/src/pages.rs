@@ -129,6 +129,8 @@ fn job_card(summary: &JobSummary, JobView { terms, approvals, status, .. }: &Job
                 dt { "Proposed" } dd { "by " (names.of(summary.proposer)) ", " (page::time(summary.proposed_at)) }
                 dt { "Network" }
                 dd { "hidden layers " (format!("{:?}", settings.hidden)) ", " (settings.activation) ", " (settings.optimizer) }
+                dt { "Noise" }
+                dd { @if let Some(epsilon) = settings.epsilon { "epsilon " (epsilon) } @else { "none" } }
                 @if !approvals.is_empty() {
                     dt { "Approved by" } dd { (names.list(approvals.iter().map(|approval| approval.claimed().owner))) }
                 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use protocol::Remote;
-use service::{ServiceContext, run_blocking};
+use service::{ServiceContext, run::NoiseSource, run_blocking};
 use tokio::sync::{Notify, Semaphore};
 
 use crate::{agents::Multiplier, limiter::QueryLimiter, owner_cache::ActiveOwnerCache, queue::connection::Queue};
@@ -13,6 +13,7 @@ pub struct Cloud {
     pub trust_agent: Arc<Remote>,
     pub active_owners: ActiveOwnerCache,
     pub max_cells: usize,
+    pub noise: NoiseSource,
     /// Where tasks go, if not to this process's own threads.
     pub queue: Option<Arc<Queue>>,
     /// Tells the scheduler that there may be work.

@@ -6,9 +6,11 @@ use anyhow::{Context, Result, ensure};
 use backprop::Settings;
 use blindprop::reporter::Reporter;
 use blindprop::ui::{Meter, Ui, count};
-use owner::dry_run::{Holding, study_secret};
+use owner::dry_run::{Holding, noise_seeds, study_secret};
 use owner::{Client, Endpoints, Job, Reviewed, Study, Trained, load_or_create_identity};
+use protocol::budget::MAX_CAP;
 use protocol::{JobState, Profile, Standing, StudySecret, UploadId};
+use service::{Running, run::NoiseSource};
 use table::Schema;
 use twoparty::Tally;
 
@@ -18,22 +20,33 @@ pub struct Consortium<'a> {
     owners: Vec<Client>,
     holdings: &'a [Holding],
     ui: Ui,
-    _services: Box<dyn std::any::Any>,
+    services: Services,
 }
 
-/// Starts the services with their data under `folder`, and returns active owners. Dropping the box stops the services.
+/// Both services, which stop when this is dropped.
+pub struct Services {
+    cloud: Running,
+    _trust_agent: trust_agent::TrustAgent,
+}
+
+/// Starts the services with their data under `folder`, and returns active owners.
+///
+/// Their noise is the dry run's simulation.
 pub fn start_services(
     folder: &Path,
     database_url: Option<&str>,
     nats: cloud::Nats,
     owners: usize,
     ui: Ui,
-) -> Result<(Vec<Client>, Box<dyn std::any::Any>)> {
+) -> Result<(Vec<Client>, Services)> {
     nats.probe()?;
-    let trust_agent = trust_agent::start(trust_agent::Config::local(&folder.join("trust-agent"), database_url))?;
+    let local = trust_agent::Config::local(&folder.join("trust-agent"), database_url);
+    let noise = NoiseSource::Simulated(|settings| noise_seeds(settings.seed)[1].clone());
+    let trust_agent = trust_agent::start(trust_agent::Config { noise, ..local })?;
     let local =
         cloud::Config::local(&folder.join("cloud"), database_url, trust_agent.address(), trust_agent.fingerprint());
-    let cloud = cloud::start(cloud::Config { nats, ..local })?;
+    let noise = NoiseSource::Simulated(|settings| noise_seeds(settings.seed)[0].clone());
+    let cloud = cloud::start(cloud::Config { nats, noise, ..local })?;
     trust_agent.admin().trust_cloud(cloud.fingerprint())?;
     let endpoints = Endpoints {
         trust_agent: trust_agent.address(),
@@ -55,7 +68,7 @@ pub fn start_services(
     };
     let owners = (1..=owners).map(register).collect::<Result<Vec<_>>>()?;
     ui.note(format_args!("Registered and activated {}.", count(owners.len() as u64, "owner")));
-    Ok((owners, Box::new((cloud, trust_agent))))
+    Ok((owners, Services { cloud, _trust_agent: trust_agent }))
 }
 
 impl<'a> Consortium<'a> {
@@ -67,8 +80,8 @@ impl<'a> Consortium<'a> {
         holdings: &'a [Holding],
         ui: Ui,
     ) -> Result<Self> {
-        let (owners, _services) = start_services(folder, database_url, nats, holdings.len(), ui)?;
-        Ok(Self { owners, holdings, ui, _services })
+        let (owners, services) = start_services(folder, database_url, nats, holdings.len(), ui)?;
+        Ok(Self { owners, holdings, ui, services })
     }
 
     /// Takes the holdings through study, uploads, approvals and training, to the model that every owner gets.
@@ -78,13 +91,17 @@ impl<'a> Consortium<'a> {
         let job = self.job(&study, settings, &uploads)?;
         if job.status.state == JobState::Proposed {
             for client in &self.owners {
-                client.approve(Reviewed::by_whole_id(&job, &job.id.to_string())?)?;
+                if settings.epsilon.is_some() {
+                    // A simulated noise protects nothing, so there is no budget to spare.
+                    client.set_cap(&study, MAX_CAP)?;
+                }
+                client.approve_exact(Reviewed::by_whole_id(&job, &job.id.to_string())?)?;
             }
             self.ui.note(format_args!("Every owner approved job {:.8}. The servers train on the ciphertexts.", job.id));
         } else {
             self.ui.note(format_args!("Resuming job {:.8}.", job.id));
         }
-        let status = self.owners[0].watch(&job, &Reporter::new(self.ui))?;
+        self.owners[0].watch(&job, &Reporter::new(self.ui))?;
 
         // The job's signatures are checked once for all. Each owner signs and fetches for itself.
         let job = self.owners[0].job(job.id)?;
@@ -94,7 +111,7 @@ impl<'a> Consortium<'a> {
             ensure!(model?.onnx() == trained.onnx(), "two owners got different models; please report this");
         }
         self.ui.note("Every owner fetched both servers' shares and got the same model.");
-        Ok((trained, status.tally.unwrap_or_default()))
+        Ok((trained, cloud::tally(self.services.cloud.runtime(), job.id)?.unwrap_or_default()))
     }
 
     /// The secret follows from the seed, as in the dry run. The name tells apart runs that share a folder.

@@ -6,6 +6,7 @@ pub mod elm;
 mod file_remedy;
 pub mod options;
 pub mod prediction;
+mod privacy;
 mod public_schema;
 mod remedy;
 pub mod reporter;

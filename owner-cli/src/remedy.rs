@@ -73,6 +73,8 @@ fn for_owner(error: &owner::Error) -> Option<String> {
         SecondUpload { .. } => "; pass --replace to swap it, or --add to keep both",
         NoUploads => "; add one with `blindprop upload`",
         NoJobs => "; start one with `blindprop propose`",
+        NeedsWaiver => "; if you accept that, pass --exact",
+        OverBudget { .. } => "; ask for a job with a lower --epsilon, cancel one that waits, or see `blindprop budget`",
         NoResult { has_ended: false, .. } => "; `blindprop watch` waits for it",
         NoModel(_) => "; see `blindprop model list`",
         PinnedModelGone { .. } => "; to let the name stand for another model, run `blindprop model unpin` on it",

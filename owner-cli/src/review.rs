@@ -13,6 +13,7 @@ use protocol::{Fingerprint, JobState, JobStatus, JobSummary, Overlaps};
 use serde_json::{Value, json};
 
 use crate::prediction::exposure::Exposure;
+use crate::privacy;
 use crate::ui::{count, grid};
 
 /// One thing in both forms of output.
@@ -62,7 +63,7 @@ pub(crate) fn job(job: &Job) -> Result<View> {
         (
             "Earlier jobs",
             match job.earlier.len() {
-                0 => "none on these uploads".into(),
+                0 => "none on these owners' uploads".into(),
                 _ => format!("{earlier}. Models of nearly the same rows say more together than each alone"),
             },
         ),
@@ -83,11 +84,19 @@ pub(crate) fn job(job: &Job) -> Result<View> {
         .collect();
     sections
         .extend((!unheld.is_empty()).then(|| format!("In no upload, so unused by the model: {}.", unheld.join(", "))));
+    sections.push(privacy::disclosure(job));
+    if let Some(budget) = &job.budget {
+        let is_to_pay = job.status.state == JobState::Proposed && !budget.promised.contains_key(&job.id);
+        sections.push(privacy::budget(study, budget, job.settings.epsilon.filter(|_| is_to_pay)));
+    }
+    sections.extend(job.noisy_overlaps.as_ref().and_then(|counts| privacy::overlaps(job, counts)));
     sections.extend(job.overlaps.iter().flat_map(|overlaps| overlap_sections(job, overlaps)));
     let json = json!({
         "id": job.id, "study": study.id, "proposer": job.proposer, "status": job.status, "settings": job.settings,
         "estimate": estimate, "uploads": uploads_json(study, &job.uploads), "recipients": job.recipients,
         "approved_by": job.approved_by, "earlier": job.earlier, "overlaps": job.overlaps,
+        "epsilon": job.settings.epsilon, "needs_waiver": job.needs_waiver, "noisy_overlaps": job.noisy_overlaps,
+        "budget": job.budget.as_ref().map(privacy::budget_json),
     });
     Ok(View { json, text: sections.join("\n\n") })
 }

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use backprop::Settings;
+use backprop::privacy::TRAINING_EPSILON;
 use blindprop_owner::files::SchemaDraft;
 use blindprop_owner::{Client, Error, Home, RegisterOptions, Result, Reviewed, Silent, Summary, UploadOptions};
 
@@ -16,7 +17,8 @@ fn main() -> Result<()> {
     let [trust_agent, cloud, north, south, folder] = &arguments[..] else {
         return Err(Error::Invalid("give the trust agent's URL, the cloud's URL, two files and a folder".into()));
     };
-    let summary = train(trust_agent, cloud, &[north.into(), south.into()], &Settings::default(), Path::new(folder))?;
+    let settings = Settings::with_noise(TRAINING_EPSILON);
+    let summary = train(trust_agent, cloud, &[north.into(), south.into()], &settings, Path::new(folder))?;
     println!("Saved model {} in {folder}.", summary.model_sha256);
     Ok(())
 }
@@ -52,7 +54,10 @@ pub fn train(
 
     let id = north.propose_on(&north.study(study)?, settings, &[])?.id.to_string();
     for owner in owners {
-        owner.approve(Reviewed::by_whole_id(&owner.find_job(&id)?, &id)?)?;
+        let job = owner.find_job(&id)?;
+        let reviewed = Reviewed::by_whole_id(&job, &id)?;
+        // Both owners chose these settings. A real one waives the noise only if the other may read its rows.
+        if settings.epsilon.is_some() { owner.approve(reviewed) } else { owner.approve_exact(reviewed) }?;
     }
     south.watch(&south.find_job(&id)?, &Silent)?;
     let trained = south.fetch(&south.find_job(&id)?)?;

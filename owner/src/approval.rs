@@ -68,8 +68,24 @@ impl<'a, T: Approvable> Reviewed<'a, T> {
 
 impl Client {
     /// Consents to exactly this job. It starts when the last contributor has done so.
+    ///
+    /// It refuses a job that [needs a waiver](Job::needs_waiver), and one that the owner's budget cannot pay for.
     pub fn approve(&self, Reviewed(job): Reviewed<Job>) -> Result<JobStatus> {
-        let approval = Signed::new(self.identity(), Approval { terms: job.terms, owner: self.fingerprint() });
+        require!(!job.needs_waiver, Error::NeedsWaiver);
+        self.sign_approval(job)
+    }
+
+    /// The same for a job that may be exact, knowing that its recipients could then read the owner's rows.
+    pub fn approve_exact(&self, Reviewed(job): Reviewed<Job>) -> Result<JobStatus> {
+        self.sign_approval(job)
+    }
+
+    fn sign_approval(&self, job: &Job) -> Result<JobStatus> {
+        let (owner, epsilon) = (self.fingerprint(), job.settings.epsilon);
+        let allowance = job.uses_upload_of(owner).then(|| self.promise(&job.study, job.id, epsilon, &job.recipients));
+        let approval =
+            Approval { terms: job.terms, owner, waives_noise: job.needs_waiver, allowance: allowance.transpose()? };
+        let approval = Signed::new(self.identity(), approval);
         let status = tidy(self.cloud()?.put(&format!("/v1/jobs/{}/approval", job.id), &approval)?);
         if status.state == JobState::Failed {
             let state = review::state(&job.study, &status);

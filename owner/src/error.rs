@@ -70,6 +70,10 @@ pub enum Error {
     NoJobs,
     #[error("approving without a review needs the job's whole ID")]
     NeedsWholeJobId(JobId),
+    #[error("the job adds no noise, so its recipients could read your rows from the result")]
+    NeedsWaiver,
+    #[error("the job has epsilon {epsilon}, and what is left of your budget in this study pays for {left} at most")]
+    OverBudget { epsilon: f64, left: f64 },
     #[error("job {job:.8} is {state}")]
     JobFailedOnApproval { job: JobId, state: String, status: Box<JobStatus> },
     #[error("the job {}: {reason}", if *state == JobState::Cancelled { "was cancelled" } else { "failed" })]

@@ -10,7 +10,7 @@ use crate::error::{Error, Result, require};
 
 const VERSION: u32 = 1;
 
-/// The folder that holds an owner's key, the services' addresses and its last copy of the audit log.
+/// The folder that holds an owner's key, the services' addresses, its budgets and its last copy of the audit log.
 #[derive(Clone, Debug, Default)]
 pub struct Home(Option<PathBuf>);
 
@@ -69,7 +69,7 @@ impl Home {
         let Some(endpoints) = self.endpoints()? else { return Err(Error::NotRegistered(self.folder()?)) };
         let mut client = Client::new(Identity::load(&self.key_path()?)?, endpoints)?;
         client.pins = Pins::Folder(self.folder()?.join("model-names"));
-        Ok(client)
+        Ok(client.with_accounts_in(self.folder()?))
     }
 }
 

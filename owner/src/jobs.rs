@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use backprop::Settings;
 use network::Contribution;
-use protocol::{JobState, JobStatus};
+use protocol::{JobState, JobStatus, UploadId};
 
 use crate::client::Client;
 use crate::client::jobs::Job;
@@ -22,7 +22,9 @@ const OVERLAPS_PATIENCE: Duration = Duration::from_secs(10);
 impl Job {
     /// Whether all have approved, but the cloud has not joined the rows yet.
     pub fn awaits_overlaps(&self) -> bool {
-        self.overlaps.is_none() && matches!(self.status.state, JobState::Queued | JobState::Running)
+        self.overlaps.is_none()
+            && self.noisy_overlaps.is_none()
+            && matches!(self.status.state, JobState::Queued | JobState::Running)
     }
 
     /// Where its result is saved, unless the owner names another folder.
@@ -31,21 +33,30 @@ impl Job {
     }
 }
 
+impl Study {
+    /// The uploads whose IDs start as `wanted`. With none it gives all, oldest first.
+    pub fn choose_uploads(&self, wanted: &[String]) -> Result<Vec<UploadId>> {
+        require!(!self.uploads.is_empty(), Error::NoUploads);
+        match wanted {
+            [] => Ok(self.uploads.iter().map(|upload| upload.id).collect()),
+            _ => wanted.iter().map(|id| find_upload(self.uploads.iter(), id, "the study's")).collect(),
+        }
+    }
+}
+
 impl Client {
-    /// [Proposes](Client::propose) a job on the uploads whose IDs start as `wanted`. With none it uses all, oldest first.
+    /// [Proposes](Client::propose) a job on the uploads that [`Study::choose_uploads`] gives.
     pub fn propose_on(&self, study: &Study, settings: &Settings, wanted: &[String]) -> Result<Job> {
-        require!(!study.uploads.is_empty(), Error::NoUploads);
-        let uploads: Vec<_> = match wanted {
-            [] => study.uploads.iter().map(|upload| upload.id).collect(),
-            _ => wanted.iter().map(|id| find_upload(study.uploads.iter(), id, "the study's")).collect::<Result<_>>()?,
-        };
-        self.propose(study, settings, &uploads)
+        self.propose(study, settings, &study.choose_uploads(wanted)?)
     }
 
     /// [Finds](Client::find_job) a job, and waits a few seconds for its overlaps if it has just been approved.
     pub fn job_to_review(&self, wanted: &str) -> Result<Job> {
         let (mut job, asked) = (self.find_job(wanted)?, Instant::now());
-        while job.awaits_overlaps() && asked.elapsed() < OVERLAPS_PATIENCE {
+        while job.awaits_overlaps()
+            && job.recipients.contains(&self.fingerprint())
+            && asked.elapsed() < OVERLAPS_PATIENCE
+        {
             std::thread::sleep(OVERLAPS_POLL);
             job = self.job(job.id)?;
         }

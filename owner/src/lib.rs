@@ -9,6 +9,7 @@
 pub mod agents;
 mod approval;
 mod audit;
+mod budget;
 mod client;
 pub mod dry_run;
 mod error;
@@ -25,6 +26,7 @@ mod uploads;
 
 pub use approval::{Approvable, Reviewed};
 pub use audit::Audit;
+pub use budget::Budget;
 pub use client::{Client, Endpoints, Estimate, Job, Model, Pin, ReadRows, Replies, Source, Study, Target, Upload};
 pub use error::{Error, Result};
 pub use events::{Event, Observer, Silent, Work};

@@ -1,7 +1,7 @@
 //! Where an owner's studies, jobs and models stand, and which of them wait for it.
 
 use protocol::model::ModelSummary;
-use protocol::{JobId, JobState, JobStatus, Standing};
+use protocol::{JobId, JobState, JobStatus, JobSummary, Standing};
 
 use crate::client::Client;
 use crate::client::studies::Study;
@@ -31,7 +31,9 @@ pub struct StudyOverview {
 pub struct JobOverview {
     /// The job.
     pub id: JobId,
-    /// `None` for a job from before this owner joined.
+    /// Its noise, or `None` if it is exact.
+    pub epsilon: Option<f64>,
+    /// `None` for a job that neither names this owner as a recipient nor was proposed by it.
     pub status: Option<JobStatus>,
     /// Whether it waits for this owner's approval.
     pub needs_approval: bool,
@@ -68,15 +70,15 @@ impl Client {
     fn study_overview(&self, study: Study) -> Result<StudyOverview> {
         let idle = study.members.iter().filter(|member| study.uploads.iter().all(|upload| upload.owner != member.id()));
         let without_upload = idle.map(|member| member.organisation.clone()).collect();
-        let jobs = self.jobs(study.id)?.iter().map(|job| self.job_overview(job.id)).collect::<Result<_>>()?;
+        let jobs = self.jobs(study.id)?.iter().map(|job| self.job_overview(job)).collect::<Result<_>>()?;
         Ok(StudyOverview { study, without_upload, jobs })
     }
 
-    fn job_overview(&self, id: JobId) -> Result<JobOverview> {
+    fn job_overview(&self, &JobSummary { id, epsilon, .. }: &JobSummary) -> Result<JobOverview> {
         let status = unless_not_found(self.status(id))?;
         let waits = |status: &JobStatus| status.awaiting.contains(&self.fingerprint()) && !status.state.has_ended();
         let is_finished = status.as_ref().is_some_and(|status| status.state == JobState::Finished);
         let is_kept = is_finished && self.kept_grant(id)?.is_some();
-        Ok(JobOverview { id, needs_approval: status.as_ref().is_some_and(waits), is_kept, status })
+        Ok(JobOverview { id, epsilon, needs_approval: status.as_ref().is_some_and(waits), is_kept, status })
     }
 }

@@ -9,6 +9,7 @@ use protocol::model::{Audience, Interface, Offer};
 use protocol::{Fingerprint, JobId, JobState, JobStatus};
 use table::Schema;
 
+use crate::client::jobs::Job;
 use crate::client::models::Model;
 use crate::client::studies::Study;
 
@@ -92,6 +93,22 @@ pub fn settings<'a>(all: &'a Settings, schema: &Schema) -> Vec<Setting<'a>> {
         keep.map(|Keep { answer, quota }| Setting::Kept(QueryTerms { quota, answer: is_classifier.then_some(answer) })),
     ];
     shown.into_iter().flatten().collect()
+}
+
+/// What a job's result can show its recipients of a single row.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum RowRisk {
+    /// No more than differential privacy with this epsilon allows.
+    Bounded(f64),
+    /// Anything, but the only recipient owns all the rows.
+    OwnRows,
+    /// Anything.
+    Unbounded,
+}
+
+/// What the job can show.
+pub fn row_risk(job: &Job) -> RowRisk {
+    job.settings.epsilon.map_or(if job.needs_waiver { RowRisk::Unbounded } else { RowRisk::OwnRows }, RowRisk::Bounded)
 }
 
 /// What a contributor agrees to by consenting to an offer, besides that the cloud sees a published model's weights.

@@ -33,6 +33,8 @@ pub enum Event {
     ModelQueried { job: JobId, sender: Fingerprint, rows: usize },
     ModelDestroyed { job: JobId, owner: Fingerprint },
     PublishedModelQueried { model: ModelId, sender: Fingerprint, rows: usize },
+    CapSet { study: StudyId, epsilon: f64 },
+    Restored,
 }
 
 impl fmt::Display for Event {
@@ -45,6 +47,8 @@ impl fmt::Display for Event {
             Self::JobAdmitted { job, recipients, approvals, .. } => {
                 write!(f, "job {job} is admitted (approvals: {}, recipients: {})", approvals.len(), recipients.len())
             }
+            Self::CapSet { study, epsilon } => write!(f, "a budget in study {study} is capped at epsilon {epsilon}"),
+            Self::Restored => f.write_str("the trust agent may have been restored, so all waiting approvals are void"),
             Self::JobEnded { job, state } => write!(f, "job {job} ended: {state}"),
             Self::ShareReleased { job, recipient } => write!(f, "the share of job {job} went to {recipient}"),
             Self::ModelQueried { job, sender, rows } => {

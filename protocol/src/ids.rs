@@ -82,6 +82,10 @@ hex_id! {
     JobId, 16, "^[0-9a-fA-F]{32}$", "a job ID"
 }
 hex_id! {
+    /// Names a run of a job: the start of a digest of the job and both servers' seeds.
+    RunId, 16, "^[0-9a-fA-F]{32}$", "a run ID"
+}
+hex_id! {
     /// Names one version of a model: the start of its offer's digest.
     ModelId, 16, "^[0-9a-fA-F]{32}$", "a model ID"
 }

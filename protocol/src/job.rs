@@ -2,17 +2,19 @@
 
 use std::{collections::BTreeSet, fmt};
 
-use backprop::{Join, Progress, Settings};
+use backprop::{Join, MAX_ROWS, Progress, Settings};
 use serde::{Deserialize, Serialize};
 use twoparty::Tally;
 use utoipa::ToSchema;
 use zeroize::Zeroizing;
 
 use crate::{
+    budget::Allowance,
     identity::Identity,
-    ids::{Blob, Digest, Fingerprint, JobId, StudyId, UploadId},
+    ids::{Blob, Digest, Fingerprint, JobId, RunId, StudyId, UploadId},
     owner::{Directory, Owner},
     problem::{Kind, Problem},
+    run::SeedHashes,
     signed::{Signed, statements},
     study::Membership,
     upload::{Manifest, Outline},
@@ -34,7 +36,7 @@ pub struct Terms {
     pub settings: Settings,
     /// Each upload with the digest of its manifest. Of several holders of a cell, the first wins.
     pub uploads: Vec<(UploadId, Digest)>,
-    /// The members who get the model. One invited later does not.
+    /// The members who get the model: every contributor, and any others that the proposer names.
     pub recipients: Vec<Fingerprint>,
 }
 
@@ -42,6 +44,12 @@ impl Terms {
     /// The job's study.
     pub fn study(&self) -> StudyId {
         StudyId(self.charter.prefix())
+    }
+
+    /// Whether each of its `contributors` must waive the noise: the job has none, and involves more than one owner.
+    pub fn needs_waiver(&self, contributors: impl IntoIterator<Item = Fingerprint>) -> bool {
+        let involved = BTreeSet::from_iter(contributors.into_iter().chain(self.recipients.iter().copied()));
+        self.settings.epsilon.is_none() && involved.len() > 1
     }
 }
 
@@ -60,6 +68,22 @@ pub struct Approval {
     pub terms: Digest,
     /// Who consents.
     pub owner: Fingerprint,
+    /// The owner knows that the job is exact, and that its recipients could read the owner's rows.
+    #[serde(default)]
+    pub waives_noise: bool,
+    /// The owner's budget. An approval from before there were budgets has none, and starts no job.
+    #[serde(default)]
+    pub allowance: Option<Allowance>,
+}
+
+impl Approval {
+    /// Fails unless this approval of `owner`'s says all that its job needs in order to start.
+    pub fn check_complete(&self, owner: &Owner, needs_waiver: bool) -> Result<(), Problem> {
+        let outdated = format!("{owner} approved with an older release, which knows nothing of noise");
+        Kind::NotApproved.unless(self.allowance.is_some(), outdated)?;
+        let detail = format!("the job is exact, and {owner} has not waived the noise");
+        Kind::NotApproved.unless(self.waives_noise || !needs_waiver, detail)
+    }
 }
 
 /// All the signed statements behind a job.
@@ -81,7 +105,8 @@ pub struct SignedJob {
 impl SignedJob {
     /// Everyone whose register entry [`SignedJob::check`] needs.
     pub fn parties(&self) -> Vec<Fingerprint> {
-        [&self.terms.claimed().recipients[..], &[self.membership.charter.claimed().creator]].concat()
+        let Terms { recipients, proposer, .. } = self.terms.claimed();
+        [&recipients[..], &[*proposer, self.membership.charter.claimed().creator]].concat()
     }
 
     /// The uploads, in the job's order.
@@ -101,13 +126,13 @@ impl SignedJob {
         let terms = directory.get(self.terms.claimed().proposer)?.once_signed(&self.terms)?;
         Kind::BadSignature.unless(terms.charter == charter.digest(), "the job is for another study")?;
 
+        Kind::Forbidden.unless(members.contains(&terms.proposer), "only a member of the study can propose a job")?;
         let recipients = BTreeSet::from_iter(terms.recipients.iter().copied());
         let all_members =
             recipients.len() == terms.recipients.len() && recipients.is_subset(&members.into_iter().collect());
         Kind::Forbidden.unless(all_members, "the model can go only to members of the study, each named once")?;
         let mut missing = self.contributors();
-        let all_receive = missing.is_subset(&recipients) && recipients.contains(&terms.proposer);
-        Kind::Forbidden.unless(all_receive, "the proposer and every contributor must receive the model")?;
+        Kind::Forbidden.unless(missing.is_subset(&recipients), "every contributor must receive the model")?;
 
         let named = self.manifests.iter().map(|manifest| (manifest.claimed().outline.id, manifest.digest()));
         Kind::BadSignature.unless(named.eq(terms.uploads.iter().copied()), "the uploads are not those of the job")?;
@@ -121,6 +146,12 @@ impl SignedJob {
             manifest.outline.check(&layout)?;
         }
         terms.settings.check(&layout).map_err(|cause| Kind::Unsuitable.because(cause.to_string()))?;
+        // A refusal for the number of joined rows would tell how the IDs overlap.
+        let leading =
+            self.outlines().zip(0..).filter(|(own, at)| terms.settings.kind.takes_rows_of(&layout, *at, &own.columns));
+        let fits = terms.settings.epsilon.is_none() || leading.map(|(own, _)| own.rows).sum::<usize>() <= MAX_ROWS;
+        let detail = format!("with noise, the uploads whose rows a job takes have at most {MAX_ROWS} together");
+        Kind::Unsuitable.unless(fits, detail)?;
 
         let (digest, mut approvers) = (self.terms.digest(), BTreeSet::new());
         for signed in &self.approvals {
@@ -141,13 +172,16 @@ impl SignedJob {
         }
     }
 
-    /// What a job needs in order to start: those who approved are active now, and used the keys that they have now.
+    /// What a job needs in order to start: those who approved are active now, used the keys that they have now, and
+    /// waived the noise if it has none.
     pub fn check_approvals_stand(&self, directory: &Directory) -> Result<(), Problem> {
+        let needs_waiver = self.terms.claimed().needs_waiver(self.contributors());
         self.approvals.iter().try_for_each(|approval| {
             let owner = directory.get(approval.claimed().owner)?;
             owner.require_active()?;
             let stale = format!("{owner} has changed its key since it approved. Propose the job again");
-            Kind::NotApproved.unless(owner.keys.current() == approval.signer(), stale)
+            Kind::NotApproved.unless(owner.keys.current() == approval.signer(), stale)?;
+            approval.claimed().check_complete(owner, needs_waiver)
         })
     }
 }
@@ -160,6 +194,8 @@ pub struct AdmissionRequest {
     /// Which rows belong together, by position. It holds no pseudonym.
     #[schema(value_type = Object)]
     pub join: Join,
+    /// The run that the cloud is in.
+    pub seeds: SeedHashes,
 }
 
 /// The trust agent's answer to an [`AdmissionRequest`].
@@ -169,6 +205,8 @@ pub struct Admission {
     pub state: JobState,
     /// Why it ended, if the trust agent ended it.
     pub reason: Option<String>,
+    /// The hash of the trust agent's seed, if it has drawn one.
+    pub seed: Option<Digest>,
 }
 
 /// How a job ended, as the cloud tells the trust agent.
@@ -218,10 +256,10 @@ pub struct JobStatus {
     pub awaiting: Vec<Fingerprint>,
     /// What it waits for, or why it ended without a model.
     pub reason: Option<String>,
-    /// How far training has come.
+    /// How far training has come. In a job with noise it follows from the stage and the epoch alone.
     #[schema(value_type = Option<Object>)]
     pub progress: Option<Progress>,
-    /// The work done by the run that finished it.
+    /// The work done since its last interruption. A job with noise shows none, since it would tell the number of rows.
     #[schema(value_type = Option<Object>)]
     pub tally: Option<Tally>,
 }
@@ -239,9 +277,11 @@ pub struct JobSummary {
     pub proposer: Fingerprint,
     /// When.
     pub proposed_at: i64,
+    /// Its noise, or `None` if it is exact.
+    pub epsilon: Option<f64>,
 }
 
-/// What the pseudonyms say about a job's uploads. Nobody computes it before all have approved.
+/// What the pseudonyms say about an exact job's uploads. Nobody computes it before all have approved.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Overlaps {
     /// Rows that the job uses.
@@ -252,7 +292,21 @@ pub struct Overlaps {
     pub coverage: Vec<usize>,
 }
 
-/// A job as the cloud shows it to a recipient.
+/// The sigma of the discrete Gaussian noise on a [`NoisyOverlap`].
+pub const OVERLAP_SIGMA: u64 = 5;
+
+/// All that a job with noise shows of two contributors' IDs. It is counted once in a study.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct NoisyOverlap {
+    /// The two owners, in ascending order.
+    pub owners: [Fingerprint; 2],
+    /// The IDs that both hold, with noise.
+    pub shared: usize,
+    /// The job whose uploads were counted: the first with noise that both approved.
+    pub counted_for: JobId,
+}
+
+/// A job as the cloud shows it to a recipient or its proposer.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct JobView {
     /// The signed terms.
@@ -263,8 +317,10 @@ pub struct JobView {
     pub approvals: Vec<Signed<Approval>>,
     /// Where it stands.
     pub status: JobStatus,
-    /// Present once all have approved.
+    /// Present once all have approved an exact job. Only recipients get it.
     pub overlaps: Option<Overlaps>,
+    /// Present once all have approved a job with noise.
+    pub noisy_overlaps: Option<Vec<NoisyOverlap>>,
 }
 
 /// One server's share of a result, sealed to one recipient. The server signs it.
@@ -273,12 +329,14 @@ pub struct JobView {
 pub struct Release {
     /// The sealed share.
     pub share: Blob,
+    /// The run that made it, unless that was before runs had IDs.
+    pub run: Option<RunId>,
 }
 
 impl Release {
     /// Seals an encoded share to the recipient's current key.
-    pub fn seal(job: JobId, recipient: &Owner, share: &[u8]) -> Result<Self, Problem> {
-        Ok(Self { share: recipient.keys.current().seal(&Self::context(job, recipient.id()), share)? })
+    pub fn seal(job: JobId, run: Option<RunId>, recipient: &Owner, share: &[u8]) -> Result<Self, Problem> {
+        Ok(Self { share: recipient.keys.current().seal(&Self::context(job, recipient.id()), share)?, run })
     }
 
     /// Opens the share.

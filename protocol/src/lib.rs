@@ -6,6 +6,7 @@
 //! and a [`JobId`] of the job's terms. Whoever knows the name can tell the real thing from a substitute.
 
 pub mod audit;
+pub mod budget;
 mod dialling;
 pub mod envelope;
 mod error;
@@ -19,6 +20,7 @@ mod problem;
 pub mod query;
 mod remote;
 mod role;
+pub mod run;
 pub mod secret_file;
 pub mod service;
 mod signed;
@@ -29,7 +31,7 @@ pub mod words;
 pub use dialling::Dialling;
 pub use error::Error;
 pub use identity::{Identity, PublicKeys};
-pub use ids::{Blob, Digest, Fingerprint, JobId, ModelId, StudyId, UploadId, random};
+pub use ids::{Blob, Digest, Fingerprint, JobId, ModelId, RunId, StudyId, UploadId, random};
 pub use job::{JobState, JobStatus, JobSummary, Overlaps};
 pub use owner::{Owner, Profile, Standing};
 pub use problem::{Kind, Problem, printable};

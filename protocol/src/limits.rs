@@ -24,6 +24,8 @@ pub const DRAFTS: usize = 8;
 pub const DRAFT_SECONDS: i64 = 7 * 24 * 3600;
 /// Upload keys that the trust agent stores for one owner.
 pub const UPLOAD_KEYS: usize = 10_000;
+/// Studies in which one owner may set a cap on its budget.
+pub const CAPS: usize = 10_000;
 /// Registrations that wait for the administrator.
 pub const PENDING_OWNERS: usize = 2000;
 /// Names under which one owner may have models on offer.

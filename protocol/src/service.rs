@@ -16,7 +16,7 @@ use crate::{
 statements!(Introduction = "introduction", Token = "token");
 
 /// The version of the HTTP API.
-pub const PROTOCOL: u32 = 1;
+pub const PROTOCOL: u32 = 2;
 /// The release. The two services must run the same one, since they compute in lockstep.
 pub const RELEASE: &str = env!("CARGO_PKG_VERSION");
 

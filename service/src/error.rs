@@ -1,5 +1,7 @@
 //! Failures as problem+json responses.
 
+use std::io;
+
 use actix_web::{HttpResponse, ResponseError, http::StatusCode};
 use protocol::{Kind, Problem};
 
@@ -20,6 +22,13 @@ impl From<sqlx::Error> for HttpError {
             }
             _ => Kind::Unavailable.because("its database is failing. Try again later"),
         })
+    }
+}
+
+/// As a job's store reports it: damage ends the job, and anything else only interrupts it.
+impl From<HttpError> for io::Error {
+    fn from(error: HttpError) -> Self {
+        Self::new(if error.0.kind == Kind::Damaged { io::ErrorKind::InvalidData } else { io::ErrorKind::Other }, error)
     }
 }
 

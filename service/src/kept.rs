@@ -31,13 +31,15 @@ pub async fn store(
 ) -> Result<()> {
     let (Some(keep), Some(model)) = (program.settings().keep, &finished.kept_model) else { return Ok(()) };
     let model = protocol::words::to_bytes(model);
+    let run = crate::run::id(context, session, job).await?.map(|run| run.to_string());
     sql!(
-        "INSERT INTO kept_models (job, shape, quota, share) VALUES ($1, $2, $3, $4)
-         ON CONFLICT (job) DO UPDATE SET share = $4",
+        "INSERT INTO kept_models (job, shape, quota, share, run) VALUES ($1, $2, $3, $4, $5)
+         ON CONFLICT (job) DO UPDATE SET share = $4, run = $5",
         job,
         Json(keep.shape(program.layout(), program.settings())),
         i64::from(keep.quota),
         context.cipher.wrap(MODEL_LABEL, &[&job.0], &model),
+        run.as_deref(),
     )
     .run(session)
     .await

@@ -19,6 +19,7 @@ pub mod page;
 pub mod query;
 mod request;
 mod response;
+pub mod run;
 mod running;
 mod runtime;
 mod secrets;

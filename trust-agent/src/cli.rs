@@ -53,6 +53,8 @@ enum Command {
     Suspend(Subject),
     /// End a suspension
     Reinstate(Subject),
+    /// Void all waiting approvals. Run it before serving from a snapshot that includes the state folder
+    Restored(Storage),
 }
 
 #[derive(Args)]
@@ -81,6 +83,10 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> 
         }
         Command::Owners { storage, json } => list(Admin(&open(&storage)?), json),
         Command::Activate(subject) | Command::Reinstate(subject) => decide(subject, Standing::Active),
+        Command::Restored(storage) => {
+            Admin(&open(&storage)?).note_restore()?;
+            Ok(writeln!(io::stdout(), "the approvals of all jobs that are not admitted yet are void")?)
+        }
         Command::Reject(subject) => decide(subject, Standing::Rejected),
         Command::Suspend(subject) => decide(subject, Standing::Suspended),
     }

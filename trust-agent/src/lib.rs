@@ -4,9 +4,12 @@
 //! verified itself, and its share of the result goes to that job's recipients and nobody else.
 
 mod admin;
+mod admission;
 mod audit;
+mod budgets;
 mod caller;
 pub mod cli;
+mod era;
 mod jobs;
 mod links;
 mod models;
@@ -26,13 +29,14 @@ use actix_web::web::Data;
 pub use admin::Admin;
 use protocol::{Address, Fingerprint, service::Role};
 pub use register::Registration;
-use service::{Listener, Running, ServiceRuntime, Storage};
+use service::{Listener, Running, ServiceRuntime, Storage, run::NoiseSource};
 use state::TrustAgentState;
 
 const MIGRATIONS: &[&str] = &[
     include_str!("../migrations/0001_initial.sql"),
     include_str!("../migrations/0002_prediction.sql"),
     include_str!("../migrations/0003_kept_charges.sql"),
+    include_str!("../migrations/0004_noise.sql"),
     include_str!("../migrations/0006_named_models.sql"),
 ];
 
@@ -47,13 +51,15 @@ pub struct Config {
     /// Registrations and key rotations accepted from one address in a minute
     #[arg(long, env = "BLINDPROP_REGISTRATIONS_PER_MINUTE", value_name = "N", default_value_t = 20)]
     pub registrations_per_minute: u32,
+    #[arg(skip)]
+    pub noise: NoiseSource,
 }
 
 impl Config {
     /// On a free loopback port, where all owners register from the same address.
     pub fn local(state_dir: &Path, database_url: Option<&str>) -> Self {
         let storage = Storage::local(state_dir, database_url);
-        Self { storage, listener: Listener::local(), registrations_per_minute: u32::MAX }
+        Self { storage, listener: Listener::local(), registrations_per_minute: u32::MAX, noise: NoiseSource::Secret }
     }
 }
 
@@ -72,8 +78,15 @@ pub fn start(config: Config) -> anyhow::Result<TrustAgent> {
         tracing::warn!("no cloud is trusted yet. Run `blindprop-trust-agent trust-cloud FINGERPRINT`");
     }
     let throttle = throttle::Throttle::new(config.registrations_per_minute);
-    let state =
-        Data::new(TrustAgentState { context: runtime.context.clone(), throttle, links: links::Links::default() });
+    let mark = era::MarkFile::new(&config.storage.state_dir);
+    runtime.block_on(mark.notice_restore(&runtime.context))?;
+    let state = Data::new(TrustAgentState {
+        context: runtime.context.clone(),
+        throttle,
+        links: links::Links::default(),
+        mark,
+        noise: config.noise,
+    });
     let running = Running::start(
         runtime,
         &config.listener,

@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
-use service::ServiceContext;
+use service::{ServiceContext, run::NoiseSource};
 
-use crate::{links::Links, throttle::Throttle};
+use crate::{era::MarkFile, links::Links, throttle::Throttle};
 
 pub struct TrustAgentState {
     pub context: Arc<ServiceContext>,
     pub throttle: Throttle,
     pub links: Links,
+    pub mark: MarkFile,
+    pub noise: NoiseSource,
 }

@@ -14,7 +14,7 @@ use std::sync::{Mutex, MutexGuard, mpsc};
 
 use backprop::{Column, Join, Layout, Outcome, Program, Progress, Settings, Stage};
 use blindprop_twoparty::{
-    Channel, Host, MemoryHost, RecordKind, Seed, TrustAgentKeys, backend, train_as_cloud, train_as_trust_agent,
+    Channel, Host, MemoryHost, RecordKind, Run, Seed, TrustAgentKeys, backend, train_as_cloud, train_as_trust_agent,
 };
 use cpu_time::{ProcessTime, ThreadTime};
 
@@ -178,9 +178,11 @@ fn main() {
         settled: (0.0, 0.0),
     };
     let (cloud, trust_agent) = std::thread::scope(|scope| {
-        let trust_agent =
-            scope.spawn(|| end(1, to_cloud, from_cloud).run(|link| train_as_trust_agent(&program, link, &keys, None)));
-        let cloud = end(0, to_agent, from_agent).run(|link| train_as_cloud(&program, link, &mut host, None));
+        let trust_agent = scope.spawn(|| {
+            end(1, to_cloud, from_cloud).run(|link| train_as_trust_agent(&program, link, &keys, Run::in_memory(None)))
+        });
+        let cloud =
+            end(0, to_agent, from_agent).run(|link| train_as_cloud(&program, link, &mut host, Run::in_memory(None)));
         (cloud.unwrap(), trust_agent.join().unwrap().unwrap())
     });
     let outcome = Outcome::from_shares(program.layout(), program.settings(), &cloud.share, &trust_agent.share).unwrap();

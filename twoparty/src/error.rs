@@ -11,7 +11,7 @@ pub enum Error {
     /// The connection broke.
     #[error("the link between the servers broke: {0}")]
     Link(io::Error),
-    /// The cloud's store failed, or stopped the job.
+    /// A server's store failed, or stopped the job.
     #[error("{0}")]
     Host(io::Error),
     /// The job was refused, or its data failed a check.
@@ -26,6 +26,11 @@ pub enum Error {
          backup. Train it again"
     )]
     OtherRun,
+    /// The trust agent began a reveal anew that the cloud had taken part in.
+    #[error(
+        "the trust agent asked for a second try at a check, most likely since it was restored from a backup. Propose the job again"
+    )]
+    SecondReveal,
     /// A message, an upload or a stored record is not as the protocol has it.
     #[error("malformed {0}")]
     Malformed(&'static str),

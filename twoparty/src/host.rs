@@ -39,7 +39,7 @@ impl RecordKind {
 
 /// The cloud's store, as one job sees it.
 ///
-/// Records hold the cloud's shares. The host must wipe each one and store it wrapped, bound to the job, the kind and the key, and report
+/// Records hold the cloud's shares. The host must wipe each one and store it wrapped, bound to the run, the kind and the key, and report
 /// a damaged one as [`io::ErrorKind::InvalidData`].
 pub trait Host {
     /// The BGN public key of the job's upload at this position.

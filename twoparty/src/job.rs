@@ -1,12 +1,11 @@
 //! Running a job as one of its two servers.
 
 use backprop::fixed::Words;
-use backprop::privacy::NoiseSeed;
 use backprop::{Divided, Program};
 
 use crate::agreement::agree_on_job;
 use crate::secure::Secure;
-use crate::{Channel, Host, Result, Tally, TrustAgentKeys};
+use crate::{Channel, Host, Result, Run, Tally, TrustAgentKeys};
 
 /// One server's result. A finished job that is run again gives the same shares.
 pub struct Finished {
@@ -18,17 +17,10 @@ pub struct Finished {
     pub tally: Tally,
 }
 
-/// Runs the cloud's side, from wherever the host's records left off. A noisy job needs this server's seed.
-pub fn train_as_cloud(
-    program: &Program,
-    channel: &mut dyn Channel,
-    host: &mut dyn Host,
-    noise: Option<&NoiseSeed>,
-) -> Result<Finished> {
-    let mut secure = Secure::cloud(agree_on_job(program, channel)?, host)?;
-    let Divided { released, kept } =
-        backprop::run(program, &mut secure, noise.map(std::slice::from_ref).unwrap_or_default())?
-            .divide(program.settings());
+/// Runs the cloud's side, from wherever the host's records left off.
+pub fn train_as_cloud(program: &Program, channel: &mut dyn Channel, host: &mut dyn Host, run: Run) -> Result<Finished> {
+    let mut secure = Secure::cloud(agree_on_job(program, &run, channel)?, host)?;
+    let Divided { released, kept } = compute(program, &mut secure, run)?;
     // The trust agent's share is final only now that the last checkpoint is stored.
     secure.party.link.send_blob(&[])?;
     Ok(Finished { share: released, kept_model: kept, tally: secure.tally() })
@@ -39,12 +31,16 @@ pub fn train_as_trust_agent(
     program: &Program,
     channel: &mut dyn Channel,
     keys: &TrustAgentKeys,
-    noise: Option<&NoiseSeed>,
+    run: Run,
 ) -> Result<Finished> {
-    let mut secure = Secure::trust_agent(agree_on_job(program, channel)?, keys)?;
-    let Divided { released, kept } =
-        backprop::run(program, &mut secure, noise.map(std::slice::from_ref).unwrap_or_default())?
-            .divide(program.settings());
+    let mut secure = Secure::trust_agent(agree_on_job(program, &run, channel)?, keys)?;
+    let Divided { released, kept } = compute(program, &mut secure, run)?;
     secure.party.link.read_blob()?;
     Ok(Finished { share: released, kept_model: kept, tally: secure.tally() })
+}
+
+fn compute(program: &Program, secure: &mut Secure<'_>, mut run: Run) -> Result<Divided> {
+    let noise = run.noise.take();
+    secure.run = Some(run);
+    Ok(backprop::run(program, secure, noise.as_slice())?.divide(program.settings()))
 }

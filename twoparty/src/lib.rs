@@ -18,6 +18,8 @@ mod oprf;
 mod ot;
 mod published;
 pub mod query;
+mod reveal;
+mod run;
 mod secure;
 mod shares;
 mod tally;
@@ -28,10 +30,12 @@ pub mod work;
 #[cfg(test)]
 mod tests;
 
+pub use agreement::program_digest;
 pub use bgn::{Seed, backend};
 pub use channel::{Channel, MAX_MESSAGE, MemoryChannel};
 pub use error::{Error, Result};
 pub use host::{Host, MemoryHost, RecordKind};
 pub use job::{Finished, train_as_cloud, train_as_trust_agent};
+pub use run::{Journal, Run};
 pub use secure::TrustAgentKeys;
 pub use tally::Tally;

@@ -8,16 +8,11 @@ use protocol::{
     JobId, JobStatus, Signed,
     job::{Approval, JobView, Release, Terms},
 };
-use service::{DbSession, Result, ServiceContext, no_content};
+use service::{Result, ServiceContext, no_content};
 
 use crate::{jobs, owners::Caller, state::Cloud};
 
 service::routes!(propose, view_job, cancel, approve, job_status, share);
-
-async fn as_recipient(context: &ServiceContext, job: JobId, caller: &Caller) -> Result<DbSession> {
-    let mut session = context.database.read();
-    jobs::require_recipient(&mut session, job, caller.0.id()).await.map(|_| session)
-}
 
 /// Proposes a job. The body is its terms, signed by the caller.
 #[utoipa::path(
@@ -39,7 +34,15 @@ async fn propose(
 #[utoipa::path(responses((status = 200, description = "The job", body = JobView)))]
 #[get("/v1/jobs/{job}")]
 async fn view_job(context: Data<ServiceContext>, caller: Caller, job: Path<JobId>) -> Result<Json<JobView>> {
-    jobs::view(&mut as_recipient(&context, *job, &caller).await?, *job).await.map(Json)
+    let mut session = context.database.read();
+    let is_recipient = jobs::require_party(&mut session, *job, caller.0.id()).await?;
+    let view = jobs::view(&mut session, *job).await?;
+    // The contributors waived the noise towards the recipients alone.
+    Ok(Json(if is_recipient {
+        view
+    } else {
+        JobView { overlaps: None, status: jobs::without_sizes(view.status), ..view }
+    }))
 }
 
 /// For its proposer or a contributor: cancels a job.
@@ -69,7 +72,10 @@ async fn approve(
 #[utoipa::path(responses((status = 200, description = "The status", body = JobStatus)))]
 #[get("/v1/jobs/{job}/status")]
 async fn job_status(context: Data<ServiceContext>, caller: Caller, job: Path<JobId>) -> Result<Json<JobStatus>> {
-    jobs::status(&mut as_recipient(&context, *job, &caller).await?, *job).await.map(Json)
+    let mut session = context.database.read();
+    let is_recipient = jobs::require_party(&mut session, *job, caller.0.id()).await?;
+    let status = jobs::status(&mut session, *job).await?;
+    Ok(Json(if is_recipient { status } else { jobs::without_sizes(status) }))
 }
 
 /// The cloud's share of a finished job, sealed to the caller.

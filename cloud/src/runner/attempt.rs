@@ -4,16 +4,22 @@ use std::sync::Arc;
 
 use backprop::{Join, Program};
 use protocol::{
-    JobState, Overlaps,
+    JobState, RunId,
     job::{Admission, AdmissionRequest, Closing, SignedJob},
     owner::Directory,
-    service::RELEASE,
+    run::SeedHashes,
+    service::{RELEASE, Role},
 };
-use service::{HttpError, link, run_blocking, sql, sql::Json};
+use service::{
+    HttpError, link,
+    run::{self, Computation},
+    run_blocking, sql,
+    sql::Json,
+};
 use tokio::sync::mpsc;
-use twoparty::{Channel, Finished};
+use twoparty::{Channel, Finished, Run};
 
-use super::{error::AttemptError, host::DatabaseHost, lease::Lease};
+use super::{error::AttemptError, host::DatabaseHost, lease::Lease, overlaps::Counted};
 use crate::{dial, jobs, owners, queue::dispatcher::Dispatcher, state::Cloud, uploads};
 
 /// A job whose approvals this service has verified.
@@ -30,7 +36,9 @@ impl ApprovedJob {
         let directory = owners::look_up(cloud, signed_job.parties()).await?;
         // The join reveals overlaps before the trust agent checks the job, so check here that the approvals stand.
         // A job that was joined before continues without that check.
-        if sql!("SELECT 1 FROM job_details WHERE job = $1 AND joined IS NULL", lease.job).exists(&mut session).await? {
+        let unjoined =
+            sql!("SELECT 1 FROM job_details WHERE job = $1 AND joined IS NULL AND noisy_overlaps IS NULL", lease.job);
+        if unjoined.exists(&mut session).await? {
             signed_job.check_approvals_stand(&directory)?;
         }
         Ok(run_blocking(move || {
@@ -58,31 +66,12 @@ pub async fn run(cloud: &Arc<Cloud>, lease: &Arc<Lease>, thread_guard: mpsc::Sen
     }
     let approved = ApprovedJob::load(cloud, lease).await?;
     let program = Arc::new(prepare(lease, &approved).await?);
+    let Some(run) = have_admitted(cloud, lease, &approved, &program).await? else { return Ok(()) };
 
-    let request = AdmissionRequest { case: approved.signed_job.clone(), join: program.join().clone() };
-    let admission: Admission =
-        cloud.call_trust_agent(move |trust_agent| trust_agent.put(&format!("/v1/jobs/{job}"), &request)).await??;
-    match admission.state {
-        JobState::Running => {}
-        // The trust agent is told of a finish only after the cloud's share is stored.
-        JobState::Finished => {
-            let stored = sql!("SELECT 1 FROM job_details WHERE job = $1 AND share IS NOT NULL", job);
-            let lost = "the job finished once, but this database no longer has its result. Propose it again";
-            let stored = stored.exists(&mut cloud.context.database.read()).await?;
-            return if stored { Ok(()) } else { Err(AttemptError::Final(JobState::Failed, lost.into())) };
-        }
-        state => {
-            return Err(AttemptError::Final(
-                state,
-                admission.reason.unwrap_or_else(|| "the trust agent has ended it".into()),
-            ));
-        }
-    }
-
-    let finished = train(cloud, lease, &approved, program.clone(), thread_guard).await?;
+    let finished = train(cloud, lease, &approved, program.clone(), run, thread_guard).await?;
     let mut session = lease.write().await?;
     service::kept::store(&cloud.context, &mut session, job, &program, &finished).await?;
-    let share = cloud.context.cipher.wrap(jobs::SHARE, &[&job.0], &protocol::words::to_bytes(&finished.share));
+    let share = run::wrap_share(&cloud.context, &mut session, job, &finished.share).await?;
     sql!("UPDATE job_details SET share = $2 WHERE job = $1", job, share).run(&mut session).await?;
     sql!("UPDATE jobs SET tally = $2 WHERE id = $1", job, Json(finished.tally)).run(&mut session).await?;
     session.commit().await?;
@@ -92,13 +81,52 @@ pub async fn run(cloud: &Arc<Cloud>, lease: &Arc<Lease>, thread_guard: mpsc::Sen
         .await??)
 }
 
+/// Has the job admitted, and pins its run. Returns that, unless the job has finished already.
+async fn have_admitted(
+    cloud: &Cloud,
+    lease: &Lease,
+    approved: &ApprovedJob,
+    program: &Arc<Program>,
+) -> Result<Option<Run>, AttemptError> {
+    let (job, hashed, noise) = (lease.job, program.clone(), cloud.noise);
+    let computation = run_blocking(move || Computation::new(&hashed, noise)).await??;
+    let mut session = lease.write().await?;
+    let pins = run::begin(&cloud.context, &mut session, job, computation).await?;
+    session.commit().await?;
+
+    let seeds = SeedHashes { cloud: pins.own, trust_agent: pins.other };
+    let request = AdmissionRequest { case: approved.signed_job.clone(), join: program.join().clone(), seeds };
+    let Admission { state, reason, seed } =
+        cloud.call_trust_agent(move |trust_agent| trust_agent.put(&format!("/v1/jobs/{job}"), &request)).await??;
+    match (state, seed) {
+        (JobState::Running, Some(seed)) => {
+            let mut session = lease.write().await?;
+            run::pin(&mut session, job, Role::TrustAgent, seed).await?;
+            session.commit().await?;
+            Ok(Some(run::load(&cloud.context, job, computation, program.settings(), noise).await?))
+        }
+        // The trust agent is told of a finish only after the cloud's share is stored.
+        (JobState::Finished, _) => {
+            let stored = sql!("SELECT 1 FROM job_details WHERE job = $1 AND share IS NOT NULL", job);
+            let lost = "the job finished once, but the cloud no longer has that result, most likely since it was \
+                        restored from a backup. Propose the job again";
+            let stored = stored.exists(&mut cloud.context.database.read()).await? && seed == pins.other;
+            if stored { Ok(None) } else { Err(AttemptError::Final(JobState::Failed, lost.into())) }
+        }
+        (state, _) => {
+            let state = if state.has_ended() { state } else { JobState::Failed };
+            Err(AttemptError::Final(state, reason.unwrap_or_else(|| "the trust agent has ended it".into())))
+        }
+    }
+}
+
 /// Joins the rows. Only here are pseudonyms of different uploads compared, so it requires an approved job.
 async fn prepare(lease: &Lease, approved: &Arc<ApprovedJob>) -> Result<Program, AttemptError> {
     let mut pseudonyms = Vec::new();
     for outline in approved.signed_job.outlines() {
         pseudonyms.push(uploads::pseudonyms(&lease.context, outline).await?);
     }
-    let job = approved.clone();
+    let (id, job) = (lease.job, approved.clone());
     let joined = run_blocking(move || {
         let (layout, settings) =
             (job.signed_job.membership.charter.claimed().schema.layout(), &job.signed_job.terms.claimed().settings);
@@ -109,18 +137,21 @@ async fn prepare(lease: &Lease, approved: &Arc<ApprovedJob>) -> Result<Program, 
             .map(|(outline, rows)| (&outline.columns[..], &rows[..]))
             .collect();
         let join = Join::new(&layout, settings, &uploads)?;
-        let shared = |first| (0..uploads.len()).map(|second| join.overlap(first, second)).collect();
-        let overlaps = Overlaps {
-            rows: join.rows(),
-            shared: (0..uploads.len()).map(shared).collect(),
-            coverage: (0..=layout.inputs.len()).map(|column| join.coverage(column)).collect(),
+        let overlaps = match (settings.epsilon, job.signed_job.membership.charter.claimed().schema.id()) {
+            (None, _) => Counted::exactly(&layout, &join),
+            // Without IDs no two uploads share a row, as everyone knows.
+            (Some(_), None) => Counted::Noisy(Vec::new()),
+            (Some(_), Some(_)) => {
+                let owners = job.signed_job.outlines().map(|outline| outline.owner);
+                Counted::with_noise(id, &layout, &Vec::from_iter(owners.zip(pseudonyms.iter().map(|rows| &rows[..]))))
+            }
         };
         Ok((overlaps, Program::new(layout, settings.clone(), join)))
     });
     let (overlaps, program) = joined.await?.map_err(|cause| approved.failure(&cause))?;
     // Stored even if there are too few rows, since the overlaps then show why.
     let mut session = lease.write().await?;
-    sql!("UPDATE job_details SET joined = $2 WHERE job = $1", lease.job, Json(overlaps)).run(&mut session).await?;
+    overlaps.store(&mut session, approved.signed_job.terms.claimed().study(), id).await?;
     session.commit().await?;
     program.map_err(|cause| approved.failure(&cause))
 }
@@ -130,9 +161,12 @@ async fn train(
     lease: &Arc<Lease>,
     approved: &ApprovedJob,
     program: Arc<Program>,
+    run: Run,
     thread_guard: mpsc::Sender<()>,
 ) -> Result<Finished, AttemptError> {
-    let mut host = DatabaseHost::new(lease.clone(), &approved.signed_job.manifests).await?;
+    let mut host =
+        DatabaseHost::new(lease.clone(), RunId(run.id), program.settings().clone(), &approved.signed_job.manifests)
+            .await?;
     if let Some(queue) = &cloud.queue {
         let workers = Dispatcher::connect(queue.clone(), lease.clone()).await;
         host.workers = Some(Box::new(workers.map_err(|cause| AttemptError::Transient(format!("{cause:#}")))?));
@@ -144,7 +178,7 @@ async fn train(
     let (mut link, forwarder) = link::pair();
     let training = run_blocking(move || {
         let _alive = thread_guard;
-        let outcome = twoparty::train_as_cloud(&program, &mut link, &mut host, None);
+        let outcome = twoparty::train_as_cloud(&program, &mut link, &mut host, run);
         match &outcome {
             // The trust agent closes the link once its share is stored.
             Ok(_) => drop(link.receive()),

@@ -2,9 +2,9 @@
 
 use std::{io, sync::Arc};
 
-use backprop::Progress;
+use backprop::{Progress, Settings};
 use protocol::{
-    Kind, Signed,
+    Kind, RunId, Signed,
     upload::{Manifest, key_digest},
 };
 use service::{DbSession, HttpError, Result, sql};
@@ -12,7 +12,7 @@ use tokio::{runtime::Handle, task::JoinHandle};
 use twoparty::{Host, RecordKind, work::Workers};
 use zeroize::Zeroizing;
 
-use super::lease::Lease;
+use super::{lease::Lease, progress};
 use crate::uploads::StoredUpload;
 
 const RECORD: &str = "record of the job";
@@ -33,6 +33,8 @@ struct Batch {
 
 pub struct DatabaseHost {
     lease: Arc<Lease>,
+    run: RunId,
+    settings: Settings,
     runtime: Handle,
     uploads: Vec<StoredUpload>,
     queued: Vec<Record>,
@@ -41,12 +43,16 @@ pub struct DatabaseHost {
 }
 
 fn to_io(error: impl Into<HttpError>) -> io::Error {
-    let error = error.into();
-    io::Error::new(if error.0.kind == Kind::Damaged { io::ErrorKind::InvalidData } else { io::ErrorKind::Other }, error)
+    error.into().into()
 }
 
 impl DatabaseHost {
-    pub async fn new(lease: Arc<Lease>, manifests: &[Signed<Manifest>]) -> Result<Self> {
+    pub async fn new(
+        lease: Arc<Lease>,
+        run: RunId,
+        settings: Settings,
+        manifests: &[Signed<Manifest>],
+    ) -> Result<Self> {
         let (mut uploads, mut session) = (Vec::new(), lease.context.database.read());
         for Manifest { outline, key, .. } in manifests.iter().map(Signed::claimed) {
             let stored = StoredUpload::load(&lease.context, &mut session, outline.id, outline.owner).await?;
@@ -55,7 +61,16 @@ impl DatabaseHost {
                 .unless(intact, format!("what is stored of upload {} is not what its owner signed", outline.id))?;
             uploads.push(stored);
         }
-        Ok(Self { lease, runtime: Handle::current(), uploads, queued: Vec::new(), writing: None, workers: None })
+        Ok(Self {
+            lease,
+            run,
+            settings,
+            runtime: Handle::current(),
+            uploads,
+            queued: Vec::new(),
+            writing: None,
+            workers: None,
+        })
     }
 
     /// Waits until every record is in the database.
@@ -87,7 +102,7 @@ impl DatabaseHost {
     }
 
     fn record_ids<'a>(&'a self, kind: RecordKind, name: &'a str) -> [&'a [u8]; 3] {
-        [&self.lease.job.0, kind.name().as_bytes(), name.as_bytes()]
+        [&self.run.0, kind.name().as_bytes(), name.as_bytes()]
     }
 
     fn upload(&self, position: usize) -> io::Result<&StoredUpload> {
@@ -177,7 +192,7 @@ impl Host for DatabaseHost {
     }
 
     fn progress(&mut self, progress: Progress) -> io::Result<()> {
-        if self.lease.report(progress) {
+        if self.lease.report(progress::shown(progress, &self.settings)) {
             self.write_in_background(false)
         } else {
             Err(io::Error::other("the job was stopped"))

@@ -129,7 +129,8 @@ impl Lease {
         self.renew(self.take_progress()).await?;
         let mut session = self.write().await?;
         jobs::end(&mut session, self.job, state, reason).await?;
-        session.commit().await
+        session.commit().await?;
+        self.context.database.scrub().await
     }
 
     /// Lets another process, or the next start of this one, resume the job without waiting.

@@ -4,6 +4,8 @@ mod attempt;
 mod error;
 mod host;
 mod lease;
+mod overlaps;
+mod progress;
 
 use std::{sync::Arc, time::Duration};
 

@@ -164,10 +164,10 @@ fn without_ids_the_same_file_is_the_same_upload_and_owners_share_no_row() {
     let site = Site::new(&SCHEMA.replace("id = \"id\"", ""));
     assert_eq!(site.ask("a", "upload s good.csv")["id"], site.ask("a", "upload s good.csv --add")["id"]);
     site.ask("b", "upload s good.csv");
-    let job = site.ask("a", "propose s --hidden 2")["id"].as_str().unwrap().to_owned();
-    site.ask("a", &format!("approve {job} --yes"));
+    let job = site.ask("a", "propose s --hidden 2 --exact")["id"].as_str().unwrap().to_owned();
+    site.ask("a", &format!("approve {job} --yes --exact"));
     assert_eq!(site.ask("b", "review s")["overlaps"], Value::Null);
-    site.ask("b", &format!("approve {job} --yes"));
+    site.ask("b", &format!("approve {job} --yes --exact"));
     site.ask("b", "cancel s");
     assert_eq!(site.ask("b", "review s")["overlaps"]["rows"], 80);
 }
@@ -199,12 +199,34 @@ fn a_job_says_whom_it_waits_for_and_how_it_ended() {
     site.ask("a", &format!("study invite s {}", late.as_str().unwrap()));
     assert_eq!(site.ask("c", "status")["studies"][0]["jobs"], json!([]));
 
-    let second = site.ask("a", "propose s");
+    let second = site.ask("a", "propose s --exact");
     assert_eq!(second["earlier"][0]["id"], first);
     for owner in ["a", "b"] {
-        site.run(owner, &format!("approve {} --yes", second["id"].as_str().unwrap()));
+        site.run(owner, &format!("approve {} --yes --exact", second["id"].as_str().unwrap()));
     }
     assert_refused(site.run("a", "watch s"), &["IDs differ"]);
+}
+
+#[test]
+fn a_job_has_noise_unless_every_contributor_waives_it() {
+    let site = Site::new(SCHEMA);
+    for owner in ["a", "b"] {
+        site.ask(owner, "upload s good.csv");
+    }
+    let noisy = site.ask("a", "propose s");
+    assert_eq!([&noisy["epsilon"], &site.ask("b", "status")["studies"][0]["jobs"][0]["epsilon"]], [8.0; 2]);
+    let review = site.text("b", "review s");
+    assert!(review.contains("about 77 times in 100") && review.contains("this one and 2 more like it"), "{review}");
+    let approve = |job: &Value, flags| site.run("b", &format!("approve {} --yes {flags}", job["id"].as_str().unwrap()));
+    assert_eq!(site.ask("b", "budget s --cap 4")["left"], 4.0);
+    assert_refused(approve(&noisy, ""), &["pays for 4 at most", "blindprop budget"]);
+    assert_refused(site.run("b", "budget s --cap NaN"), &["a cap must be from 0"]);
+
+    let exact = site.ask("a", "propose s --exact");
+    assert!(exact["epsilon"].is_null() && site.text("b", "review s").contains("NO NOISE"));
+    assert_refused(approve(&exact, ""), &["could read your rows", "--exact"]);
+    json_result(approve(&exact, "--exact"));
+    assert_eq!(site.run("a", "propose s --exact --epsilon 2").status.code(), Some(2));
 }
 
 #[test]

@@ -105,10 +105,11 @@ fn a_joint_model_is_published_by_approval_or_kept() {
     }
     let [released, kept] = ["", "--keep-model --quota 3"].map(|flags| {
         let job =
-            site.ask("a", &format!("propose s --hidden 2 --epochs 2 --batch 12 --holdout 0 {flags}"))["id"].clone();
+            site.ask("a", &format!("propose s --exact --hidden 2 --epochs 2 --batch 12 --holdout 0 {flags}"))["id"]
+                .clone();
         let job = job.as_str().unwrap().to_owned();
         for owner in ["a", "b"] {
-            site.ask(owner, &format!("approve {job} --yes"));
+            site.ask(owner, &format!("approve {job} --yes --exact"));
         }
         job
     });

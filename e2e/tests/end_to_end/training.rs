@@ -66,6 +66,15 @@ fn one_owner_with_tanh_sgd_and_regression() {
 }
 
 #[test]
+fn a_simulated_noise_is_that_of_the_dry_run() {
+    let (folder, arguments) = (with_data(60), "data.csv --partition cells --epsilon 20 --hidden 2 --epochs 2 --seed 4");
+    assert_encrypted_equals_clear(folder.path(), arguments);
+    let again = run(folder.path(), &format!("{arguments} --out encrypted"));
+    assert!(String::from_utf8_lossy(&again.stderr).contains("The noise is a simulation"));
+    assert_eq!(json_result(again)["epsilon"], 20.0);
+}
+
+#[test]
 fn rows_of_a_hundred_owners() {
     let arguments = "data.csv --owners 100 --partition rows --hidden 2 --epochs 2 --batch 10 --holdout 0";
     assert_encrypted_equals_clear(with_data(100).path(), arguments);

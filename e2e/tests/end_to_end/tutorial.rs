@@ -50,6 +50,10 @@ fn the_tutorial_leads_from_files_to_predictions() {
     assert!(status.unwrap().success());
     let expected = [
         "is waiting for the approval of",
+        "this one and 2 more like it",
+        "SHARED IDS",
+        "Differential privacy: epsilon 8",
+        "unbounded towards North Clinic",
         "The uploads join into 160 rows.",
         "(City Lab)  154",
         "patient_id,prediction,probability_no,probability_yes\n009101,no,",

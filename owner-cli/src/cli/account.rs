@@ -91,15 +91,15 @@ impl Status {
             ));
             lines.extend((!idle.is_empty()).then(|| format!("  No upload yet from {}.", idle.join(", "))));
             let mut jobs = Vec::new();
-            for JobOverview { id, status, needs_approval, is_kept } in listed {
+            for JobOverview { id, epsilon, status, needs_approval, is_kept } in listed {
                 let Some(status) = status else {
-                    lines.push(format!("  Job {id:.8} is from before you joined."));
+                    lines.push(format!("  Job {id:.8} is for other members."));
                     continue;
                 };
                 lines.push(format!("  Job {id:.8} is {}.", state(&study, &status)));
                 lines.extend(needs_approval.then(|| format!("    Your turn: blindprop approve {id:.8}")));
                 lines.extend(is_kept.then(|| format!("    The servers keep its model: blindprop query {id:.8} FILE")));
-                jobs.push(json!({ "id": id, "status": status }));
+                jobs.push(json!({ "id": id, "epsilon": epsilon, "status": status }));
             }
             studies.push(json!({ "id": study.id, "name": study.name, "without_upload": idle, "jobs": jobs }));
         }

@@ -4,11 +4,13 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use backprop::predict::{Answer, Keep};
+use backprop::privacy::TRAINING_EPSILON;
 use backprop::{Layout, Settings};
 use clap::Args;
 use owner::review::state;
-use owner::{Client, Reviewed};
-use serde_json::json;
+use owner::{Client, Job, Reviewed};
+use protocol::{Fingerprint, JobStatus};
+use serde_json::{Value, json};
 
 use crate::options::TrainingArgs;
 use crate::reporter::Reporter;
@@ -19,6 +21,10 @@ use crate::{review, trained};
 struct Which {
     /// The start of the job's ID, or a study's name for its newest job
     job: String,
+}
+
+fn status_json(job: &Job, status: &JobStatus) -> Value {
+    json!({ "id": job.id, "epsilon": job.settings.epsilon, "status": status })
 }
 
 /// Whether a job's model stays at the servers.
@@ -47,6 +53,7 @@ impl KeepArgs {
 #[derive(Args)]
 #[command(after_help = "Examples:
   blindprop propose relapse
+  blindprop propose relapse --epsilon 4
   blindprop propose relapse --hidden 16,8 --epochs 5 --balance-classes --rows complete")]
 pub(super) struct Propose {
     /// The study's name or ID
@@ -54,6 +61,12 @@ pub(super) struct Propose {
     /// The uploads to use; of several that hold a cell, the first wins [default: all, oldest first]
     #[arg(long, value_name = "ID,ID", value_delimiter = ',')]
     uploads: Vec<String>,
+    /// A member who gets the result too, though the job uses no upload of theirs
+    #[arg(long = "recipient", value_name = "FINGERPRINT")]
+    recipients: Vec<Fingerprint>,
+    /// Add no noise. Recipients could then read single rows, so each contributor must pass `approve --exact`
+    #[arg(long, conflicts_with = "epsilon")]
+    exact: bool,
     #[command(flatten)]
     training: TrainingArgs,
     #[command(flatten)]
@@ -63,16 +76,26 @@ pub(super) struct Propose {
 impl Propose {
     pub(super) fn run(self, client: &Client, ui: Ui) -> Result<()> {
         let study = client.find_study(&self.study)?;
-        let settings = self.keep.apply(self.training.settings(), &study.schema.layout())?;
-        let job = client.propose_on(&study, &settings, &self.uploads)?;
+        let epsilon = (!self.exact).then(|| self.training.epsilon.unwrap_or(TRAINING_EPSILON));
+        let defaults = epsilon.map_or_else(Settings::default, Settings::with_noise);
+        let settings = self.keep.apply(self.training.over(defaults), &study.schema.layout())?;
+        let job = client.propose_for(&study, &settings, &study.choose_uploads(&self.uploads)?, &self.recipients)?;
         let view = review::job(&job)?;
         ui.result(&view.json, view.text)?;
-        ui.note(format_args!("\nEach owner of an upload now runs: blindprop approve {:.8}", job.id));
+        ui.note(format_args!(
+            "\nEach owner of an upload now runs: blindprop approve {:.8}{}",
+            job.id,
+            waiver_flag(&job)
+        ));
         Ok(())
     }
 }
 
-/// Show a job: its uploads, network and cost, and once all have approved, how the rows overlap
+fn waiver_flag(job: &Job) -> &'static str {
+    if job.needs_waiver { " --exact" } else { "" }
+}
+
+/// Show a job: its uploads, network and cost, what it can show to whom, and once all have approved, how the rows overlap
 #[derive(Args)]
 #[command(after_help = "Example:\n  blindprop review 9c1e44b0")]
 pub(super) struct Review {
@@ -102,22 +125,27 @@ pub(super) struct Approve {
     /// Do not ask first; the job must then be named by its whole ID
     #[arg(long, short)]
     yes: bool,
+    /// Waive the noise for this job, knowing that its recipients could then read your rows
+    #[arg(long)]
+    exact: bool,
 }
 
 impl Approve {
     pub(super) fn run(self, client: &Client, ui: Ui) -> Result<()> {
         let job = client.find_job(&self.which.job)?;
+        // Do not ask a question whose answer would be refused.
+        anyhow::ensure!(self.exact || !job.needs_waiver, owner::Error::NeedsWaiver);
         let reviewed = if self.yes {
             Reviewed::by_whole_id(&job, &self.which.job)?
         } else {
             Reviewed::by_asking(&job, |job| {
                 let question = format!("{}\n\nApprove this job?", review::job(job)?.text);
-                confirm_or(format_args!("run `blindprop approve {} --yes`", job.id), question)
+                confirm_or(format_args!("run `blindprop approve {} --yes{}`", job.id, waiver_flag(job)), question)
             })?
         };
-        let status = client.approve(reviewed)?;
+        let status = if self.exact { client.approve_exact(reviewed) } else { client.approve(reviewed) }?;
         let state = state(&job.study, &status);
-        ui.result(&json!({ "id": job.id, "status": status }), format_args!("Approved. Job {:.8} is {state}.", job.id))
+        ui.result(&status_json(&job, &status), format_args!("Approved. Job {:.8} is {state}.", job.id))
     }
 }
 
@@ -133,7 +161,7 @@ impl Watch {
     pub(super) fn run(self, client: &Client, ui: Ui) -> Result<()> {
         let job = client.find_job(&self.which.job)?;
         let status = client.watch(&job, &Reporter::new(ui))?;
-        ui.result(&json!({ "id": job.id, "status": status }), format_args!("Job {:.8} is finished.", job.id))
+        ui.result(&status_json(&job, &status), format_args!("Job {:.8} is finished.", job.id))
     }
 }
 
@@ -151,7 +179,7 @@ impl Cancel {
         client.cancel(job.id)?;
         let status = client.status(job.id)?;
         let text = format!("Job {:.8} is {}.", job.id, state(&job.study, &status));
-        ui.result(&json!({ "id": job.id, "status": status }), text)
+        ui.result(&status_json(&job, &status), text)
     }
 }
 

@@ -3,6 +3,7 @@
 mod account;
 mod agents;
 mod audit;
+mod budget;
 mod jobs;
 mod keys;
 mod local;
@@ -70,6 +71,7 @@ enum Command {
     Propose(jobs::Propose),
     Review(jobs::Review),
     Approve(jobs::Approve),
+    Budget(budget::Budget),
     Watch(jobs::Watch),
     Cancel(jobs::Cancel),
     Fetch(jobs::Fetch),
@@ -109,6 +111,7 @@ impl Cli {
             Command::Propose(command) => command.run(&home.client()?, ui),
             Command::Review(command) => command.run(&home.client()?, ui),
             Command::Approve(command) => command.run(&home.client()?, ui),
+            Command::Budget(command) => command.run(&home.client()?, ui),
             Command::Watch(command) => command.run(&home.client()?, ui),
             Command::Cancel(command) => command.run(&home.client()?, ui),
             Command::Fetch(command) => command.run(&home.client()?, ui),

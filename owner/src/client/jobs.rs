@@ -1,6 +1,6 @@
 //! Proposing, approving and watching jobs, and fetching their results.
 
-use std::{thread, time::Duration};
+use std::{collections::BTreeSet, thread, time::Duration};
 
 use backprop::{Cost, Outcome, RowChoice, Settings, UploadShape};
 use serde::Serialize;
@@ -10,11 +10,12 @@ use super::{
     lookup::{only, starts_with},
     studies::{Study, Upload},
 };
+use crate::budget::Budget;
 use crate::error::{Error, Result, require};
 use protocol::{
     Digest, Fingerprint, JobId, JobState, JobStatus, JobSummary, Kind, Overlaps, Remote, Signed, StudyId, UploadId,
-    job::{JobView, Release, SignedJob, Terms},
-    printable, random,
+    job::{JobView, NoisyOverlap, Release, SignedJob, Terms},
+    printable, random, run,
 };
 
 const POLL: Duration = Duration::from_millis(250);
@@ -36,12 +37,18 @@ pub struct Job {
     pub recipients: Vec<Fingerprint>,
     /// Who has approved.
     pub approved_by: Vec<Fingerprint>,
-    /// Earlier jobs on any of the same uploads. Two models of nearly the same rows say more than one.
+    /// Whether it is exact and involves several owners, so that each contributor must waive the noise.
+    pub needs_waiver: bool,
+    /// This owner's budget in the study, if the job uses an upload of its.
+    pub budget: Option<Budget>,
+    /// Earlier jobs on any upload of its contributors, replaced ones too. Two results say more together than each alone.
     pub earlier: Vec<JobSummary>,
     /// Where it stood when it was fetched.
     pub status: JobStatus,
-    /// Present once all have approved.
+    /// Present once all have approved an exact job.
     pub overlaps: Option<Overlaps>,
+    /// Present once all have approved a job with noise.
+    pub noisy_overlaps: Option<Vec<NoisyOverlap>>,
     pub(crate) terms: Digest,
 }
 
@@ -75,6 +82,11 @@ impl Estimate {
 }
 
 impl Job {
+    /// Whether `owner` is a contributor.
+    pub fn uses_upload_of(&self, owner: Fingerprint) -> bool {
+        self.uploads.iter().any(|upload| upload.owner == owner)
+    }
+
     /// What the job will cost.
     pub fn estimate(&self) -> Result<Estimate> {
         Estimate::new(&self.study, &self.settings, &self.uploads)
@@ -82,11 +94,21 @@ impl Job {
 }
 
 impl Client {
-    /// Proposes a job on `uploads`, in that order, whose model goes to the study's present members.
+    /// Proposes a job on `uploads`, in that order, whose model goes to their owners alone.
     /// Proposing is not approving.
     pub fn propose(&self, study: &Study, settings: &Settings, uploads: &[UploadId]) -> Result<Job> {
-        // Fetch the study again for its newest uploads, but name as recipients only the members that the caller saw.
-        let recipients = study.members.iter().map(|member| member.id()).collect();
+        self.propose_for(study, settings, uploads, &[])
+    }
+
+    /// The same, with the members in `others` as further recipients.
+    pub fn propose_for(
+        &self,
+        study: &Study,
+        settings: &Settings,
+        uploads: &[UploadId],
+        others: &[Fingerprint],
+    ) -> Result<Job> {
+        // Fetch the study again for its newest uploads.
         let study = self.study(study.id)?;
         let manifest = |id: &UploadId| {
             let manifest = study.view.uploads.iter().find(|manifest| manifest.claimed().outline.id == *id);
@@ -96,6 +118,9 @@ impl Client {
         settings.check(&study.schema.layout())?;
         let used: Vec<_> = manifests.iter().map(|manifest| Upload::from(&manifest.claimed().outline)).collect();
         Estimate::new(&study, settings, &used)?;
+        let mut named = BTreeSet::new();
+        let recipients = used.iter().map(|upload| upload.owner).chain(others.iter().copied());
+        let recipients = recipients.filter(|&recipient| named.insert(recipient)).collect();
         let terms = Terms {
             nonce: Digest(random()),
             charter: study.view.membership.charter.digest(),
@@ -138,7 +163,8 @@ impl Client {
 
     /// Fetches a job with all that an owner should see before approving it.
     pub fn job(&self, id: JobId) -> Result<Job> {
-        let JobView { terms, approvals, status, overlaps } = self.cloud()?.get(&format!("/v1/jobs/{id}"))?;
+        let JobView { terms, approvals, status, overlaps, noisy_overlaps } =
+            self.cloud()?.get(&format!("/v1/jobs/{id}"))?;
         Kind::BadSignature.unless(terms.id() == id, "the terms are those of another job")?;
         let study = self.study(terms.claimed().study())?;
         let Terms { settings, proposer, recipients, uploads, .. } = terms.claimed().clone();
@@ -155,9 +181,15 @@ impl Client {
         };
         Kind::Malformed.unless(overlaps.as_ref().is_none_or(fits), "the overlaps are not those of this job")?;
 
-        let related = |job: &JobSummary| job.id != id && uploads.iter().any(|(upload, _)| job.uploads.contains(upload));
+        let contributors = signed_job.contributors();
+        let outlines = study.view.uploads.iter().chain(&study.view.withdrawn).map(|signed| &signed.claimed().outline);
+        let theirs = BTreeSet::from_iter(
+            outlines.filter(|outline| contributors.contains(&outline.owner)).map(|outline| outline.id),
+        );
+        let related = |job: &JobSummary| job.id != id && job.uploads.iter().any(|upload| theirs.contains(upload));
         // A later job that is already approved reveals as much as an earlier one, so it is listed too.
         let jobs = self.jobs(study.id)?;
+        let budget = contributors.contains(&self.fingerprint()).then(|| self.budget_with(&study, &jobs)).transpose()?;
         let own_place = jobs.iter().position(|job| job.id == id).unwrap_or(jobs.len());
         let earlier = (jobs.into_iter().enumerate())
             .filter(|(place, job)| related(job) && (*place < own_place || job.state != JobState::Proposed));
@@ -166,7 +198,10 @@ impl Client {
             uploads: signed_job.outlines().map(Upload::from).collect(),
             approved_by: signed_job.approvals.iter().map(|approval| approval.claimed().owner).collect(),
             terms: signed_job.terms.digest(),
+            needs_waiver: signed_job.terms.claimed().needs_waiver(contributors),
             status: tidy(status),
+            budget,
+            noisy_overlaps,
             id,
             study,
             settings,
@@ -209,9 +244,11 @@ impl Client {
     pub fn outcome(&self, job: &Job) -> Result<Outcome> {
         let share = |server: &Remote| -> Result<_> {
             let release: Signed<Release> = server.get(&format!("/v1/jobs/{}/share", job.id))?;
-            Ok(release.by(server.key())?.open(job.id, &self.identity)?)
+            let release = release.by(server.key())?;
+            Ok((release.run, release.open(job.id, &self.identity)?))
         };
-        let (cloud, trust_agent) = (share(self.cloud()?)?, share(&self.trust_agent)?);
+        let ((clouds_run, cloud), (trust_agents_run, trust_agent)) = (share(self.cloud()?)?, share(&self.trust_agent)?);
+        run::require_same(clouds_run, trust_agents_run).map_err(Error::invalid)?;
         Outcome::from_shares(&job.study.schema.layout(), &job.settings, &cloud, &trust_agent)
             .map_err(|cause| Kind::Damaged.because(cause.to_string()).into())
     }

@@ -1,5 +1,6 @@
 //! The owner's side of both services. Nothing a server says is used before it has been checked.
 
+mod budget;
 pub(crate) mod jobs;
 pub(crate) mod lookup;
 pub(crate) mod models;
@@ -9,6 +10,7 @@ pub(crate) mod studies;
 pub(crate) mod uploads;
 
 use std::{
+    path::PathBuf,
     sync::{Arc, OnceLock},
     time::Duration,
 };
@@ -22,6 +24,7 @@ use serde::{Deserialize, Serialize};
 pub use studies::{Study, Upload};
 pub use uploads::{ReadRows, Source};
 
+use crate::budget::Accounts;
 use crate::error::{Error, Result};
 
 use protocol::{
@@ -63,10 +66,11 @@ pub struct Client {
     cloud_address: Address,
     cloud: OnceLock<Remote>,
     pub(crate) pins: Pins,
+    accounts: Accounts,
 }
 
 impl Client {
-    /// Makes no request yet.
+    /// Makes no request yet. Unlike a [`Home`](crate::Home)'s client, it relies on the trust agent to remember budgets.
     pub fn new(identity: Identity, endpoints: Endpoints) -> Result<Self> {
         let Endpoints { trust_agent_key, trust_agent, cloud } = endpoints;
         let identity = Arc::new(identity);
@@ -77,7 +81,13 @@ impl Client {
             cloud_address: cloud,
             cloud: OnceLock::new(),
             pins: Pins::Memory(Default::default()),
+            accounts: Accounts::default(),
         })
+    }
+
+    /// Stores the owner's own account of each budget in `folder`, so that no restore of a server renews one.
+    pub fn with_accounts_in(self, folder: PathBuf) -> Self {
+        Self { accounts: Accounts(Some(folder)), ..self }
     }
 
     /// The owner's keys.

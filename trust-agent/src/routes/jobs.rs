@@ -13,6 +13,7 @@ use protocol::{
 use service::{Result, ServiceContext, no_content, read_body};
 
 use crate::{
+    admission,
     caller::{ActiveOwner, Cloud, Participant},
     jobs,
     state::TrustAgentState,
@@ -53,12 +54,12 @@ async fn destroy_key(
 #[utoipa::path(request_body = AdmissionRequest, responses((status = 200, description = "How the job stands", body = Admission)))]
 #[put("/v1/jobs/{job}")]
 async fn admit(
-    context: Data<ServiceContext>,
+    state: Data<TrustAgentState>,
     _caller: Cloud,
     job: Path<JobId>,
     body: Payload,
 ) -> Result<Json<Admission>> {
-    jobs::admit(&context, *job, read_body(body, limits::LARGE_MESSAGE_BYTES).await?).await.map(Json)
+    admission::admit(&state, *job, read_body(body, limits::LARGE_MESSAGE_BYTES).await?).await.map(Json)
 }
 
 /// For the cloud: opens the WebSocket over which an admitted job is trained.
@@ -71,7 +72,7 @@ async fn link(
     request: HttpRequest,
     body: Payload,
 ) -> Result<HttpResponse> {
-    training::accept(state.context.clone(), &state.links, *job, &request, body).await
+    training::accept(&state, *job, &request, body).await
 }
 
 /// For the cloud: ends a job, which destroys its key.

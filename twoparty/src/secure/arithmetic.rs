@@ -8,6 +8,7 @@ use zeroize::Zeroizing;
 use super::sides::{Secure, Side};
 use crate::Error;
 use crate::ot::party::Role;
+use crate::reveal::reveal_once;
 
 impl Arithmetic for Secure<'_> {
     fn holds_constants(&self) -> bool {
@@ -38,6 +39,11 @@ impl TrainingArithmetic for Secure<'_> {
 
     fn load(&mut self, name: RecordName<'_>) -> backprop::Result<Option<Zeroizing<Vec<u8>>>> {
         Ok(self.load_record(name)?)
+    }
+
+    fn reveal_check(&mut self, name: &str, bit: &Matrix) -> backprop::Result<bool> {
+        let (run, &share) = self.run.as_mut().zip(bit.words().first()).ok_or(Error::Malformed("check"))?;
+        Ok(reveal_once(&mut self.party.link, self.party.role, run, name, share)?)
     }
 
     fn report(&mut self, progress: Progress) -> backprop::Result<()> {

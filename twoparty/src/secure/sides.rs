@@ -9,7 +9,7 @@ use crate::link::Link;
 use crate::oprf::{Programmer, Querier};
 use crate::ot::party::{Party, Role};
 use crate::work::Executor;
-use crate::{Host, Result, Seed, Tally};
+use crate::{Host, Result, Run, Seed, Tally};
 
 /// The trust agent's secrets for one job.
 pub struct TrustAgentKeys {
@@ -49,6 +49,8 @@ pub(super) enum Side<'a> {
 /// One server's half of the secure arithmetic, for one connection.
 pub struct Secure<'a> {
     pub party: Party<'a>,
+    /// A job's run. A query has none, and reveals nothing.
+    pub run: Option<Run>,
     pub(super) side: Side<'a>,
     pub(super) tally: Tally,
 }
@@ -68,7 +70,7 @@ impl<'a> Secure<'a> {
             oprf,
             replaying: true,
         };
-        Ok(Self { party, side: Side::Cloud(Box::new(cloud)), tally: Tally::default() })
+        Ok(Self { party, run: None, side: Side::Cloud(Box::new(cloud)), tally: Tally::default() })
     }
 
     pub fn trust_agent(link: Link<'a>, keys: &'a TrustAgentKeys) -> Result<Self> {
@@ -78,7 +80,7 @@ impl<'a> Secure<'a> {
         party.link.send_blob(&right_key.public_key().to_bytes())?;
         let oprf = Querier::connect(&mut party.link)?;
         let trust_agent = TrustAgent { keys, left_key, right_key, seal: sealing_key(&keys.job), oprf };
-        Ok(Self { party, side: Side::TrustAgent(Box::new(trust_agent)), tally: Tally::default() })
+        Ok(Self { party, run: None, side: Side::TrustAgent(Box::new(trust_agent)), tally: Tally::default() })
     }
 
     pub fn tally(&self) -> Tally {

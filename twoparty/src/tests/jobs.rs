@@ -8,7 +8,8 @@ use bgn::{G1, PublicKey};
 
 use super::both;
 use crate::{
-    Error, Finished, Host, MemoryHost, RecordKind, Result, Seed, TrustAgentKeys, train_as_cloud, train_as_trust_agent,
+    Error, Finished, Host, MemoryHost, RecordKind, Result, Run, Seed, TrustAgentKeys, train_as_cloud,
+    train_as_trust_agent,
 };
 
 const ROWS: usize = 60;
@@ -49,8 +50,10 @@ impl Fixture {
 
     fn run(&self, host: &mut (impl Host + Send)) -> (Result<Finished>, Result<Finished>) {
         both(
-            |mut channel| train_as_cloud(&self.program, &mut channel, host, Some(&seeds()[0])),
-            |mut channel| train_as_trust_agent(&self.program, &mut channel, &self.keys, Some(&seeds()[1])),
+            |mut channel| train_as_cloud(&self.program, &mut channel, host, Run::in_memory(Some(seeds()[0].clone()))),
+            |mut channel| {
+                train_as_trust_agent(&self.program, &mut channel, &self.keys, Run::in_memory(Some(seeds()[1].clone())))
+            },
         )
     }
 
@@ -239,8 +242,8 @@ fn both_servers_hear_why_a_joined_table_is_refused() {
 fn servers_with_different_jobs_stop_at_once() {
     let (ours, theirs) = (Fixture::new(TWO, settings()), Fixture::new(TWO, Settings { seed: 1, ..settings() }));
     let (cloud, trust_agent) = both(
-        |mut channel| train_as_cloud(&ours.program, &mut channel, &mut ours.host.clone(), None),
-        |mut channel| train_as_trust_agent(&theirs.program, &mut channel, &theirs.keys, None),
+        |mut channel| train_as_cloud(&ours.program, &mut channel, &mut ours.host.clone(), Run::in_memory(None)),
+        |mut channel| train_as_trust_agent(&theirs.program, &mut channel, &theirs.keys, Run::in_memory(None)),
     );
     assert!(matches!((cloud, trust_agent), (Err(Error::Mismatch), Err(Error::Mismatch))));
 }

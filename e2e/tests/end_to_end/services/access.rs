@@ -3,7 +3,8 @@
 use owner::{Client, Endpoints};
 use protocol::{
     Error, Fingerprint, Identity, Kind, Problem, Profile, Signed, Standing, UploadId,
-    job::{AdmissionRequest, Closing},
+    budget::Cap,
+    job::Closing,
     model::{Consent, ModelView},
     now,
     query::{Query, Subject},
@@ -29,8 +30,14 @@ const OPEN: [&str; 6] = [
     "put /v1/owners/{owner}/keys",
 ];
 /// The routes on which an active owner sees only what is its own, or whose fingerprint it knows.
-const FOR_ANY_ACTIVE_OWNER: [&str; 5] =
-    ["get /v1/models", "get /v1/studies", "get /v1/standing", "get /v1/audit", "post /v1/register/extracts"];
+const FOR_ANY_ACTIVE_OWNER: [&str; 6] = [
+    "get /v1/budgets/{study}",
+    "get /v1/models",
+    "get /v1/studies",
+    "get /v1/standing",
+    "get /v1/audit",
+    "post /v1/register/extracts",
+];
 
 #[test]
 fn every_route_turns_away_whoever_has_no_business_there() {
@@ -64,13 +71,17 @@ fn every_route_turns_away_whoever_has_no_business_there() {
         }
         "put /v1/jobs/{job}" if is_cloud => json!(signed_job.terms),
         "put /v1/jobs/{job}" => {
-            json!(AdmissionRequest {
-                case: signed_job.clone(),
-                join: program(&pair.tables, &settings()).join().clone()
-            })
+            json!(super::fixture::admission_request(
+                signed_job.clone(),
+                program(&pair.tables, &settings()).join().clone()
+            ))
         }
         "put /v1/jobs/{job}/approval" => json!(signed_job.approvals[0]),
         "put /v1/jobs/{job}/closing" => json!(Closing { state: protocol::JobState::Cancelled }),
+        "put /v1/budgets/{study}/cap" => {
+            let cap = Cap { study: pair.study.id, owner: pair.north.fingerprint(), epsilon: 8.0 };
+            json!(Signed::new(pair.north.identity(), cap))
+        }
         "put /v1/elm/pad-books/{book}" => json!(1),
         "put /v1/models/{model}" => json!({ "offer": offer }),
         "put /v1/models/{model}/consent" => {

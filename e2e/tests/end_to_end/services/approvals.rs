@@ -2,13 +2,13 @@
 
 use protocol::{
     Digest, Error, JobState, JobStatus, Kind, Signed, StudySecret,
-    job::{Admission, AdmissionRequest, Approval, Closing, SignedJob, Terms},
+    job::{Admission, Approval, Closing, SignedJob, Terms},
     study::{Charter, Invitation, StudyView},
 };
 use service::sql;
 
 use super::{
-    fixture::{Pair, ROWS, Table, approve, forged, program, schema, settings},
+    fixture::{Pair, ROWS, Table, admission_request, approve, forged, program, schema, settings},
     harness::{Consortium, refused},
 };
 
@@ -58,10 +58,9 @@ fn the_trust_agent_on_its_own_refuses_a_missing_or_altered_approval() {
     let (signed_job, other) = (pair.signed_job(job.id), pair.signed_job(other_job.id));
     let join_of = |tables: &[Table]| program(tables, &settings()).join().clone();
     let admit_with = |signed_job: SignedJob, join| {
-        services.as_cloud().put::<Admission>(
-            &format!("/v1/jobs/{}", signed_job.terms.id()),
-            &AdmissionRequest { case: signed_job, join },
-        )
+        services
+            .as_cloud()
+            .put::<Admission>(&format!("/v1/jobs/{}", signed_job.terms.id()), &admission_request(signed_job, join))
     };
     let admit = |signed_job| admit_with(signed_job, join_of(&pair.tables));
     let with_second = |approval: &Signed<Approval>| SignedJob {
@@ -89,7 +88,7 @@ fn the_trust_agent_on_its_own_refuses_a_missing_or_altered_approval() {
         let mut terms = signed_job.terms.claimed().clone();
         change(&mut terms);
         let mut amended = SignedJob { terms: Signed::new(pair.north.identity(), terms), ..signed_job.clone() };
-        let approval = Approval { terms: amended.terms.digest(), owner: pair.north.fingerprint() };
+        let approval = Approval { terms: amended.terms.digest(), ..signed_job.approvals[0].claimed().clone() };
         amended.approvals[0] = Signed::new(pair.north.identity(), approval);
         amended
     };

@@ -3,7 +3,7 @@
 use std::thread;
 
 use owner::Job;
-use protocol::{Digest, JobState};
+use protocol::{Digest, JobState, JobStatus};
 use service::sql;
 
 use super::{
@@ -95,10 +95,14 @@ fn stored_products_are_reused_and_a_waiting_job_says_why() {
     let services = Consortium::with(&[], &["--lease-seconds=2", "--standing-seconds=60", "--max-jobs=1"]);
     let pair = Pair::new(&services).with_checkpoint();
     let (job, next) = (pair.propose(), pair.propose());
+    // Signing an approval takes the trust agent, which the stall cuts off.
+    let approvals = pair.signed_job(next.id).approvals;
     stall_at(&services, &pair, &job, 75);
     eventually("a product is stored", || (stored(&services, "products") > 0).then_some(()));
     assert_eq!(stored(&services, "checkpoint"), 1);
-    pair.approve(&next);
+    for (owner, approval) in [&pair.north, &pair.south].into_iter().zip(&approvals) {
+        owner.cloud().unwrap().put::<JobStatus>(&format!("/v1/jobs/{}/approval", next.id), approval).unwrap();
+    }
     waits_because(&pair, &next, "after other jobs");
     pair.north.cancel(next.id).unwrap();
 

@@ -5,8 +5,10 @@ use std::time::Instant;
 use backprop::{Join, Outcome, Program, Pseudonym, Settings};
 use owner::{Client, Job, Reviewed, Study, Upload};
 use protocol::{
-    JobId, JobStatus, Signed, UploadId,
-    job::{Approval, JobView, SignedJob},
+    Digest, JobId, JobStatus, Signed, UploadId,
+    budget::{Allowance, Ledger, Rho},
+    job::{AdmissionRequest, Approval, JobView, SignedJob},
+    run::SeedHashes,
     study::StudyView,
 };
 use table::{Cells, Rows, Schema};
@@ -75,9 +77,9 @@ pub fn expected(tables: &[Table], settings: &Settings) -> Outcome {
     backprop::train_clear(&program(tables, settings), &codes, &[], &mut |_| ()).unwrap()
 }
 
-/// Approves by the whole ID. A job that fails at once is left for [`wait`] to find, like one that fails later.
+/// Approves by the whole ID, waiving the noise if there is none. A job that fails at once is left for [`wait`] to find, like one that fails later.
 pub fn approve(owner: &Client, job: &Job) -> owner::Result<JobStatus> {
-    match owner.approve(Reviewed::by_whole_id(job, &job.id.to_string())?) {
+    match owner.approve_exact(Reviewed::by_whole_id(job, &job.id.to_string())?) {
         Err(owner::Error::JobFailedOnApproval { status, .. }) => Ok(*status),
         result => result,
     }
@@ -108,6 +110,10 @@ impl Pair {
             tables: [Table::of(&[0, 2], 0..ROWS), Table::of(&[1], 0..ROWS)],
             settings: settings(),
         }
+    }
+
+    pub fn with_noise(self, epsilon: f64) -> Self {
+        Self { settings: Settings { hidden: vec![2], epochs: Some(2), ..Settings::with_noise(epsilon) }, ..self }
     }
 
     /// Makes the job long enough for a checkpoint about two thirds of the way.
@@ -154,11 +160,20 @@ impl Pair {
         let view: StudyView = cloud.get(&format!("/v1/studies/{}", self.study.id)).unwrap();
         let JobView { terms, .. } = cloud.get(&format!("/v1/jobs/{job}")).unwrap();
         let approve = |owner: &Client| {
-            Signed::new(owner.identity(), Approval { terms: terms.digest(), owner: owner.fingerprint() })
+            let Ledger { era, .. } = owner.trust_agent().get(&format!("/v1/budgets/{}", self.study.id)).unwrap();
+            let allowance = Some(Allowance { era, spent: Rho(0), cap: Rho::of(backprop::privacy::BUDGET_EPSILON) });
+            let approval =
+                Approval { terms: terms.digest(), owner: owner.fingerprint(), waives_noise: true, allowance };
+            Signed::new(owner.identity(), approval)
         };
         let approvals = vec![approve(&self.north), approve(&self.south)];
         SignedJob { membership: view.membership, terms, manifests: view.uploads, approvals }
     }
+}
+
+/// What a cloud sends that has not had the job admitted before.
+pub fn admission_request(case: SignedJob, join: Join) -> AdmissionRequest {
+    AdmissionRequest { case, join, seeds: SeedHashes { cloud: Digest([1; 32]), trust_agent: None } }
 }
 
 /// The statement of `wanted` under the signature of `other`.

@@ -2,6 +2,8 @@
 
 mod access;
 mod approvals;
+mod backup;
+mod budgets;
 mod consoles;
 mod faults;
 mod fixture;
@@ -9,10 +11,12 @@ mod harness;
 mod joint_models;
 mod keys;
 mod limits;
+mod noise;
 mod openapi;
 mod operations;
 mod queries;
 mod relay;
+mod restores;
 mod secrecy;
 mod stored;
 mod uploads;

@@ -42,6 +42,28 @@ fn the_first_releases_state_opens_and_its_job_resumes() {
     });
 }
 
+#[test]
+fn a_job_that_had_not_begun_at_the_upgrade_waits_for_new_approvals() {
+    let (stored, folder) = (Path::new(FIXTURES).join("v0.1/cloud"), tempfile::tempdir().unwrap());
+    for file in ["service.key", "cloud.sqlite"] {
+        secret_file::create(&folder.path().join(file), &fs::read(stored.join(file)).unwrap()).unwrap();
+    }
+    let storage = Storage::local(folder.path(), None);
+    let released = [
+        include_str!("../../../../migrations/cloud/0001_initial.sql"),
+        include_str!("../../../../migrations/cloud/0002_elm.sql"),
+    ];
+    let before = service::ServiceRuntime::open(protocol::service::Role::Cloud, &storage, &released).unwrap();
+    let unjoin = sql!("UPDATE job_details SET joined = NULL WHERE share IS NULL");
+    assert_eq!(before.block_on(unjoin.run(&mut before.context.database.read())).unwrap(), 1);
+    drop(before);
+
+    let after = cloud::open(&storage).unwrap();
+    let jobs = sql!("SELECT state, (SELECT COUNT(approval) FROM recipients WHERE job = id) FROM jobs ORDER BY place");
+    let jobs: Vec<(JobState, usize)> = after.block_on(jobs.all(&mut after.context.database.read())).unwrap();
+    assert_eq!(jobs, [(JobState::Finished, 2), (JobState::Proposed, 0)]);
+}
+
 /// This is also the backup and restore of docs/deploy.md.
 #[test]
 fn a_restored_postgres_opens_and_its_job_resumes() {
@@ -93,6 +115,7 @@ fn opens_and_resumes(name: &str, restore_database: impl Fn(&Path, &str, &mut Sto
         assert_eq!(weights(&owner, interrupted), known);
         assert!(resumed.openings < finished.status.tally.unwrap().openings);
     }
+    assert_eq!(owner.budget(&study).unwrap().unbounded_towards.len(), 1);
     let log = owner.audit_log().unwrap();
     if name == "v0.1" {
         return;

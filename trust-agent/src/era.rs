@@ -1,0 +1,98 @@
+//! Noticing a restore. Each begins a new era, in which the approvals of earlier ones are void.
+//!
+//! A restored database has forgotten the jobs admitted since its backup, and would run them again with fresh noise.
+//! So each admission advances a mark, which is copied to a file that is no part of a backup. A database that is behind
+//! that file, or has no such file, may have gone back in time.
+
+use std::{
+    io,
+    path::{Path, PathBuf},
+};
+
+use protocol::{Digest, Kind, audit::Event, secret_file};
+use service::{DbSession, Result, ServiceContext, run_blocking, sql};
+
+use crate::audit;
+
+const FILE: &str = "last-admission";
+const FORMAT: &str = "blindprop-mark-v1 ";
+
+/// The copy of the mark in the state folder.
+pub struct MarkFile(PathBuf);
+
+impl MarkFile {
+    pub fn new(state_dir: &Path) -> Self {
+        Self(state_dir.join(FILE))
+    }
+
+    /// Begins a new era if the database is behind the file.
+    pub async fn notice_restore(&self, context: &ServiceContext) -> Result<()> {
+        if !self.is_ahead_of(&mut context.database.read()).await? {
+            return Ok(());
+        }
+        let mut session = context.database.write().await?;
+        if self.is_ahead_of(&mut session).await? {
+            begin(&mut session).await?;
+            advance(&mut session, self.read()?.unwrap_or(0)).await?;
+        }
+        session.commit().await?;
+        self.update(context).await
+    }
+
+    /// Copies the database's mark. The write lock prevents an older copy from replacing a newer one.
+    pub async fn update(&self, context: &ServiceContext) -> Result<()> {
+        let mut session = context.database.write().await?;
+        let mark: i64 = sql!("SELECT mark FROM era").one(&mut session).await?;
+        if self.read()? < Some(mark) {
+            let path = self.0.clone();
+            let written = run_blocking(move || secret_file::replace(&path, format!("{FORMAT}{mark}\n").as_bytes()));
+            written.await?.map_err(|cause| unusable(&cause))?;
+        }
+        session.commit().await
+    }
+
+    async fn is_ahead_of(&self, session: &mut DbSession) -> Result<bool> {
+        // The file is written last, so it is read first.
+        let copy = self.read()?;
+        let mark: Option<i64> = sql!("SELECT mark FROM era").optional(session).await?;
+        Ok(copy.is_none() || mark < copy)
+    }
+
+    /// A damaged file counts as a missing one.
+    fn read(&self) -> Result<Option<i64>> {
+        match std::fs::read(&self.0) {
+            Ok(bytes) => {
+                Ok(String::from_utf8_lossy(&bytes).strip_prefix(FORMAT).and_then(|mark| mark.trim().parse().ok()))
+            }
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
+            Err(cause) => Err(unusable(&cause).into()),
+        }
+    }
+}
+
+fn unusable(cause: &dyn std::error::Error) -> protocol::Problem {
+    tracing::error!(%cause, "cannot use the file {FILE} in the state folder");
+    Kind::Unavailable.because("its state folder is failing. Try again later")
+}
+
+pub async fn current(session: &mut DbSession) -> Result<Digest> {
+    sql!("SELECT id FROM era").one(session).await
+}
+
+/// Voids every approval so far whose job has not been admitted.
+pub async fn begin(session: &mut DbSession) -> Result<()> {
+    let era = Digest(protocol::random());
+    if sql!("UPDATE era SET id = $1", era).run(session).await? == 0 {
+        sql!("INSERT INTO era (id, mark) VALUES ($1, 0)", era).run(session).await?;
+    } else {
+        audit::append(session, Event::Restored, &[]).await?;
+    }
+    advance(session, 0).await
+}
+
+/// Moves the mark past `floor` and up to the clock, so that it is ahead of every backup even if the file was lost.
+pub async fn advance(session: &mut DbSession, floor: i64) -> Result<()> {
+    let mark: i64 = sql!("SELECT mark FROM era").one(session).await?;
+    let clock = std::time::UNIX_EPOCH.elapsed().map_or(0, |elapsed| elapsed.as_millis() as i64);
+    sql!("UPDATE era SET mark = $1", mark.max(floor).saturating_add(1).max(clock)).run(session).await.map(drop)
+}
