@@ -22,7 +22,9 @@ pub async fn require_recipient(session: &mut DbSession, job: JobId, owner: Finge
         .optional::<i64>(session)
         .await?;
     let detail = || format!("there is no job {job} for you. A job is for the recipients that it names");
-    Ok(row.ok_or_else(|| Kind::NotFound.because(detail()))? == 1)
+    let contributes = row.ok_or_else(|| Kind::NotFound.because(detail()))? == 1;
+    let study = studies::of_job(session, job).await?;
+    service::membership::require_not_departed(session, study, owner).await.map(|()| contributes)
 }
 
 /// Fails unless `owner` is the job's proposer or a recipient. Returns whether it is a recipient.
@@ -32,7 +34,11 @@ pub async fn require_party(session: &mut DbSession, job: JobId, owner: Fingerpri
         found => return found.map(|_| true),
     };
     let proposed = sql!("SELECT 1 FROM jobs WHERE id = $1 AND proposer = $2", job, owner).exists(session).await?;
-    if proposed { Ok(false) } else { Err(refusal) }
+    if !proposed {
+        return Err(refusal);
+    }
+    let study = studies::of_job(session, job).await?;
+    service::membership::require_not_departed(session, study, owner).await.map(|()| false)
 }
 
 pub async fn terms(session: &mut DbSession, job: JobId) -> Result<Signed<Terms>> {
@@ -268,6 +274,7 @@ pub async fn of_study(session: &mut DbSession, study: StudyId) -> Result<Vec<Job
 pub async fn release(context: &ServiceContext, job: JobId, recipient: &Owner) -> Result<Release> {
     let mut session = context.database.read();
     require_recipient(&mut session, job, recipient.id()).await?;
+    studies::require_in_study_of(&mut session, job, recipient.id()).await?;
     let named = terms(&mut session, job).await?.claimed().recipients.contains(&recipient.id());
     Kind::Damaged.unless(named, "the job's stored recipients are not those of its terms")?;
     let state: JobState = sql!("SELECT state FROM jobs WHERE id = $1", job).one(&mut session).await?;

@@ -6,6 +6,7 @@
 mod agents;
 pub mod cli;
 mod config;
+mod departures;
 mod dial;
 mod jobs;
 mod limiter;
@@ -40,6 +41,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../migrations/0003_prediction.sql"),
     include_str!("../migrations/0004_kept_charges.sql"),
     include_str!("../migrations/0005_noise.sql"),
+    include_str!("../migrations/0006_studies.sql"),
     include_str!("../migrations/0007_named_models.sql"),
 ];
 

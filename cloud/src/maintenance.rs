@@ -1,11 +1,11 @@
-//! The background task that sends the outbox to the trust agent and discards abandoned drafts and replaced models.
+//! The background task that sends the outbox, ends studies, and discards abandoned drafts and replaced models.
 
 use std::{sync::Arc, time::Duration};
 
 use protocol::{Digest, Kind, job::Closing};
 use service::{Result, sql, sql::Json};
 
-use crate::{models, outbox::KeyDeletion, state::Cloud, uploads};
+use crate::{departures, models, outbox::KeyDeletion, state::Cloud, uploads};
 
 const INTERVAL: Duration = Duration::from_secs(1);
 const ROUNDS_BETWEEN_EXPIRIES: usize = 3600;
@@ -19,6 +19,7 @@ pub async fn run(cloud: Arc<Cloud>) {
                 uploads::expire_drafts(&cloud.context).await.ok();
                 models::expire_replaced(&cloud.context).await.ok();
             }
+            departures::end_studies(&cloud.context).await.ok();
             send_outbox(&cloud).await.ok();
             tokio::time::sleep(INTERVAL).await;
         }

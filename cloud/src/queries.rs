@@ -13,7 +13,7 @@ use service::{
 };
 use twoparty::Channel;
 
-use crate::{dial, models, state::Cloud};
+use crate::{dial, models, state::Cloud, studies};
 
 /// Receives the result that the trust agent sends before the arithmetic, and again after it.
 fn receive_result<T: DeserializeOwned>(link: &mut Link) -> Result<T> {
@@ -27,6 +27,9 @@ fn receive_result<T: DeserializeOwned>(link: &mut Link) -> Result<T> {
 pub async fn answer(cloud: &Cloud, sender: Owner, signed: Signed<Query>) -> Result<Answers> {
     let permit = cloud.query_limiter.acquire(sender.id()).await?;
     let query = VerifiedQuery::new(&cloud.context, &signed, sender).await?;
+    if let Asked::Kept(job) = query.asked {
+        studies::require_in_study_of(&mut cloud.context.database.read(), job, query.query.sender).await?;
+    }
     let mut published = None;
     if let Asked::Published(version) = &query.asked {
         models::hand_over(cloud, version.id).await?;

@@ -1,10 +1,10 @@
 //! Studies and their members.
 
 use protocol::{
-    Fingerprint, Kind, Owner, Problem, Signed, StudyId, StudySummary, limits,
+    Fingerprint, JobId, Kind, Owner, Problem, Signed, StudyId, StudySummary, limits,
     study::{Charter, Membership, StudyView},
 };
-use service::{DbSession, Result, run_blocking, sql};
+use service::{DbSession, Result, membership, run_blocking, sql};
 
 use crate::{owners, state::Cloud};
 
@@ -13,9 +13,26 @@ fn unknown(study: StudyId) -> Problem {
     Kind::NotFound.because(format!("you are not a member of a study {study}"))
 }
 
-pub async fn require_member(session: &mut DbSession, study: StudyId, owner: Fingerprint) -> Result<()> {
+/// Fails unless `owner` was invited, though it may have departed since.
+pub async fn require_invited(session: &mut DbSession, study: StudyId, owner: Fingerprint) -> Result<()> {
     let member = sql!("SELECT 1 FROM members WHERE study = $1 AND owner = $2", study, owner).exists(session).await?;
     if member { Ok(()) } else { Err(unknown(study).into()) }
+}
+
+pub async fn require_member(session: &mut DbSession, study: StudyId, owner: Fingerprint) -> Result<()> {
+    require_invited(session, study, owner).await?;
+    membership::require_not_departed(session, study, owner).await
+}
+
+/// The study of a job that exists.
+pub async fn of_job(session: &mut DbSession, job: JobId) -> Result<StudyId> {
+    sql!("SELECT study FROM jobs WHERE id = $1", job).one(session).await
+}
+
+/// Fails if the job's study has ended, or `owner` has departed from it.
+pub async fn require_in_study_of(session: &mut DbSession, job: JobId, owner: Fingerprint) -> Result<()> {
+    let study = of_job(session, job).await?;
+    membership::require_taking_part(session, study, owner).await
 }
 
 pub async fn charter(session: &mut DbSession, study: StudyId) -> Result<Signed<Charter>> {
@@ -33,8 +50,8 @@ pub async fn membership(session: &mut DbSession, study: StudyId) -> Result<Membe
 }
 
 pub async fn view(session: &mut DbSession, study: StudyId) -> Result<StudyView> {
-    // One query reads all uploads, so a replacement is never seen half done. Members are read afterwards and are never
-    // removed, so they include every upload's owner.
+    // One query reads all uploads, so a replacement is never seen half done. Invitations are read afterwards and are
+    // never deleted, so they include every upload's owner.
     let rows: Vec<(_, Option<Vec<u8>>)> =
         sql!("SELECT manifest, aes_key FROM uploads WHERE study = $1 AND manifest IS NOT NULL ORDER BY place", study)
             .all(session)
@@ -49,7 +66,8 @@ pub async fn view(session: &mut DbSession, study: StudyId) -> Result<StudyView> 
 
 pub async fn of_member(session: &mut DbSession, owner: Fingerprint) -> Result<Vec<StudySummary>> {
     let rows = sql!(
-        "SELECT s.id, s.name, s.creator FROM studies s JOIN members m ON m.study = s.id WHERE m.owner = $1 ORDER BY s.place",
+        "SELECT s.id, s.name, s.creator FROM studies s JOIN members m ON m.study = s.id
+         WHERE m.owner = $1 AND s.id NOT IN (SELECT study FROM departures WHERE owner = $1) ORDER BY s.place",
         owner,
     );
     Ok(rows.all(session).await?.into_iter().map(|(id, name, creator)| StudySummary { id, name, creator }).collect())
@@ -60,6 +78,7 @@ pub async fn admit(cloud: &Cloud, study: StudyId, creator: Owner, membership: Me
     let Membership { charter, invitations } = &membership;
     Kind::Forbidden.unless(charter.claimed().creator == creator.id(), "only the study's creator can invite members")?;
     Kind::BadSignature.unless(charter.id() == study, "the charter is that of another study")?;
+    charter.claimed().require_servers(cloud.trust_agent.key(), cloud.context.fingerprint())?;
     let too_many = format!("a study has at most {} members", limits::MEMBERS);
     Kind::OverLimit.unless(invitations.len() <= limits::MEMBERS, &too_many)?;
     charter.claimed().schema.layout().check().map_err(|cause| Kind::OverLimit.because(cause.to_string()))?;
@@ -72,6 +91,9 @@ pub async fn admit(cloud: &Cloud, study: StudyId, creator: Owner, membership: Me
     if !sql!("SELECT 1 FROM studies WHERE id = $1", study).exists(&mut session).await? {
         Kind::Malformed.unless(invited.contains(&charter.claimed().creator), "the creator must be a member")?;
         create(&mut session, charter).await?;
+    }
+    for &member in invited.iter().chain([&charter.claimed().creator]) {
+        membership::require_taking_part(&mut session, study, member).await?;
     }
     let mut members: usize = sql!("SELECT COUNT(*) FROM members WHERE study = $1", study).one(&mut session).await?;
     for invitation in invitations {
@@ -90,7 +112,8 @@ pub async fn admit(cloud: &Cloud, study: StudyId, creator: Owner, membership: Me
 }
 
 async fn create(session: &mut DbSession, charter: &Signed<Charter>) -> Result<()> {
-    let Charter { creator, name, .. } = charter.claimed();
+    let Charter { creator, name, servers, .. } = charter.claimed();
+    Kind::Malformed.unless(servers.is_some(), "a new study's charter must name its servers. Upgrade Blindprop")?;
     let names: Vec<String> = sql!("SELECT name FROM studies WHERE creator = $1", creator).all(session).await?;
     Kind::Conflict
         .unless(!names.contains(name), format!("you already have a study named {name:?}. Choose another name"))?;
@@ -105,6 +128,6 @@ async fn create(session: &mut DbSession, charter: &Signed<Charter>) -> Result<()
         charter,
     )
     .run(session)
-    .await
-    .map(drop)
+    .await?;
+    membership::record_end(session, charter).await
 }

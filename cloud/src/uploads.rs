@@ -8,7 +8,7 @@ use protocol::{
     limits, now,
     upload::{Completion, Draft, Manifest, Outline, Ticket, UploadKey, contents_digest, envelope_digest, key_digest},
 };
-use service::{DbSession, Result, ServiceContext, run_blocking, sql, sql::Json};
+use service::{DbSession, Result, ServiceContext, kept, membership, run_blocking, sql, sql::Json};
 use zeroize::Zeroizing;
 
 use crate::{
@@ -80,6 +80,7 @@ pub async fn begin(cloud: &Cloud, upload: UploadId, owner: &Owner, Draft { outli
     Kind::BadSignature.unless(fits, "the key was issued for another upload")?;
 
     let mut session = context.database.write().await?;
+    membership::require_taking_part(&mut session, study, owner.id()).await?;
     let added = sql!(
         "INSERT INTO uploads (id, study, owner, place, begun_at, outline, signed_key, aes_key)
          VALUES ($1, $2, $3, (SELECT COALESCE(MAX(place), 0) + 1 FROM uploads WHERE study = $2), $4, $5, $6, $7)
@@ -256,9 +257,15 @@ pub async fn withdraw(context: &ServiceContext, upload: UploadId, owner: Fingerp
     if !sql!("SELECT 1 FROM uploads WHERE id = $1 AND owner = $2", upload, owner).exists(&mut session).await? {
         return Err(unknown(upload).into());
     }
-    destroy(&mut session, upload).await?;
+    destroy_with_models(&mut session, upload).await?;
     session.commit().await?;
     context.database.scrub().await
+}
+
+/// Destroys an upload, and the kept models that were trained on it even if it was replaced long ago.
+pub async fn destroy_with_models(session: &mut DbSession, upload: UploadId) -> Result<()> {
+    destroy(session, upload).await?;
+    kept::destroy_trained_on(session, upload).await.map(drop)
 }
 
 /// Discards drafts that their owners have abandoned.

@@ -6,10 +6,10 @@ use anyhow::{Context, Result, ensure};
 use backprop::Settings;
 use blindprop::reporter::Reporter;
 use blindprop::ui::{Meter, Ui, count};
-use owner::dry_run::{Holding, noise_seeds, study_secret};
+use owner::dry_run::{Holding, noise_seeds};
 use owner::{Client, Endpoints, Job, Reviewed, Study, Trained, load_or_create_identity};
 use protocol::budget::MAX_CAP;
-use protocol::{JobState, Profile, Standing, StudySecret, UploadId};
+use protocol::{JobState, Profile, Standing, UploadId};
 use service::{Running, run::NoiseSource};
 use table::Schema;
 use twoparty::Tally;
@@ -114,7 +114,7 @@ impl<'a> Consortium<'a> {
         Ok((trained, cloud::tally(self.services.cloud.runtime(), job.id)?.unwrap_or_default()))
     }
 
-    /// The secret follows from the seed, as in the dry run. The name tells apart runs that share a folder.
+    /// The name tells apart runs that share a folder. The holdings bring the dry run's pseudonyms, and so its order.
     fn study(&self, title: &str, schema: &Schema, seed: u64) -> Result<Study> {
         let run = blake3::hash(format!("{seed} {} {}", self.owners.len(), schema.to_toml()).as_bytes());
         let title: String = title.chars().filter(|c| c.is_alphanumeric() || " .,-_".contains(*c)).take(40).collect();
@@ -123,7 +123,7 @@ impl<'a> Consortium<'a> {
             return Ok(creator.study(earlier.id)?);
         }
         let members: Vec<_> = self.owners[1..].iter().map(Client::fingerprint).collect();
-        Ok(creator.create_study_under(&name, schema, &StudySecret::from_bytes(study_secret(seed)), &members)?)
+        Ok(creator.create_study(&name, schema, &members)?)
     }
 
     fn upload(&self, study: &Study) -> Result<Vec<UploadId>> {

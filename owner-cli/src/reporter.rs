@@ -34,7 +34,9 @@ impl Observer for Reporter {
     fn on(&self, event: Event<'_>) {
         let ui = self.ui;
         match event {
-            Event::Started(Work::Uploading | Work::Training | Work::Asking) => self.with_meter(|_| ()),
+            Event::Started(Work::MakingPseudonyms | Work::Uploading | Work::Training | Work::Asking) => {
+                self.with_meter(|_| ())
+            }
             Event::Started(work) => drop(self.spinner.replace(Some(ui.spinner(doing(work))))),
             Event::Ended => drop((self.spinner.take(), self.meter.take())),
             Event::Rows { work, done, total } => {
@@ -92,6 +94,7 @@ fn doing(work: Work) -> &'static str {
     match work {
         Work::Reading => "Reading",
         Work::Checking => "Checking",
+        Work::MakingPseudonyms => "Making pseudonyms",
         Work::Uploading => "Encrypting, sending",
         Work::Training | Work::TrainingAgent => "Training",
         Work::Predicting => "Predicting",

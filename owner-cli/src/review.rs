@@ -6,9 +6,11 @@ use anyhow::Result;
 use backprop::{Cost, RowChoice};
 use indicatif::{DecimalBytes, HumanDuration};
 use owner::Model;
+use owner::calendar::last_day;
 use owner::review::{self, OfferTerms, QueryTerms, Setting, names, state};
 use owner::{Estimate, Job, Study, Upload};
 use protocol::owner::Directory;
+use protocol::study::Charter;
 use protocol::{Fingerprint, JobState, JobStatus, JobSummary, Overlaps};
 use serde_json::{Value, json};
 
@@ -23,7 +25,10 @@ pub(crate) struct View {
 }
 
 pub(crate) fn study(study: &Study, jobs: &[JobSummary]) -> View {
-    let members = study.members.iter().map(|m| [m.organisation.clone(), m.id().to_string(), m.standing.to_string()]);
+    let members = study.members.iter().map(|member| {
+        let ids = study.ids_asked_by(member.id()).to_string();
+        [member.organisation.clone(), member.id().to_string(), member.standing.to_string(), ids]
+    });
     let job_rows = jobs
         .iter()
         .map(|job| [format!("{:.8}", job.id), job.state.to_string(), study.organisation(job.proposer).into()]);
@@ -34,16 +39,27 @@ pub(crate) fn study(study: &Study, jobs: &[JobSummary]) -> View {
     let inputs = count(schema.inputs().len() as u64, "column");
     let mut sections = vec![
         format!("Study {:?} ({:.8}) predicts {:?} from {inputs}; {join}.", study.name, study.id, schema.label().name),
-        grid(["member", "fingerprint", "standing"], members),
+        grid(["member", "fingerprint", "standing", "IDs asked for"], members),
     ];
+    let Charter { purpose, ends_at, servers, .. } = study.charter();
+    let (ends, departed) = (ends_at.map(last_day), study.departures.iter().map(|departure| departure.member));
+    let departed: Vec<_> = departed.collect();
+    sections.extend((!departed.is_empty()).then(|| format!("No longer members: {}.", names(study, &departed))));
+    sections.extend(purpose.iter().map(|purpose| format!("Purpose: {purpose}")));
+    let tense = if study.has_ended() { "was" } else { "is" };
+    sections.extend(ends.iter().map(|day| format!("Its last day {tense} {day}, in UTC.")));
     sections.extend((!study.uploads.is_empty()).then(|| uploads_grid(study, &study.uploads)));
     sections.extend((!jobs.is_empty()).then(|| grid(["job", "state", "proposed by"], job_rows)));
     let members: Vec<Value> = (study.members.iter())
-        .map(|member| json!({ "id": member.id(), "organisation": member.organisation, "standing": member.standing }))
+        .map(|member| {
+            let (id, ids) = (member.id(), study.ids_asked_by(member.id()));
+            json!({ "id": id, "organisation": member.organisation, "standing": member.standing, "ids_asked_for": ids })
+        })
         .collect();
     let json = json!({
         "id": study.id, "name": study.name, "creator": study.creator, "schema": schema, "members": members,
         "uploads": uploads_json(study, &study.uploads), "jobs": jobs,
+        "purpose": purpose, "ends": ends, "servers": servers, "departures": study.departures,
     });
     View { json, text: sections.join("\n\n") }
 }

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use backprop::privacy::{NoiseSeed, TRAINING_EPSILON};
 use backprop::{Join, Program, Settings, score_exactly, train_clear};
 use network::Contribution;
-use protocol::StudySecret;
 use table::{Cells, OutOfRange, Pseudonyms, Schema, SchemaOptions, Table};
 
+use crate::client::studies::{Study, Upload};
 use crate::error::{Error, Result, require};
 use crate::events::{Event, Observer, Work, during};
 use crate::files::{EncodeOptions, GivenSchema, SchemaDraft, open_all};
@@ -37,9 +37,10 @@ pub fn run(files: &[PathBuf], options: &DryRunOptions, observer: &dyn Observer) 
         Some(given) => given.schema.clone(),
         None => SchemaDraft::from_tables(&tables, &options.columns, observer)?.schema,
     };
-    let stand_in = study_secret(settings.seed);
-    let secret = given.and_then(|given| given.secret.as_ref()).map_or(&stand_in, StudySecret::expose);
-    let holdings = hold_under(secret, &tables, &schema, settings.seed, options.encode.out_of_range, observer)?;
+    let mut holdings = hold(&tables, &schema, settings.seed, options.encode.out_of_range, observer)?;
+    if let Some(study) = given.and_then(|given| given.study.as_ref()) {
+        order_as_in(study, &tables, &mut holdings, options.encode.out_of_range, observer)?;
+    }
     let mut trained = train(&title(files), &schema, settings, &holdings, observer)?;
     if settings.epsilon.is_none() && (1..=NOISE_COST_ROWS).contains(&trained.summary().holdout_rows) {
         trained.with_noise = during(observer, Work::Training, || noise_cost(&schema, settings, &holdings))?;
@@ -73,11 +74,6 @@ pub fn from_seed(seed: u64, purpose: &str) -> [u8; 32] {
     blake3::derive_key("blindprop v1 stand-ins for secrets", format!("{seed} {purpose}").as_bytes())
 }
 
-/// The study secret under which [`hold`] makes its pseudonyms.
-pub fn study_secret(seed: u64) -> [u8; 32] {
-    from_seed(seed, "study")
-}
-
 /// The cloud's and the trust agent's seeds of a simulated noise, which protects nothing.
 pub fn noise_seeds(seed: u64) -> [NoiseSeed; 2] {
     ["noise of the cloud", "noise of the trust agent"].map(|purpose| NoiseSeed::from_bytes(from_seed(seed, purpose)))
@@ -96,20 +92,8 @@ pub fn hold(
     out_of_range: OutOfRange,
     observer: &dyn Observer,
 ) -> Result<Vec<Holding>> {
-    hold_under(&study_secret(seed), tables, schema, seed, out_of_range, observer)
-}
-
-/// The same under a real study's secret, which orders rows with IDs as that study's jobs do.
-fn hold_under(
-    secret: &[u8; 32],
-    tables: &[Table],
-    schema: &Schema,
-    seed: u64,
-    out_of_range: OutOfRange,
-    observer: &dyn Observer,
-) -> Result<Vec<Holding>> {
     let encoded = tables.iter().enumerate().map(|(index, table)| {
-        let pseudonyms = Pseudonyms::new(secret, &from_seed(seed, &format!("file {index}")));
+        let pseudonyms = Pseudonyms::new(&from_seed(seed, "study"), &from_seed(seed, &format!("file {index}")));
         let (cells, check) =
             during(observer, Work::Checking, || table::encode(table, schema, &pseudonyms, out_of_range))?;
         observer.on(Event::CheckedPart { file: table.name(), check: &check });
@@ -119,6 +103,28 @@ fn hold_under(
     let files: Vec<_> = tables.iter().zip(&encoded).map(|(table, (cells, check))| (table, cells, check)).collect();
     table::check_agreement(&files, schema)?;
     Ok(tables.iter().zip(encoded).map(|(table, (cells, _))| Holding { name: table.name().into(), cells }).collect())
+}
+
+/// Orders rows with IDs as the study's jobs do, if each file has the shape of one of its uploads.
+///
+/// No other files could give a job's model, and the trust agent would count their IDs for nothing.
+fn order_as_in(
+    study: &Study,
+    tables: &[Table],
+    holdings: &mut [Holding],
+    out_of_range: OutOfRange,
+    observer: &dyn Observer,
+) -> Result<()> {
+    let is_uploaded = |Holding { cells, .. }: &Holding| {
+        study.uploads.iter().any(|Upload { rows, columns, .. }| *rows == cells.rows() && columns == cells.columns())
+    };
+    if study.schema.id().is_some() && holdings.iter().all(is_uploaded) {
+        for (table, holding) in tables.iter().zip(holdings) {
+            let pseudonyms = study.pseudonyms(table, &table.digest()?, out_of_range, observer)?;
+            holding.cells = table::encode(table, &study.schema, &pseudonyms, out_of_range)?.0;
+        }
+    }
+    Ok(())
 }
 
 /// Joins the holdings, and refuses a job that the servers would refuse before they train.

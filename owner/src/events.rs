@@ -28,6 +28,8 @@ pub enum Work {
     Reading,
     /// Checking a file against a schema.
     Checking,
+    /// Getting the pseudonyms of IDs from the trust agent.
+    MakingPseudonyms,
     /// Encrypting and sending rows.
     Uploading,
     /// Training a network, here or at the servers.

@@ -4,7 +4,7 @@ use std::fs;
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
-use protocol::{StudySecret, random};
+use protocol::random;
 use table::{Cells, Check, Mapping, OutOfRange, Proposal, Pseudonyms, ReadOptions, Schema, SchemaOptions, Table};
 
 use crate::client::studies::Study;
@@ -36,8 +36,8 @@ pub struct EncodeOptions {
 pub struct GivenSchema {
     /// The schema.
     pub schema: Schema,
-    /// A study's secret, with which a dry run orders the rows as the study's jobs do.
-    pub(crate) secret: Option<StudySecret>,
+    /// The study, by whose pseudonyms a dry run orders the rows as its jobs do.
+    pub(crate) study: Option<Study>,
 }
 
 impl GivenSchema {
@@ -45,7 +45,7 @@ impl GivenSchema {
     pub fn read(path: &Path) -> Result<Self> {
         let context = || format!("cannot use the schema {}", path.display());
         let schema = Schema::from_toml(&fs::read_to_string(path).within(context)?).within(context)?;
-        Ok(Self { schema, secret: None })
+        Ok(Self { schema, study: None })
     }
 
     /// What a new study would make public that seems to point to people, a line for each column. Its creator must
@@ -60,7 +60,7 @@ impl GivenSchema {
 
 impl From<Study> for GivenSchema {
     fn from(study: Study) -> Self {
-        Self { schema: study.schema, secret: Some(study.secret) }
+        Self { schema: study.schema.clone(), study: Some(study) }
     }
 }
 

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use protocol::UploadId;
-use table::{Cells, Check, Pseudonyms};
+use table::{Cells, Check};
 
 use crate::client::Client;
 use crate::client::studies::{Study, Upload};
@@ -21,6 +21,7 @@ pub enum EarlierUploads {
     /// They stay beside the new one.
     Retain,
     /// The only one, or the one whose ID starts like this, is withdrawn once the new one is complete.
+    /// The kept models that were trained on it remain.
     Replace(Option<String>),
 }
 
@@ -49,11 +50,13 @@ impl Client {
             }
             _ => None,
         };
+        study.require_not_ended()?;
         observer.on(Event::UploadingTo(study));
+        study.warnings().iter().for_each(|warning| observer.on(Event::Warning(warning)));
         let (_, cells, check) = encode_file(file, &study.schema, &options.encode, observer, |table| {
             // The same file gets the same salt, so that an upload can resume, yet nobody else can work it out.
             let salt = blake3::keyed_hash(&self.identity().derive_key("row salt"), &table.digest()?);
-            Ok(Pseudonyms::new(study.secret.expose(), salt.as_bytes()))
+            study.pseudonyms(table, salt.as_bytes(), options.encode.out_of_range, observer)
         })?;
         let mut progress = |done| observer.on(Event::Rows { work: Work::Uploading, done, total: cells.rows() });
         let upload = during(observer, Work::Uploading, || self.upload_cells(study, &cells, replaces, &mut progress))?;
@@ -61,6 +64,8 @@ impl Client {
     }
 
     /// [`Client::upload_from`] for a table that is already encoded.
+    ///
+    /// Its rows join those of [uploaded files](Client::upload_file) only under [the study's pseudonyms](Study::pseudonyms).
     pub fn upload_cells(
         &self,
         study: &Study,

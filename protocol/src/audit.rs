@@ -14,6 +14,7 @@ use crate::{
     owner::Standing,
     problem::{Kind, Problem},
     signed::{Signed, statements},
+    study::Departure,
 };
 
 statements!(Head = "audit-head");
@@ -35,6 +36,9 @@ pub enum Event {
     PublishedModelQueried { model: ModelId, sender: Fingerprint, rows: usize },
     CapSet { study: StudyId, epsilon: f64 },
     Restored,
+    IdsCounted { study: StudyId, owner: Fingerprint, ids: usize },
+    MemberDeparted { departure: Box<Signed<Departure>> },
+    StudyEnded { study: StudyId },
 }
 
 impl fmt::Display for Event {
@@ -58,6 +62,14 @@ impl fmt::Display for Event {
             Self::PublishedModelQueried { model, sender, rows } => {
                 write!(f, "{sender} asked the published model {model} (rows: {rows})")
             }
+            Self::IdsCounted { study, owner, ids } => {
+                write!(f, "{owner} asked for pseudonyms in study {study} (IDs: {ids})")
+            }
+            Self::MemberDeparted { departure } => match departure.claimed() {
+                Departure { study, member, by } if member == by => write!(f, "{member} left study {study}"),
+                Departure { study, member, by } => write!(f, "{by} removed {member} from study {study}"),
+            },
+            Self::StudyEnded { study } => write!(f, "study {study} has ended, and its keys are destroyed"),
         }
     }
 }

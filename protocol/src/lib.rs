@@ -17,6 +17,7 @@ pub mod limits;
 pub mod model;
 pub mod owner;
 mod problem;
+pub mod pseudonym;
 pub mod query;
 mod remote;
 mod role;

@@ -36,3 +36,11 @@ pub const MODEL_VERSIONS: usize = 8;
 pub const REPLACED_MODEL_SECONDS: i64 = 24 * 3600;
 /// Owners with a grant under one name.
 pub const GRANTS: usize = 10_000;
+/// Characters in a study's purpose.
+pub const PURPOSE_CHARS: usize = 2000;
+/// Keys for pseudonyms that the trust agent makes for one creator. A study that the cloud refuses uses one up.
+pub const PSEUDONYM_KEYS: usize = 4 * STUDIES;
+/// Different lists of IDs for which one member of a study gets pseudonyms.
+pub const ID_LISTS: usize = 2000;
+/// IDs in all those lists together.
+pub const IDS: usize = 1 << 25;

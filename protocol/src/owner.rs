@@ -22,10 +22,12 @@ statements!(
 
 /// Checks a name that other people will read.
 pub fn check_text(what: &str, text: &str) -> Result<(), Problem> {
-    let fits = !text.trim().is_empty()
-        && text.chars().count() <= limits::TEXT_CHARS
-        && !text.contains(table::user_text::is_steering);
-    Kind::Malformed.unless(fits, format!("the {what} must be one line of 1 to {} characters", limits::TEXT_CHARS))
+    check_line(what, text, limits::TEXT_CHARS)
+}
+
+pub(crate) fn check_line(what: &str, text: &str, most: usize) -> Result<(), Problem> {
+    let fits = !text.trim().is_empty() && text.chars().count() <= most && !text.contains(table::user_text::is_steering);
+    Kind::Malformed.unless(fits, format!("the {what} must be one line of 1 to {most} characters"))
 }
 
 /// What an owner says about itself on registering.
@@ -142,6 +144,12 @@ impl Owner {
     /// The statement, if this owner signed it with its current key. For anything that grants a right.
     pub fn signs<'a, T: Statement>(&self, signed: &'a Signed<T>) -> Result<&'a T, Problem> {
         signed.by(self.keys.current().fingerprint())
+    }
+
+    /// Fails unless the administrator has let the owner in at some time. Anyone can register, the cloud too.
+    pub fn require_once_activated(&self) -> Result<(), Problem> {
+        let was_activated = matches!(self.standing, Standing::Active | Standing::Suspended);
+        Kind::NotActive.unless(was_activated, format!("{self} was never activated"))
     }
 
     /// Fails unless the owner is active.

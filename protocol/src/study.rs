@@ -1,6 +1,6 @@
-//! Studies: a charter that fixes the schema, and an invitation for each member.
+//! Studies: a charter that fixes the schema, an invitation for each member, and departures.
 
-use std::fmt;
+use std::{collections::BTreeMap, fmt};
 
 use serde::{Deserialize, Serialize};
 use table::Schema;
@@ -10,15 +10,16 @@ use zeroize::Zeroizing;
 use crate::{
     identity::Identity,
     ids::{Blob, Digest, Fingerprint, StudyId, random},
-    owner::{Owner, check_text},
+    limits,
+    owner::{Owner, check_line, check_text},
     problem::{Kind, Problem},
     signed::{Signed, statements},
     upload::Manifest,
 };
 
-statements!(Charter = "charter", Invitation = "invitation");
+statements!(Charter = "charter", Invitation = "invitation", Departure = "departure", StudyRecord = "study-record");
 
-/// The key of a study's row pseudonyms. Members have it and no server does.
+/// The members' part in a study's row pseudonyms. No server has it.
 #[derive(Clone)]
 pub struct StudySecret(Zeroizing<[u8; 32]>);
 
@@ -28,8 +29,7 @@ impl StudySecret {
         Self::from_bytes(random())
     }
 
-    /// A chosen secret, for reproducible runs. Whoever can guess it can test row IDs against the pseudonyms.
-    pub fn from_bytes(bytes: [u8; 32]) -> Self {
+    fn from_bytes(bytes: [u8; 32]) -> Self {
         Self(Zeroizing::new(bytes))
     }
 
@@ -38,7 +38,8 @@ impl StudySecret {
         &self.0
     }
 
-    fn commitment(&self, nonce: &Digest) -> Digest {
+    /// What the charter with this nonce says of the secret.
+    pub fn commitment(&self, nonce: &Digest) -> Digest {
         Digest::of("study secret commitment", &[&nonce.0, self.expose()])
     }
 }
@@ -63,13 +64,56 @@ pub struct Charter {
     pub schema: Schema,
     /// Lets each member see that it has the same secret as the others.
     pub secret_commitment: Digest,
+    /// A charter from before 0.3 names no servers, and its pseudonyms follow from the study secret alone.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub servers: Option<Servers>,
+    /// What the study is for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub purpose: Option<String>,
+    /// When both servers destroy what they hold of it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ends_at: Option<i64>,
+}
+
+/// The only two servers that a study may use.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Servers {
+    /// The trust agent.
+    pub trust_agent: Server,
+    /// The cloud.
+    pub cloud: Server,
+    /// The public key of the trust agent's part in the [pseudonyms](crate::pseudonym).
+    pub pseudonym_key: Blob,
+}
+
+/// One of a study's servers.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Server {
+    /// The fingerprint of its key.
+    pub key: Fingerprint,
+    /// Who runs it, as the creator states.
+    pub operator: Option<String>,
 }
 
 impl Charter {
-    /// A new study's charter.
-    pub fn new(creator: Fingerprint, name: &str, schema: &Schema, secret: &StudySecret) -> Self {
-        let nonce = Digest(random());
-        Self { nonce, creator, name: name.into(), schema: schema.clone(), secret_commitment: secret.commitment(&nonce) }
+    /// Checks the texts, which other people will read.
+    pub fn check_texts(&self) -> Result<(), Problem> {
+        check_text("study's name", &self.name)?;
+        self.purpose.iter().try_for_each(|purpose| check_line("study's purpose", purpose, limits::PURPOSE_CHARS))?;
+        let servers = self.servers.iter().flat_map(|servers| [&servers.trust_agent, &servers.cloud]);
+        servers.flat_map(|server| &server.operator).try_for_each(|operator| check_text("server's operator", operator))
+    }
+
+    /// Fails if the charter names other servers than these.
+    pub fn require_servers(&self, trust_agent: Fingerprint, cloud: Fingerprint) -> Result<(), Problem> {
+        let Some(servers) = &self.servers else { return Ok(()) };
+        let roles = [("trust agent", servers.trust_agent.key, trust_agent), ("cloud", servers.cloud.key, cloud)];
+        roles.into_iter().try_for_each(|(role, named, found)| {
+            let detail = format!("the study's charter names the {role} {named}, but this {role} has the key {found}");
+            Kind::BadSignature.unless(named == found, detail)
+        })
     }
 }
 
@@ -95,7 +139,7 @@ impl Signed<Charter> {
     pub fn members(&self, creator: &Owner, invitations: &[Signed<Invitation>]) -> Result<Vec<Fingerprint>, Problem> {
         let charter = creator.once_signed(self)?;
         Kind::BadSignature.unless(charter.creator == creator.id(), "the charter names another creator")?;
-        check_text("study's name", &charter.name)?;
+        charter.check_texts()?;
         let digest = self.digest();
         let member = |signed| {
             let invitation: &Invitation = creator.once_signed(signed)?;
@@ -123,6 +167,47 @@ impl Signed<Charter> {
     fn secret_context(&self, member: Fingerprint) -> Digest {
         Digest::of("study secret", &[&self.digest().0, &member.0])
     }
+}
+
+/// The word that an owner is no longer a member, and never will be again.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Departure {
+    /// The study.
+    pub study: StudyId,
+    /// Who departs.
+    pub member: Fingerprint,
+    /// Who signs: the member if it leaves, the study's creator if it is removed.
+    pub by: Fingerprint,
+}
+
+impl Signed<Departure> {
+    /// Checks that `signer` made the departure, with any key that it has had, and may do so in this `creator`'s study.
+    pub fn check(&self, signer: &Owner, creator: Fingerprint) -> Result<&Departure, Problem> {
+        let Departure { member, by, .. } = *self.claimed();
+        let may = by == signer.id() && (by == member || by == creator);
+        Kind::Forbidden.unless(may, "only the member itself or the study's creator can end a membership")?;
+        signer.once_signed(self)
+    }
+
+    /// Like [`Self::check`], for a departure that has yet to take effect, which needs the signer's current key.
+    pub fn check_new(&self, signer: &Owner, creator: Fingerprint) -> Result<&Departure, Problem> {
+        self.check(signer, creator).and(signer.signs(self))
+    }
+}
+
+/// What the trust agent knows of a study and the cloud could hide. The trust agent signs it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct StudyRecord {
+    /// The study.
+    pub study: StudyId,
+    /// When the record was made.
+    pub issued_at: i64,
+    /// The signed departures.
+    pub departures: Vec<Signed<Departure>>,
+    /// For how many IDs each member has asked for pseudonyms.
+    pub ids: BTreeMap<Fingerprint, usize>,
 }
 
 /// A study and some of its members: all of them from the cloud, new ones from the creator.

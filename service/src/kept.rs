@@ -60,6 +60,17 @@ pub async fn destroy(session: &mut DbSession, job: JobId) -> Result<()> {
     sql!("DELETE FROM kept_models WHERE job = $1", job).run(session).await.map(drop)
 }
 
+/// Deletes the service's share of each model that was trained on `upload`, and returns their jobs.
+pub async fn destroy_trained_on(session: &mut DbSession, upload: protocol::UploadId) -> Result<Vec<JobId>> {
+    let trained =
+        sql!("SELECT k.job FROM kept_models k JOIN job_uploads u ON u.job = k.job WHERE u.upload = $1", upload);
+    let jobs = trained.all(session).await?;
+    for &job in &jobs {
+        destroy(session, job).await?;
+    }
+    Ok(jobs)
+}
+
 /// What `member` may still ask of a finished job's model. Fails unless the job names it.
 pub async fn grant(session: &mut DbSession, job: JobId, member: Fingerprint) -> Result<Grant> {
     let grant = crate::models::grants::of_job(session, job, member).await?;

@@ -11,6 +11,7 @@ mod error;
 mod http;
 pub mod kept;
 pub mod link;
+pub mod membership;
 mod metrics;
 pub mod models;
 mod operations;

@@ -18,7 +18,7 @@ use service::{
 };
 use twoparty::Seed;
 
-use crate::{audit, budgets, era, jobs, register, state::TrustAgentState, upload_keys};
+use crate::{audit, budgets, era, jobs, register, state::TrustAgentState, studies, upload_keys};
 
 /// A request whose join fits its statements, which are as yet unverified.
 struct Request {
@@ -90,6 +90,8 @@ async fn admit_first(context: &ServiceContext, request: &Arc<Request>) -> Result
     if is_known(&mut session, *job).await? {
         return Ok(());
     }
+    let (charter, proposer) = (&signed_job.membership.charter, signed_job.terms.claimed().proposer);
+    studies::require_fit_for_job(context, &mut session, charter, proposer).await?;
     let seed = context.cipher.wrap(jobs::SEED, &[&job.0], Seed::random().expose());
     sql!(
         "INSERT INTO jobs (id, state, digest, dossier, seed) VALUES ($1, 'running', $2, $3, $4)",

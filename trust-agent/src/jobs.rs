@@ -16,7 +16,7 @@ use service::{
 };
 use twoparty::{Finished, Run, TrustAgentKeys};
 
-use crate::{audit, upload_keys};
+use crate::{audit, studies, upload_keys};
 
 /// The label and the column of a stored admission request are both `"dossier"`, as version 1 stored them.
 pub const ADMISSION_REQUEST: &str = "dossier";
@@ -132,6 +132,7 @@ pub async fn release(context: &ServiceContext, job: JobId, recipient: &Owner) ->
     if !readers.contains(&recipient.id()) {
         return Err(unknown(job).into());
     }
+    studies::require_in_study_of(&mut session, job, recipient.id()).await?;
     let share = sql!("SELECT share FROM jobs WHERE id = $1 AND state = 'finished'", job)
         .optional::<Vec<u8>>(&mut session)
         .await?;

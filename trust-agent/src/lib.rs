@@ -14,10 +14,12 @@ mod jobs;
 mod links;
 mod models;
 mod pages;
+mod pseudonyms;
 mod queries;
 mod register;
 mod routes;
 mod state;
+mod studies;
 mod throttle;
 mod training;
 mod upload_keys;
@@ -37,6 +39,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../migrations/0002_prediction.sql"),
     include_str!("../migrations/0003_kept_charges.sql"),
     include_str!("../migrations/0004_noise.sql"),
+    include_str!("../migrations/0005_studies.sql"),
     include_str!("../migrations/0006_named_models.sql"),
 ];
 
@@ -87,6 +90,7 @@ pub fn start(config: Config) -> anyhow::Result<TrustAgent> {
         mark,
         noise: config.noise,
     });
+    let ending_studies = withdrawal::end_studies(state.clone().into_inner());
     let running = Running::start(
         runtime,
         &config.listener,
@@ -95,7 +99,7 @@ pub fn start(config: Config) -> anyhow::Result<TrustAgent> {
             service.app_data(state.clone()).configure(pages::configure);
         }),
     );
-    running.map(TrustAgent)
+    Ok(TrustAgent(running?.with_task(ending_studies)))
 }
 
 impl TrustAgent {

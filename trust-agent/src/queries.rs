@@ -12,7 +12,7 @@ use service::{
 };
 use twoparty::Channel;
 
-use crate::{audit, jobs, models, register};
+use crate::{audit, jobs, models, register, studies};
 
 fn send_result<T: Serialize>(link: &mut Link, outcome: std::result::Result<T, &Problem>) {
     link.send(serde_json::to_vec(&outcome).expect("wire types have string keys only")).ok();
@@ -35,6 +35,9 @@ async fn admit(context: &ServiceContext, message: &[u8]) -> Result<VerifiedQuery
     let sender = register::require(&mut context.database.read(), signed.claimed().sender).await?;
     let query = VerifiedQuery::new(context, &signed, sender).await?;
     let mut session = context.database.write().await?;
+    if let Asked::Kept(job) = query.asked {
+        studies::require_in_study_of(&mut session, job, query.query.sender).await?;
+    }
     if query.charge(&mut session).await? {
         log(&mut session, &query).await?;
     }

@@ -4,7 +4,7 @@ use protocol::{
     Blob, Digest, Fingerprint, Kind, StudyId, UploadId, limits,
     upload::{Manifest, UploadKey, key_digest},
 };
-use service::{DbSession, Result, ServiceContext, run_blocking, sql};
+use service::{DbSession, Result, ServiceContext, membership, run_blocking, sql};
 use twoparty::Seed;
 
 const SEED: &str = "upload seed";
@@ -51,6 +51,7 @@ pub async fn issue(
 
 async fn store(context: &ServiceContext, key: &UploadKey, wrapped: Vec<u8>) -> Result<bool> {
     let mut session = context.database.write().await?;
+    membership::require_taking_part(&mut session, key.study, key.owner).await?;
     let held = sql!("SELECT COUNT(*) FROM upload_keys WHERE owner = $1 AND seed IS NOT NULL", key.owner);
     let detail = format!("an owner has at most {} uploads. Withdraw some", limits::UPLOAD_KEYS);
     Kind::OverLimit.unless(held.one::<usize>(&mut session).await? < limits::UPLOAD_KEYS, detail)?;

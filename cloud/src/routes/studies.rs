@@ -7,14 +7,14 @@ use actix_web::{
 use protocol::{
     JobSummary, Signed, StudyId, StudySummary,
     service::Introduction,
-    study::{Membership, StudyView},
+    study::{Departure, Membership, StudyView},
     upload::Outline,
 };
 use service::{DbSession, Result, ServiceContext, no_content};
 
-use crate::{jobs, owners::Caller, state::Cloud, studies, uploads};
+use crate::{departures, jobs, owners::Caller, state::Cloud, studies, uploads};
 
-service::routes!(introduce, list_studies, admit, view_study, own_uploads, list_jobs);
+service::routes!(introduce, list_studies, admit, depart, view_study, own_uploads, list_jobs);
 
 async fn as_member(context: &ServiceContext, study: StudyId, caller: &Caller) -> Result<DbSession> {
     let mut session = context.database.read();
@@ -45,6 +45,21 @@ async fn admit(
     membership: Json<Membership>,
 ) -> Result<HttpResponse> {
     studies::admit(&cloud, *study, caller.0, membership.0).await?;
+    no_content()
+}
+
+/// Ends a membership, and withdraws the member's uploads. The body is the departure, signed by the caller.
+#[utoipa::path(
+    request_body(content = String, content_type = "application/json"),
+    responses((status = 204, description = "The owner is no longer a member")),
+)]
+#[put("/v1/departures")]
+async fn depart(
+    context: Data<ServiceContext>,
+    caller: Caller,
+    departure: Json<Signed<Departure>>,
+) -> Result<HttpResponse> {
+    departures::depart(&context, &caller.0, &departure).await?;
     no_content()
 }
 

@@ -57,7 +57,7 @@ async fn finish(
     no_content()
 }
 
-/// Destroys an upload and all that was prepared from it, and cancels the open jobs that use it.
+/// Destroys an upload and all that was prepared from it, kept models too, and cancels the open jobs that use it.
 #[utoipa::path(responses((status = 204, description = "The upload is destroyed")))]
 #[delete("/v1/uploads/{upload}")]
 async fn withdraw(context: Data<ServiceContext>, caller: Caller, upload: Path<UploadId>) -> Result<HttpResponse> {

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use clap::Args;
 use owner::{Client, EarlierUploads, UploadOptions};
+use protocol::JobId;
 use serde_json::json;
 
 use crate::options::EncodeArgs;
@@ -38,6 +39,7 @@ impl Upload {
         let is_swapped = !self.file.exists() && Path::new(&self.study).is_file();
         ensure!(!is_swapped, "the study comes first: blindprop upload {} {}", self.file.display(), self.study);
         let study = client.find_study(&self.study)?;
+        let is_replacing = self.replace.is_some();
         let earlier = match self.replace {
             Some(wanted) => EarlierUploads::Replace(wanted),
             None if self.add => EarlierUploads::Retain,
@@ -45,6 +47,9 @@ impl Upload {
         };
         let options = UploadOptions { earlier, encode: self.encode.options() };
         let (upload, found) = client.upload_file(&study, &self.file, &options, &Reporter::new(ui))?;
+        if is_replacing {
+            ui.note("Models trained on the replaced upload remain. `blindprop model withdraw` ends a kept one.");
+        }
         let mut json = review::upload_json(&study, &upload);
         json["check"] = serde_json::to_value(found)?;
         let (rows, columns) = (count(upload.rows as u64, "row"), count(upload.columns.len() as u64, "column"));
@@ -52,7 +57,7 @@ impl Upload {
     }
 }
 
-/// Destroy an upload of yours, its keys and the batches prepared from it
+/// Destroy an upload of yours, its keys, the batches prepared from it and the kept models trained on it
 #[derive(Args)]
 #[command(after_help = "Examples:\n  blindprop withdraw relapse\n  blindprop withdraw relapse 3fa85f64 --yes")]
 pub(super) struct Withdraw {
@@ -69,11 +74,23 @@ impl Withdraw {
     pub(super) fn run(self, client: &Client, ui: Ui) -> Result<()> {
         let upload = client.upload_to_withdraw(&self.study, self.upload.as_deref())?;
         if !self.yes {
-            confirm(format_args!("Unfinished jobs on upload {upload:.8} will be cancelled. Destroy it?"))?;
+            confirm(format_args!(
+                "Unfinished jobs on upload {upload:.8} will be cancelled, and kept models of it will end. Destroy it?"
+            ))?;
         }
-        client.withdraw(upload)?;
-        ui.note("`blindprop model list` shows the models that the servers still hold, and `model withdraw` ends one.");
-        let text = format_args!("Destroyed upload {upload:.8}. Models that were trained on it remain.");
-        ui.result(&json!({ "withdrawn": upload }), text)
+        let ended = client.withdraw(upload)?;
+        let text = format_args!("Destroyed upload {upload:.8}. {}", ended_models(&ended));
+        ui.result(&json!({ "withdrawn": upload, "ended_models": ended }), text)
     }
+}
+
+/// Which models a withdrawal has ended, and which it cannot.
+pub(super) fn ended_models(jobs: &[JobId]) -> String {
+    let ids: Vec<_> = jobs.iter().map(|job| format!("{job:.8}")).collect();
+    let ended = match &ids[..] {
+        [] => "No kept model was affected".into(),
+        [job] => format!("The kept model of job {job} has ended"),
+        _ => format!("The kept models of jobs {} have ended", ids.join(", ")),
+    };
+    format!("{ended}.\nFetched models remain, as do published ones until `blindprop model withdraw` ends them.")
 }

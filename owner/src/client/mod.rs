@@ -1,6 +1,7 @@
 //! The owner's side of both services. Nothing a server says is used before it has been checked.
 
 mod budget;
+mod departures;
 pub(crate) mod jobs;
 pub(crate) mod lookup;
 pub(crate) mod models;
@@ -21,7 +22,7 @@ pub use pins::Pin;
 pub(crate) use pins::Pins;
 pub use queries::{Replies, Target};
 use serde::{Deserialize, Serialize};
-pub use studies::{Study, Upload};
+pub use studies::{Study, StudyOptions, Upload};
 pub use uploads::{ReadRows, Source};
 
 use crate::budget::Accounts;
@@ -62,7 +63,7 @@ impl Endpoints {
 /// One owner's connection to both services.
 pub struct Client {
     identity: Arc<Identity>,
-    trust_agent: Remote,
+    trust_agent: Arc<Remote>,
     cloud_address: Address,
     cloud: OnceLock<Remote>,
     pub(crate) pins: Pins,
@@ -77,7 +78,7 @@ impl Client {
         let trust_agent = Remote::new(Role::TrustAgent, trust_agent, trust_agent_key, identity.clone(), PATIENCE)?;
         Ok(Self {
             identity,
-            trust_agent,
+            trust_agent: trust_agent.into(),
             cloud_address: cloud,
             cloud: OnceLock::new(),
             pins: Pins::Memory(Default::default()),

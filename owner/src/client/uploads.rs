@@ -11,7 +11,7 @@ use super::{
 };
 use crate::error::{Error, Result};
 use protocol::{
-    Digest, Kind, Signed, UploadId,
+    Digest, JobId, Kind, Signed, UploadId,
     envelope::EnvelopeKey,
     random,
     upload::{
@@ -49,6 +49,7 @@ impl Client {
         replaces: Option<UploadId>,
         progress: &mut dyn FnMut(usize),
     ) -> Result<Upload> {
+        study.require_not_ended()?;
         let cloud = self.cloud()?;
         let outline = self.outline(study, source, replaces)?;
         let path = format!("/v1/uploads/{}", outline.id);
@@ -104,10 +105,13 @@ impl Client {
     }
 
     /// Destroys an upload, its keys and everything prepared from it, and cancels the jobs that wait for it.
-    pub fn withdraw(&self, upload: UploadId) -> Result<()> {
+    ///
+    /// The kept models that were trained on it end too. Returns their jobs.
+    pub fn withdraw(&self, upload: UploadId) -> Result<Vec<JobId>> {
         // The key goes first: without it the data is noise, whatever the cloud then does.
-        self.destroy_key(upload)?;
-        self.delete_at_cloud(&format!("/v1/uploads/{upload}"), "the upload's key is destroyed")
+        let ended = self.trust_agent.put(&format!("/v1/uploads/{upload}/withdrawal"), &())?;
+        let done = "the upload's key is destroyed and its kept models have ended";
+        self.delete_at_cloud(&format!("/v1/uploads/{upload}"), done).map(|()| ended)
     }
 
     fn destroy_key(&self, upload: UploadId) -> Result<()> {

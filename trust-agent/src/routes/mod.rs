@@ -5,5 +5,6 @@ mod jobs;
 mod models;
 mod owners;
 mod queries;
+mod studies;
 
-pub const APIS: &[service::Api] = &[owners::API, jobs::API, budgets::API, models::API, queries::API];
+pub const APIS: &[service::Api] = &[owners::API, studies::API, jobs::API, budgets::API, models::API, queries::API];

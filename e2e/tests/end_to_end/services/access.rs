@@ -9,6 +9,7 @@ use protocol::{
     now,
     query::{Query, Subject},
     service::Token,
+    study::Departure,
     upload::{Completion, Draft, KeyRequest, UploadKey},
 };
 use serde_json::{Value, json};
@@ -30,8 +31,9 @@ const OPEN: [&str; 6] = [
     "put /v1/owners/{owner}/keys",
 ];
 /// The routes on which an active owner sees only what is its own, or whose fingerprint it knows.
-const FOR_ANY_ACTIVE_OWNER: [&str; 6] = [
+const FOR_ANY_ACTIVE_OWNER: [&str; 7] = [
     "get /v1/budgets/{study}",
+    "put /v1/pseudonym-keys/{nonce}",
     "get /v1/models",
     "get /v1/studies",
     "get /v1/standing",
@@ -62,6 +64,11 @@ fn every_route_turns_away_whoever_has_no_business_there() {
     // Each body is one that the route would take from the right caller, so only the caller can be the reason to refuse.
     let body = |operation: &str, is_cloud| match operation {
         "put /v1/studies/{study}" => json!(signed_job.membership),
+        "put /v1/studies/{study}/id-lists/{list}" => json!(1),
+        "put /v1/departures" => {
+            let departure = Departure { study: pair.study.id, member: pair.north.fingerprint(), by: sender };
+            json!(Signed::new(outsider.identity(), departure))
+        }
         "put /v1/uploads/{upload}" => {
             json!(Draft { outline: signed_job.manifests[0].claimed().outline.clone(), key: key.clone() })
         }
@@ -123,6 +130,8 @@ fn every_route_turns_away_whoever_has_no_business_there() {
                     ("{upload}", upload.to_string()),
                     ("{job}", job.id.to_string()),
                     ("{owner}", north.to_string()),
+                    ("{nonce}", "c".repeat(64)),
+                    ("{list}", "d".repeat(64)),
                     ("{book}", "b".repeat(64)),
                     ("{mailbox}", "a".repeat(64)),
                     ("{letter}", "e".repeat(64)),

@@ -40,7 +40,10 @@ fn survive(seed: u64, faults: u64) {
     let (mut struck, mut jobs, mut after_checkpoint) = (0, 0, 0);
     while struck < faults {
         let uploads = pair.north.study(pair.study.id).unwrap().uploads;
-        uploads.iter().zip([&pair.north, &pair.south]).for_each(|(upload, owner)| owner.withdraw(upload.id).unwrap());
+        uploads
+            .iter()
+            .zip([&pair.north, &pair.south])
+            .for_each(|(upload, owner)| _ = owner.withdraw(upload.id).unwrap());
         thread::scope(|scope| {
             let first = struck;
             let mut owners = None;

@@ -19,4 +19,5 @@ mod relay;
 mod restores;
 mod secrecy;
 mod stored;
+mod studies;
 mod uploads;

@@ -5,7 +5,7 @@ use std::fs;
 use owner::Client;
 use protocol::{Blob, Kind, Standing, audit::Event};
 use service::sql;
-use table::{Pseudonyms, ReadOptions};
+use table::ReadOptions;
 
 use super::{
     fixture::{Pair, ROWS, Table},
@@ -59,7 +59,7 @@ fn encode(pair: &Pair, text: String) -> Table {
     let path = folder.path().join("patients.csv");
     fs::write(&path, text).unwrap();
     let file = table::Table::open(&path, &ReadOptions::default(), Some(&pair.study.schema)).unwrap();
-    let pseudonyms = Pseudonyms::new(pair.study.secret.expose(), &[0; 32]);
+    let pseudonyms = pair.study.pseudonyms(&file, &[0; 32], Default::default(), &owner::Silent).unwrap();
     let (cells, _) = table::encode(&file, &pair.study.schema, &pseudonyms, Default::default()).unwrap();
     let rows = cells.read(0..cells.rows()).unwrap();
     Table { columns: cells.columns().into(), pseudonyms: rows.pseudonyms.to_vec(), codes: rows.codes.to_vec() }
