@@ -4,6 +4,7 @@ mod account;
 mod agents;
 mod audit;
 mod budget;
+mod ethics;
 mod jobs;
 mod keys;
 mod local;
@@ -66,6 +67,7 @@ enum Command {
     /// Create, share and look at studies
     #[command(subcommand)]
     Study(studies::Command),
+    Ethics(ethics::Ethics),
     Upload(uploads::Upload),
     Withdraw(uploads::Withdraw),
     Propose(jobs::Propose),
@@ -106,6 +108,7 @@ impl Cli {
             Command::RotateKey(command) => command.run(home, ui),
             Command::Audit(command) => command.run(home, ui),
             Command::Study(command) => command.run(&home.client()?, ui),
+            Command::Ethics(command) => command.run(&home.client()?, ui),
             Command::Upload(command) => command.run(&home.client()?, ui),
             Command::Withdraw(command) => command.run(&home.client()?, ui),
             Command::Propose(command) => command.run(&home.client()?, ui),
