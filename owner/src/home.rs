@@ -37,21 +37,16 @@ impl Home {
         Ok(self.folder()?.join("identity.key"))
     }
 
-    fn services_path(&self) -> Result<PathBuf> {
+    /// The file with the services' addresses and keys. It holds no secret, so a new owner may register with a copy.
+    pub fn services_path(&self) -> Result<PathBuf> {
         Ok(self.folder()?.join("services.json"))
     }
 
     /// The services of an earlier registration.
     pub(crate) fn endpoints(&self) -> Result<Option<Endpoints>> {
         let path = self.services_path()?;
-        if !path.exists() {
-            return Ok(None);
-        }
-        let services: Services = serde_json::from_slice(&secret_file::read(&path)?)
-            .map_err(|source| Error::DamagedRegistration { path: path.clone(), source })?;
-        let (file, version) = (path.display(), services.version);
-        require!(version == VERSION, "{file} has version {version}; upgrade Blindprop to read it");
-        Ok(Some(services.endpoints))
+        let damaged = |source| Error::DamagedRegistration { path: path.clone(), source };
+        path.exists().then(|| read_endpoints(&path, damaged)).transpose()
     }
 
     pub(crate) fn save_endpoints(&self, endpoints: Endpoints) -> Result<()> {
@@ -71,6 +66,14 @@ impl Home {
         client.pins = Pins::Folder(self.folder()?.join("model-names"));
         Ok(client.with_accounts_in(self.folder()?))
     }
+}
+
+/// Reads an owner's file of the services' addresses and keys.
+pub(crate) fn read_endpoints(path: &Path, unreadable: impl FnOnce(serde_json::Error) -> Error) -> Result<Endpoints> {
+    let services: Services = serde_json::from_slice(&secret_file::read(path)?).map_err(unreadable)?;
+    let (file, version) = (path.display(), services.version);
+    require!(version == VERSION, "{file} has version {version}; upgrade Blindprop to read it");
+    Ok(services.endpoints)
 }
 
 /// Loads the key at `path`, or makes one there.

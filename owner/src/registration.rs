@@ -7,7 +7,7 @@ use protocol::{Address, Fingerprint, Kind, Profile, PublicKeys, Standing};
 
 use crate::client::{Client, Endpoints};
 use crate::error::{Error, Result, Within};
-use crate::home::Home;
+use crate::home::{Home, read_endpoints};
 
 /// Who registers, and where.
 #[derive(Clone, Debug, Default)]
@@ -16,11 +16,14 @@ pub struct RegisterOptions {
     pub organisation: String,
     /// How the administrator can reach the owner.
     pub contact: String,
+    /// A copy of a registered owner's [`Home::services_path`], in place of the URLs and certificates.
+    pub services: Option<PathBuf>,
     /// The trust agent's URL.
     pub trust_agent: String,
     /// The cloud's URL.
     pub cloud: String,
-    /// The fingerprint that the trust agent must have. By default the one pinned earlier, or else the one it shows.
+    /// The fingerprint that the trust agent must have. By default the one pinned earlier, or else the one in
+    /// `services`, or else the one it shows.
     pub trust_agent_key: Option<Fingerprint>,
     /// The trust agent's certificate, if no public authority signed it.
     pub trust_agent_ca: Option<PathBuf>,
@@ -48,10 +51,22 @@ impl Home {
     pub fn register(&self, options: &RegisterOptions) -> Result<Registration> {
         let profile = Profile { organisation: options.organisation.clone(), contact: options.contact.clone() };
         profile.check().map_err(Error::invalid)?;
-        let trust_agent = address(&options.trust_agent, options.trust_agent_ca.as_deref())?;
-        let cloud = address(&options.cloud, options.cloud_ca.as_deref())?;
+        let (trust_agent, cloud, passed_on) = match &options.services {
+            Some(file) => {
+                let unreadable =
+                    |cause| Error::Invalid(format!("{} is not an owner's services.json: {cause}", file.display()));
+                let Endpoints { trust_agent, cloud, trust_agent_key } = read_endpoints(file, unreadable)?;
+                (trust_agent, cloud, Some(trust_agent_key))
+            }
+            None => (
+                address(&options.trust_agent, options.trust_agent_ca.as_deref())?,
+                address(&options.cloud, options.cloud_ca.as_deref())?,
+                None,
+            ),
+        };
+        // A key in another owner's file is that owner's word. It neither replaces a pinned key nor counts as confirmed.
         let pinned = options.trust_agent_key.or(self.endpoints()?.map(|earlier| earlier.trust_agent_key));
-        let endpoints = Endpoints::discover(trust_agent, cloud, pinned)?;
+        let endpoints = Endpoints::discover(trust_agent, cloud, pinned.or(passed_on))?;
         endpoints.cloud.introduce(Role::Cloud)?;
 
         let client = Client::new(self.identity()?, endpoints.clone())?;

@@ -31,7 +31,13 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Make the key, the administrator's token and the database if they are missing, and print the key's fingerprint
-    Init(Storage),
+    Init {
+        #[command(flatten)]
+        storage: Storage,
+        /// Also do what `trust-cloud` does
+        #[arg(long, value_name = "FINGERPRINT")]
+        trust_cloud: Option<Fingerprint>,
+    },
     /// Serve the API, the registration page and the console
     #[command(mut_arg("listen", |listen| listen.required(false).default_value("127.0.0.1:7700")))]
     Serve(Config),
@@ -45,8 +51,14 @@ enum Command {
         #[arg(long)]
         json: bool,
     },
-    /// Let an owner in. First confirm the fingerprint with the organisation by some other way than this service
-    Activate(Subject),
+    /// Let owners in. First confirm each fingerprint with its organisation by some other way than this service
+    Activate {
+        /// 32 hexadecimal digits each
+        #[arg(required = true, value_name = "FINGERPRINT")]
+        fingerprints: Vec<Fingerprint>,
+        #[command(flatten)]
+        storage: Storage,
+    },
     /// Turn a registration down
     Reject(Subject),
     /// Shut an owner out of both services
@@ -75,18 +87,24 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> 
         Ok(writeln!(io::stdout(), "{fingerprint} is {standing}, as {organisation:?}")?)
     };
     match command {
-        Command::Init(storage) => Ok(writeln!(io::stdout(), "{}", crate::open(&storage)?.context.fingerprint())?),
+        Command::Init { storage, trust_cloud } => {
+            let runtime = crate::open(&storage)?;
+            trust_cloud.into_iter().try_for_each(|cloud| Admin(&runtime).trust_cloud(cloud))?;
+            Ok(writeln!(io::stdout(), "{}", runtime.context.fingerprint())?)
+        }
         Command::Serve(config) => crate::start(config)?.0.serve_until_signal(),
         Command::TrustCloud(Subject { fingerprint, storage }) => {
             Admin(&open(&storage)?).trust_cloud(fingerprint)?;
             Ok(writeln!(io::stdout(), "the cloud {fingerprint} is trusted")?)
         }
         Command::Owners { storage, json } => list(Admin(&open(&storage)?), json),
-        Command::Activate(subject) | Command::Reinstate(subject) => decide(subject, Standing::Active),
         Command::Restored(storage) => {
             Admin(&open(&storage)?).note_restore()?;
             Ok(writeln!(io::stdout(), "the approvals of all jobs that are not admitted yet are void")?)
         }
+        Command::Activate { fingerprints, storage } => (fingerprints.into_iter())
+            .try_for_each(|fingerprint| decide(Subject { fingerprint, storage: storage.clone() }, Standing::Active)),
+        Command::Reinstate(subject) => decide(subject, Standing::Active),
         Command::Reject(subject) => decide(subject, Standing::Rejected),
         Command::Suspend(subject) => decide(subject, Standing::Suspended),
     }

@@ -9,6 +9,7 @@ mod library;
 mod prediction;
 #[cfg(unix)]
 mod services;
+mod studies;
 mod training;
 #[cfg(unix)]
 mod tutorial;

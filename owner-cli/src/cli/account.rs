@@ -13,9 +13,10 @@ use crate::ui::{Ui, count};
 
 /// Make your key and apply to the trust agent's administrator
 #[derive(Args)]
-#[command(after_help = "Example:
+#[command(after_help = "Examples:
   blindprop register --organisation \"North Clinic\" --contact data@north.example \\
-      --trust-agent https://agent.example --cloud https://cloud.example")]
+      --trust-agent https://agent.example --cloud https://cloud.example
+  blindprop register --organisation \"City Lab\" --contact data@lab.example --services services.json")]
 pub(super) struct Register {
     /// The name that other members see
     #[arg(long, alias = "organization", value_name = "NAME")]
@@ -23,12 +24,15 @@ pub(super) struct Register {
     /// How the administrator can reach you
     #[arg(long)]
     contact: String,
+    /// A copy of a registered owner's services.json, in place of the addresses and certificates
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["trust_agent", "cloud", "trust_agent_ca", "cloud_ca"])]
+    services: Option<PathBuf>,
     /// The trust agent's address
-    #[arg(long, value_name = "URL")]
-    trust_agent: String,
+    #[arg(long, value_name = "URL", required_unless_present = "services")]
+    trust_agent: Option<String>,
     /// The cloud's address
-    #[arg(long, value_name = "URL")]
-    cloud: String,
+    #[arg(long, value_name = "URL", required_unless_present = "services")]
+    cloud: Option<String>,
     /// The fingerprint that the trust agent must have [default: the one it shows on first contact]
     #[arg(long, value_name = "FINGERPRINT")]
     trust_agent_key: Option<Fingerprint>,
@@ -38,22 +42,36 @@ pub(super) struct Register {
     /// The cloud's certificate, if no public authority signed it
     #[arg(long, value_name = "PEM")]
     cloud_ca: Option<PathBuf>,
+    /// Print only your fingerprint, by which others activate and invite you
+    #[arg(long)]
+    fingerprint: bool,
 }
 
 impl Register {
     pub(super) fn run(self, home: &Home, ui: Ui) -> Result<()> {
-        let Self { organisation, contact, trust_agent, cloud, trust_agent_key, trust_agent_ca, cloud_ca } = self;
-        let options =
-            RegisterOptions { organisation, contact, trust_agent, cloud, trust_agent_key, trust_agent_ca, cloud_ca };
+        let options = RegisterOptions {
+            organisation: self.organisation,
+            contact: self.contact,
+            services: self.services,
+            trust_agent: self.trust_agent.unwrap_or_default(),
+            cloud: self.cloud.unwrap_or_default(),
+            trust_agent_key: self.trust_agent_key,
+            trust_agent_ca: self.trust_agent_ca,
+            cloud_ca: self.cloud_ca,
+        };
         let Registration { fingerprint, standing, trust_agent_key, is_first_contact } = home.register(&options)?;
         ui.note(format_args!("Your key is in {}. Back it up: nobody can restore it.", home.key_path()?.display()));
+        if options.services.is_none() {
+            let services = home.services_path()?;
+            ui.note(format_args!("Others can register with --services and a copy of {}.", services.display()));
+        }
         if is_first_contact {
             ui.note(format_args!(
                 "The trust agent's fingerprint is {trust_agent_key}. Confirm it with its administrator."
             ));
         }
         let json = json!({ "fingerprint": fingerprint, "standing": standing, "trust_agent_key": trust_agent_key });
-        ui.result(&json, introduction(fingerprint, standing))
+        ui.result(&json, if self.fingerprint { fingerprint.to_string() } else { introduction(fingerprint, standing) })
     }
 }
 
