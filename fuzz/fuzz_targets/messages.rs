@@ -8,8 +8,9 @@ use protocol::{
     audit::Log,
     job::{Approval, JobView, Terms},
     owner::{Directory, RegisterEntries},
+    pseudonym::{BlindedBatch, Evaluator},
     service::Token,
-    study::{Charter, Invitation, StudyView},
+    study::{Charter, Departure, Invitation, StudyRecord, StudyView},
     upload::{Draft, Manifest, Ticket},
 };
 use serde::de::DeserializeOwned;
@@ -38,6 +39,10 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     _ = json::<Problem>(data).map(|problem| assert!(!problem.to_string().contains(char::is_control)));
     _ = json::<Log>(data).map(|log| (log.verify(log.head.signer().fingerprint()), log.continues(&log).unwrap()));
     _ = (statement::<Approval>(data), statement::<Invitation>(data));
+    _ = (statement::<Departure>(data), statement::<StudyRecord>(data));
+    let evaluator = Evaluator::new(&[1; 32]).unwrap();
+    let batch = BlindedBatch::new([&b"an ID"[..]], &[2; 32]).unwrap();
+    _ = (evaluator.answer(data), batch.finish(data, &evaluator.public_key()));
     _ = statement::<Profile>(data).map(|profile| profile.check());
     _ = statement::<RegisterEntries>(data).map(|extract| Directory::new(extract.owners));
     _ = statement::<Charter>(data).map(|charter| charter.schema.layout().check());

@@ -21,6 +21,10 @@ use protocol::{
 };
 use serde::Serialize;
 
+/// Withdrawn rows explain a member's IDs only up to this many times its present rows. Otherwise uploading a list and
+/// withdrawing it would hide a test of that list.
+const MOST_REPLACEMENTS: usize = 3;
+
 /// What a new study's charter may state besides its name and schema. None of it can change later.
 #[derive(Clone, Debug, Default)]
 pub struct StudyOptions {
@@ -104,12 +108,6 @@ impl Study {
         self.ids.get(&member).copied().unwrap_or(0)
     }
 
-    /// The rows of all the uploads that a member has finished, withdrawn ones included.
-    pub fn rows_uploaded_by(&self, member: Fingerprint) -> usize {
-        let outlines = self.view.uploads.iter().chain(&self.view.withdrawn).map(|signed| &signed.claimed().outline);
-        outlines.filter(|outline| outline.owner == member).map(|outline| outline.rows).sum()
-    }
-
     /// The ways in which a member, together with the cloud, might learn who is in another's table.
     pub fn warnings(&self) -> Vec<String> {
         if self.oblivious_prf.is_none() && self.schema.id().is_some() {
@@ -120,11 +118,18 @@ impl Study {
         // Where the ID tells a person's rows apart, a row needs a pseudonym for the person and one for the whole ID.
         let ids_per_row = 1 + usize::from(self.schema.key().person_columns < self.schema.key().columns.len());
         let warning = |(&member, &ids): (&Fingerprint, &usize)| {
-            let (name, rows) = (self.organisation(member), self.rows_uploaded_by(member));
-            (ids > ids_per_row * rows).then(|| {
+            let rows_in = |manifests: &[Signed<Manifest>]| -> usize {
+                let outlines = manifests.iter().map(|signed| &signed.claimed().outline);
+                outlines.filter(|outline| outline.owner == member).map(|outline| outline.rows).sum()
+            };
+            let (name, rows, withdrawn) =
+                (self.organisation(member), rows_in(&self.view.uploads), rows_in(&self.view.withdrawn));
+            let explained = (rows + withdrawn).min(MOST_REPLACEMENTS * rows + rows);
+            (ids > ids_per_row * explained && !self.has_ended()).then(|| {
                 format!(
-                    "{name} has asked for the pseudonyms of more IDs ({ids}) than it has uploaded rows ({rows}). \
-                     Unless an upload is unfinished, ask why: with the cloud's help, it could test who is in a table"
+                    "{name} has asked for the pseudonyms of {ids} IDs, but has {rows} rows in the study, and \
+                     {withdrawn} withdrawn. With the cloud's help it could test whether those IDs are in another \
+                     table, so ask why unless it is uploading just now"
                 )
             })
         };

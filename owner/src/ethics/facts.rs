@@ -48,11 +48,12 @@ pub(super) fn members(subject: Subject) -> Markup {
     html! {
         h2 { "Who takes part" }
         table {
-            thead { tr { th { "Organisation" } th { "Fingerprint of its key" } th.count { "Rows" } } }
+            thead { tr { th { "Organisation" } th { "Fingerprint of its key" } th.count { "Rows" } th.count { "IDs asked for" } } }
             tbody { @for member in &study.members { tr {
                 th { (member.organisation) }
                 td { code { (member.id()) } }
                 td.count { (rows(member.id())) }
+                td.count { (study.ids_asked_by(member.id())) }
             } } }
         }
         p {

@@ -114,6 +114,10 @@ fn pseudonyms_need_the_trust_agent_which_counts_them_for_all_members() {
     let counted = |owner| events(owner).iter().filter(|event| matches!(event, Event::IdsCounted { .. })).count();
     assert_eq!([counted(&north), counted(&south), counted(&services.owner("Outsider"))], [3, 2, 0]);
 
+    // Nor does a list go unnoticed for having been uploaded and withdrawn.
+    north.withdraw(seen.uploads[0].id).unwrap();
+    assert_eq!(south.study(study.id).unwrap().warnings().len(), 2);
+
     // A list that was counted as one ID gives one pseudonym.
     let list = format!("/v1/studies/{}/id-lists/{}", study.id, Digest([1; 32]));
     let ask = |position: usize, ids: &[&[u8]]| {
@@ -142,7 +146,7 @@ fn keep_model(contributor: &Client, study: &Study) -> Job {
     let upload = Table::of(&[0, 1, 2], 0..ROWS).send(contributor, study).id;
     let keep = Some(Keep { answer: Answer::Probabilities, quota: 10 });
     let members: Vec<_> = study.members[1..].iter().map(|member| member.id()).collect();
-    let job = contributor.propose_for(study, &Settings { keep, epochs: Some(1), ..settings() }, &[upload], &members).unwrap();
+    let job = contributor.propose_for(study, &Settings { keep, ..settings() }, &[upload], &members).unwrap();
     approve(contributor, &job).unwrap();
     wait(contributor, &job).unwrap();
     contributor.job(job.id).unwrap()
