@@ -59,7 +59,8 @@ impl Client {
         {
             // An earlier withdrawal destroyed the key but did not reach the cloud, so finish it now.
             Err(error) if error.kind() == Some(Kind::Gone) => {
-                return Err(cloud.delete(&path).err().unwrap_or(error).into());
+                let unfinished = cloud.delete(&path).err().filter(|cause| cause.kind() != Some(Kind::NotFound));
+                return Err(unfinished.unwrap_or(error).into());
             }
             key => key?,
         };
