@@ -50,7 +50,9 @@ async fn end_study(context: &ServiceContext, study: StudyId) -> Result<()> {
     }
     for job in sql!("SELECT id FROM jobs WHERE study = $1", study).all::<JobId>(&mut session).await? {
         jobs::end(&mut session, job, JobState::Cancelled, Some("the study has ended")).await?;
-        sql!("UPDATE job_details SET share = NULL, joined = NULL, noisy_overlaps = NULL WHERE job = $1", job).run(&mut session).await?;
+        sql!("UPDATE job_details SET share = NULL, joined = NULL, noisy_overlaps = NULL WHERE job = $1", job)
+            .run(&mut session)
+            .await?;
     }
     for upload in sql!("SELECT id FROM uploads WHERE study = $1", study).all(&mut session).await? {
         uploads::destroy_with_models(&mut session, upload).await?;

@@ -30,7 +30,9 @@ mod uploads;
 pub use approval::{Approvable, Reviewed};
 pub use audit::Audit;
 pub use budget::Budget;
-pub use client::{Client, Endpoints, Estimate, Job, Model, Pin, ReadRows, Replies, Source, Study, StudyOptions, Target, Upload};
+pub use client::{
+    Client, Endpoints, Estimate, Job, Model, Pin, ReadRows, Replies, Source, Study, StudyOptions, Target, Upload,
+};
 pub use error::{Error, Result};
 pub use ethics::EthicsPage;
 pub use events::{Event, Observer, Silent, Work};

@@ -63,5 +63,6 @@ fn the_tutorial_leads_from_files_to_predictions() {
     for text in expected {
         assert!(log.contains(text), "{text}");
     }
+    assert!(fs::read_to_string(folder.join("ethics.html")).unwrap().contains("at risk of relapse"));
     assert!(fs::read_to_string(folder.join("result/report.html")).unwrap().contains("City Lab"));
 }

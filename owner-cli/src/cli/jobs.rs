@@ -67,6 +67,9 @@ pub(super) struct Propose {
     /// Add no noise. Recipients could then read single rows, so each contributor must pass `approve --exact`
     #[arg(long, conflicts_with = "epsilon")]
     exact: bool,
+    /// Then go on as `approve` does: show the job, ask, and sign
+    #[arg(long)]
+    approve: bool,
     #[command(flatten)]
     training: TrainingArgs,
     #[command(flatten)]
@@ -80,6 +83,10 @@ impl Propose {
         let defaults = epsilon.map_or_else(Settings::default, Settings::with_noise);
         let settings = self.keep.apply(self.training.over(defaults), &study.schema.layout())?;
         let job = client.propose_for(&study, &settings, &study.choose_uploads(&self.uploads)?, &self.recipients)?;
+        if self.approve {
+            let which = Which { job: job.id.to_string() };
+            return Approve { which, yes: false, exact: self.exact, out: None }.run(client, ui);
+        }
         let view = review::job(&job)?;
         ui.result(&view.json, view.text)?;
         ui.note(format_args!(
@@ -128,6 +135,9 @@ pub(super) struct Approve {
     /// Waive the noise for this job, knowing that its recipients could then read your rows
     #[arg(long)]
     exact: bool,
+    /// Then wait for the job, and fetch its result into this folder
+    #[arg(long, short, value_name = "DIR")]
+    out: Option<PathBuf>,
 }
 
 impl Approve {
@@ -145,7 +155,12 @@ impl Approve {
         };
         let status = if self.exact { client.approve_exact(reviewed) } else { client.approve(reviewed) }?;
         let state = state(&job.study, &status);
-        ui.result(&status_json(&job, &status), format_args!("Approved. Job {:.8} is {state}.", job.id))
+        let text = format!("Approved. Job {:.8} is {state}.", job.id);
+        if self.out.is_none() {
+            return ui.result(&status_json(&job, &status), text);
+        }
+        ui.note(text);
+        Fetch { which: Which { job: job.id.to_string() }, out: self.out, wait: true }.run(client, ui)
     }
 }
 
@@ -192,11 +207,18 @@ pub(super) struct Fetch {
     /// A folder for model.onnx and report.html [default: job-ID]
     #[arg(long, short, value_name = "DIR")]
     out: Option<PathBuf>,
+    /// First follow the job until it has finished
+    #[arg(long)]
+    wait: bool,
 }
 
 impl Fetch {
     pub(super) fn run(self, client: &Client, ui: Ui) -> Result<()> {
-        let job = client.find_job(&self.which.job)?;
+        let mut job = client.find_job(&self.which.job)?;
+        if self.wait {
+            client.watch(&job, &Reporter::new(ui))?;
+            job = client.job(job.id)?;
+        }
         let trained = client.fetch(&job)?;
         trained::save(&trained, &self.out.unwrap_or_else(|| job.usual_folder()), ui)?;
         let summary = trained.summary();

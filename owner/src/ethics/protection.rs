@@ -1,6 +1,6 @@
 //! The sections on how people's data is protected, and where that protection ends.
 
-use backprop::privacy::{TRAINING_EPSILON, guarantee};
+use backprop::privacy::{BUDGET_EPSILON, TRAINING_EPSILON, guarantee};
 use maud::{Markup, html};
 
 use super::Subject;
@@ -52,7 +52,9 @@ pub(super) fn noise(Subject { job, .. }: Subject) -> Markup {
     let limits = html! {
         p {
             "The guarantee is for one job. It weakens with each further job on the same person's data, here or in "
-            "another study. It does not cover the list of columns, a job's settings, or whose IDs are present."
+            "another study. So the trust agent charges each job to a budget of every member whose data it uses: "
+            "epsilon " (BUDGET_EPSILON) " for the whole study, unless that member signs another limit. "
+            "The guarantee does not cover the list of columns, a job's settings, or whose IDs are present."
         }
     };
     html! {
@@ -65,13 +67,14 @@ pub(super) fn noise(Subject { job, .. }: Subject) -> Markup {
         @match job.map(|job| job.settings.epsilon) {
             Some(Some(epsilon)) => { p { b { "This job has noise. " } (guarantee(epsilon)) } (limits) }
             Some(None) => p.caution {
-                b { "This job has no noise. " } "Those who get its result may be able to read single people's values from it."
+                b { "This job has no noise. " } "Those who get its result may be able to read single people's values from it. "
+                "Every member whose data it uses must waive the noise for this very job, unless that member alone gets the result."
             },
             None => {
                 p { "Each job sets its own noise. The usual setting for a model gives this guarantee. " (guarantee(TRAINING_EPSILON)) }
                 (limits)
                 p.caution {
-                    "Members can also agree on a job with less noise, or none. Those who get its result may then be "
+                    "A job can also be without noise, if each member whose data it uses waives it. Those who get its result may then be "
                     "able to read single people's values from it. Each job has a page like this one, which says so."
                 }
             }
