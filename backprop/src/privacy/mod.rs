@@ -8,6 +8,8 @@ pub(crate) mod clipping;
 pub(crate) mod noise;
 pub(crate) mod plan;
 mod sampler;
+#[cfg(test)]
+mod tests;
 
 pub use accounting::{BUDGET_EPSILON, DELTA, TRAINING_EPSILON, chance_of_telling, epsilon_of, guarantee, rho_of};
 pub use sampler::NoiseSeed;

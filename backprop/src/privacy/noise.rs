@@ -45,7 +45,7 @@ impl<'a> Noise<'a> {
     /// The sums of a disclosure, as one row with their noise. A job does this once for each.
     pub fn add(&self, disclosure: Disclosure, sums: &[&Matrix]) -> Matrix {
         let sums = Matrix::chained(sums.iter().copied());
-        &sums + &sums.like(self.range(disclosure), self.sums[disclosure as usize].clone())
+        self.hide(disclosure, &sums, self.range(disclosure), self.sums[disclosure as usize].clone())
     }
 
     /// A step's gradient with its noise, less most of the last step's. The optimiser's momentum retains that same
@@ -55,7 +55,17 @@ impl<'a> Noise<'a> {
             self.derive_from(step);
         }
         let noise = self.ahead.1[(step - self.ahead.0) as usize].clone();
-        gradient + &gradient.like(self.range(Disclosure::Gradients).scaled(2), noise)
+        self.hide(Disclosure::Gradients, gradient, self.range(Disclosure::Gradients).scaled(2), noise)
+    }
+
+    #[cfg_attr(not(test), expect(unused_variables, clippy::let_and_return))]
+    fn hide(&self, disclosure: Disclosure, exact: &Matrix, range: Range, noise: Words) -> Matrix {
+        let noisy = exact + &exact.like(range, noise);
+        // The rehearsal that weighs a job's tasks has no seeds.
+        #[cfg(test)]
+        let noisy =
+            if self.seeds.is_empty() { noisy } else { super::tests::replay::intercept(disclosure, exact, noisy) };
+        noisy
     }
 
     fn derive_from(&mut self, first: u64) {

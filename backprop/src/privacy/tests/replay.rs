@@ -1,0 +1,144 @@
+//! Nothing leaves a job, or steers it, but noisy sums, and those cost no more than their shares of rho.
+//!
+//! A job runs on one table, and then on a neighbour with every noisy sum replaced by the first run's. Whatever else
+//! depended on the rows would make the results differ. The distances between the two runs' sums are the privacy loss.
+
+use std::cell::RefCell;
+use std::collections::VecDeque;
+
+use proptest::prelude::*;
+use strum::VariantArray;
+
+use super::{Upload, codes, program, pseudonym, seed};
+use crate::arithmetic::clear::Clear;
+use crate::fixed::Matrix;
+use crate::privacy::plan::Disclosure;
+use crate::privacy::{TRAINING_EPSILON, rho_of};
+use crate::{Activation, Column, Layout, Optimizer, Program, Settings, run};
+
+struct Disclosed {
+    disclosure: Disclosure,
+    exact: Matrix,
+    noisy: Matrix,
+}
+
+#[derive(Default)]
+struct Tape {
+    recorded: Vec<Disclosed>,
+    replayed: VecDeque<Matrix>,
+}
+
+thread_local!(static TAPE: RefCell<Option<Tape>> = const { RefCell::new(None) });
+
+/// Sees every noisy sum of a job.
+pub fn intercept(disclosure: Disclosure, exact: &Matrix, noisy: Matrix) -> Matrix {
+    TAPE.with_borrow_mut(|tape| {
+        let Some(tape) = tape else { return noisy };
+        let noisy = tape.replayed.pop_front().unwrap_or(noisy);
+        tape.recorded.push(Disclosed { disclosure, exact: exact.clone(), noisy: noisy.clone() });
+        noisy
+    })
+}
+
+/// All that a server and the members see of a job, and its sums.
+fn observe(program: &Program, uploads: &[Upload], replayed: &[Disclosed]) -> (String, Vec<Disclosed>) {
+    TAPE.set(Some(Tape { recorded: Vec::new(), replayed: replayed.iter().map(|sum| sum.noisy.clone()).collect() }));
+    let mut progress = Vec::new();
+    let result = run(program, &mut Clear::new(&codes(uploads), &mut |step| progress.push(step)), &[seed(1)]);
+    let released = result.map(|result| result.divide(program.settings()).released.to_vec());
+    if let Err(error) = &released {
+        assert!(matches!(error, crate::Error::FalseJoin), "{error}");
+    }
+    (format!("{progress:?} {released:?}"), TAPE.take().unwrap().recorded)
+}
+
+/// The rho that a disclosure cost, against someone who knows the other server's seed.
+fn spent(program: &Program, disclosure: Disclosure, first: &[Disclosed], second: &[Disclosed]) -> f64 {
+    let sigmas = program.noise.as_ref().unwrap().sigmas(disclosure);
+    let pairs = Vec::from_iter(first.iter().zip(second).filter(|(sum, _)| sum.disclosure == disclosure));
+    assert!(disclosure == Disclosure::Gradients || pairs.len() <= 1, "{disclosure:?} used its noise twice");
+    // How far the second run's samples must be from the first's, given that each step takes back 7/8 of the last.
+    let (mut shifts, mut rho) = (Vec::<f64>::new(), 0.0);
+    for (first, second) in pairs {
+        shifts.resize(first.exact.words().len(), 0.0);
+        assert!(disclosure == Disclosure::Gradients || sigmas.len() == shifts.len());
+        for (at, shift) in shifts.iter_mut().enumerate() {
+            *shift = 0.875 * *shift + (first.exact.words()[at] - second.exact.words()[at]) as f64;
+            rho += (*shift / sigmas[at % sigmas.len()] as f64).powi(2) / 2.0;
+        }
+    }
+    rho
+}
+
+const PEOPLE: usize = 80;
+const INPUTS: [Column; 4] =
+    [Column::Number, Column::NumberOrEmpty, Column::Category { count: 2 }, Column::Category { count: 3 }];
+
+/// Two owners who agree on all but one person, whose cells `chosen` gives.
+fn uploads(layout: &Layout, person: usize, chosen: &[u16]) -> [Upload; 2] {
+    let rows = usize::from(layout.rows_per_person);
+    [0, 1].map(|owner| {
+        let row = |at: usize| {
+            let cell = |(index, column): (usize, &Column)| match at / rows == person {
+                true => chosen[owner * 5 + index].min(column.max_code()),
+                false => 1 + (at * (index + 3) * 7919 / 13 % usize::from(column.max_code())) as u16,
+            };
+            (pseudonym(at / rows, at % rows), layout.columns().iter().enumerate().map(cell).collect())
+        };
+        (0..PEOPLE * rows).map(row).collect()
+    })
+}
+
+fn cells() -> impl Strategy<Value = Vec<u16>> {
+    prop::collection::vec(prop_oneof![Just(0), Just(1), Just(u16::MAX), any::<u16>()], 10)
+}
+
+fn settings(label: Column) -> impl Strategy<Value = Settings> {
+    let activation = prop::sample::select(vec![Activation::Relu, Activation::Sigmoid, Activation::Tanh]);
+    let optimizer = prop::sample::select(vec![Optimizer::Sgd, Optimizer::Adam, Optimizer::Rmsprop]);
+    let hidden = prop::collection::vec(1..5usize, 0..3);
+    let epsilon = prop::sample::select(vec![0.1, TRAINING_EPSILON, 1000.0]);
+    (activation, optimizer, hidden, epsilon, any::<bool>(), prop::option::of(Just(1.0))).prop_map(
+        move |(activation, optimizer, hidden, epsilon, balance, learning_rate)| Settings {
+            activation,
+            optimizer,
+            hidden,
+            learning_rate,
+            balance_classes: balance && !label.is_number(),
+            epochs: Some(3),
+            ..Settings::with_noise(epsilon)
+        },
+    )
+}
+
+fn job() -> impl Strategy<Value = (Layout, Settings)> {
+    let labels = vec![Column::Number, Column::Category { count: 2 }, Column::Category { count: 3 }];
+    (prop::sample::select(labels), prop::sample::select(vec![1, 1, 3])).prop_flat_map(|(label, rows_per_person)| {
+        (Just(Layout { rows_per_person, ..Layout::new(INPUTS.into(), label) }), settings(label))
+    })
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 400, rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+    #[test]
+    fn all_that_leaves_follows_from_sums_that_are_paid_for(
+        (layout, settings) in job(),
+        person in prop_oneof![Just(0), Just(PEOPLE - 1), 0..PEOPLE],
+        [cells, other_cells] in [cells(), cells()],
+    ) {
+        let (table, neighbour) = (uploads(&layout, person, &cells), uploads(&layout, person, &other_cells));
+        let program = program(&layout, &settings, &table);
+        let (seen, sums) = observe(&program, &table, &[]);
+        let (seen_of_neighbour, neighbours_sums) = observe(&program, &neighbour, &sums);
+        prop_assert_eq!(seen, seen_of_neighbour);
+
+        let (rho, mut total) = (rho_of(settings.epsilon.unwrap()), 0.0);
+        for &disclosure in Disclosure::VARIANTS {
+            let spent = spent(&program, disclosure, &sums, &neighbours_sums) / rho;
+            prop_assert!(spent <= disclosure.share(&layout) * (1.0 + 1e-9), "{disclosure:?} spent {spent} of rho");
+            total += spent;
+        }
+        prop_assert!(total <= 1.0);
+    }
+}
