@@ -126,8 +126,8 @@ fn scaling_is_coarse_and_thin_columns_are_switched_off() {
     let mean = table[..320].iter().map(|row| f64::from(row[0])).sum::<f64>() / 320.0;
     assert_eq!(scaling[0], Scaling { scale: 1.0 / 2048.0, offset: (mean / 512.0).round() / 4.0 });
     assert_eq!(scaling[1], Scaling { scale: 0.0, offset: 0.0 });
-    // A third of the rows: the deviation 0.47 rounds to a half.
-    assert_eq!(scaling[2], Scaling { scale: 2.0, offset: 0.75 });
+    // One of several categories is not scaled, and a third of the rows rounds to a quarter.
+    assert_eq!(scaling[2], Scaling { scale: 1.0, offset: 0.25 });
 }
 
 #[test]

@@ -223,6 +223,13 @@ impl Settings {
         Ok(())
     }
 
+    /// Whether the network starts as a regression and has a penalty by default, as the default one with one output
+    /// does. With noise neither helps, and for other networks neither has been shown to.
+    pub(crate) fn has_linear_path(&self, layout: &Layout) -> bool {
+        let is_usual = self.activation == Activation::Relu && (self.loss == Loss::CrossEntropy || layout.classes() == 0);
+        is_usual && matches!(self.hidden[..], [units] if units >= 4) && layout.label.feature_count() == 1 && self.epsilon.is_none()
+    }
+
     /// The learning rate of the first step: the one chosen, or the default for this network without noise.
     pub(crate) fn initial_rate(&self, layout: &Layout) -> f64 {
         self.learning_rate.unwrap_or_else(|| {
@@ -230,6 +237,7 @@ impl Settings {
             let fan_in = self.layers(layout).iter().map(|&(inputs, _)| inputs).max().unwrap_or(1);
             let width = libm::sqrt(32.0 / fan_in as f64).min(1.0);
             let rate = match (self.optimizer, self.activation) {
+                (Optimizer::Adam | Optimizer::Rmsprop, _) if self.has_linear_path(layout) => 0.05,
                 (Optimizer::Adam, _) => 0.1,
                 (Optimizer::Rmsprop, _) => 0.1,
                 (Optimizer::Sgd, Activation::Sigmoid) => 0.8,

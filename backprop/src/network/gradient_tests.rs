@@ -1,6 +1,6 @@
 //! Fixed-point gradients and losses against finite differences of a floating-point loss.
 
-use super::initial::initial_parameters;
+use super::initial::glorot;
 use super::layers::{Inputs, Pass, split_parameters, working_parameters};
 use super::loss::compare_with_labels;
 use crate::arithmetic::calculator::{Calculator, Rounding};
@@ -71,7 +71,7 @@ fn check(label: Column, activation: Activation, loss: Loss) {
     let packed = Inputs { block: 0, rows: ROWS };
     packed.pack(&mut clear, inputs.clone(), true).unwrap();
     let calc = &mut Calculator::new(&mut clear, Rounding::Dithered(stream));
-    let parameters = working_parameters(calc, &initial_parameters(&sizes, 7, 1.0)).unwrap();
+    let parameters = working_parameters(calc, &glorot(&sizes, 7, 1.0)).unwrap();
     // Sigmoids at their initial weights barely tell rows apart, and one table entry's rounding would dominate.
     let parameters = (&parameters * if activation == Activation::Sigmoid { 2 } else { 1 }).within(WEIGHT.range());
     let mut pass = Pass::new("test".into(), activation, packed, split_parameters(&parameters, &sizes));

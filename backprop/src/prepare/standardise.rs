@@ -4,10 +4,10 @@ use serde::{Deserialize, Serialize};
 
 use super::features::Features;
 use crate::arithmetic::calculator::Calculator;
-use crate::fixed::formats::{CLASS_WEIGHT, Format, INPUT, OFFSET, SCALE, TARGET, to_fixed};
+use crate::fixed::formats::{CLASS_WEIGHT, Format, INDICATOR, INPUT, OFFSET, SCALE, TARGET, to_fixed};
 use crate::fixed::{Matrix, Range};
 use crate::network::loss::Labels;
-use crate::{CODE, Layout, MIN_VALUES, Result, features_of};
+use crate::{CODE, Column, Feature, Layout, MIN_VALUES, Result, Settings, features_of};
 
 /// The variance of values in a range is at most a quarter of its width squared.
 const VARIANCE_BITS: u32 = 30;
@@ -44,17 +44,31 @@ impl Moments {
     }
 
     /// The scaling, rounded coarsely. A constant feature, or one with too few values, gets the scale 0.
-    pub fn standardiser(&self, calc: &mut Calculator<'_>, balance_classes: bool) -> Result<Standardiser> {
+    pub fn standardiser(&self, calc: &mut Calculator<'_>, layout: &Layout, settings: &Settings) -> Result<Standardiser> {
         let mean = calc.divide(&self.sums, &self.counts, CODE.bits())?;
         let twice_less_mean = &(&self.sums * 2) - &calc.multiply(&mean, &self.counts)?;
         let deviations = &self.squares - &calc.multiply(&mean, &twice_less_mean)?;
         let variance = calc.divide(&deviations.within(self.squares.range()), &self.counts, VARIANCE_BITS)?;
 
         let scale = calc.by_octave(&variance, 0, 0, |octave| to_fixed(libm::exp2(-f64::from(octave) / 2.0), SCALE))?;
+        let scale = if settings.hidden.is_empty() { scale } else { with_plain_indicators(calc, layout, &scale)? };
         let [enough] = calc.at_least(&self.counts, [MIN_VALUES])?;
         let scale = calc.multiply(&enough, &scale)?;
-        Standardiser::new(calc, &mean, scale, balance_classes.then_some(&self.classes))
+        Standardiser::new(calc, &mean, scale, settings.balance_classes.then_some(&self.classes))
     }
+}
+
+/// The scales, with 2 for each yes or no that varies and 1 for each of several categories. A network would learn
+/// chance from a rare category if that were scaled up to its own deviation.
+fn with_plain_indicators(calc: &mut Calculator<'_>, layout: &Layout, scales: &Matrix) -> Result<Matrix> {
+    let (columns, [varies]) = (layout.scaled_columns(), calc.at_least(scales, [1])?);
+    let features = features_of(&columns);
+    let scale = |_, at: usize| match (columns[features[at].0], features[at].1) {
+        (_, Feature::Position) => scales.at(0, at),
+        (Column::Category { count: 3.. }, _) => varies.at(0, at).wrapping_mul((1 << SCALE) / INDICATOR),
+        _ => varies.at(0, at).wrapping_mul((2 << SCALE) / INDICATOR),
+    };
+    Ok(Matrix::from_fn(1, features.len(), scales.range(), scale))
 }
 
 /// The rarest class that occurs weighs 1, and each other less in proportion, but never 0.

@@ -79,6 +79,11 @@ impl Preparation {
         &self.moments.labelled
     }
 
+    /// The exact number of training rows of each class.
+    pub fn classes(&self) -> &Matrix {
+        &self.moments.classes
+    }
+
     pub fn merge(&mut self, program: &Program, arithmetic: &mut dyn TrainingArithmetic, block: usize) -> Result<()> {
         let Program { layout, split, noise, .. } = program;
         let Joined { cells, given } = self.intake.join(program, arithmetic, block)?;
@@ -109,7 +114,7 @@ impl Preparation {
             self.noisy_means = Some(NoisyMeans::new(calc, noise, &program.layout, &self.moments, balance)?);
             return Ok(None);
         }
-        self.standardiser = Some(self.moments.standardiser(calc, balance)?);
+        self.standardiser = Some(self.moments.standardiser(calc, &program.layout, &program.settings)?);
         let missing = calc.plus(&(&self.moments.labelled * -1), MIN_ROWS as i64);
         Ok(reveal_positive(arithmetic, "too few labels", &missing)?.then_some(Error::TooFewLabels))
     }

@@ -8,22 +8,20 @@ use super::run::JobState;
 use super::scoring::Scoring;
 use crate::arithmetic::TrainingArithmetic;
 use crate::arithmetic::calculator::{Calculator, Rounding};
-use crate::fixed::Range;
-use crate::fixed::formats::{GRADIENT, NOISY_GRADIENT};
+use crate::fixed::{Matrix, Range};
+use crate::fixed::formats::{GRADIENT, LOSS, NOISY_GRADIENT};
 use crate::fixed::seeded::{Purpose, Stream};
 use crate::job::schedule::Task;
-use crate::network::initial::initial_parameters;
+use crate::network::initial::{BaseRate, initial_parameters};
 use crate::network::layers::{Pass, Sums, split_parameters, working_parameters};
 use crate::network::loss::{Comparison, compare_with_labels};
 use crate::network::optimizer::Parameters;
-use crate::network::penalty;
+use crate::network::penalty::Penalty;
 use crate::prepare::intake::reveal_positive;
 use crate::prepare::standardise::Standardiser;
 use crate::privacy::noise::Noise;
 use crate::{Error, MIN_STEPS, Program, Result};
 
-/// With noise, the few steps cannot undo large first weights, so those start smaller.
-const NOISY_FIRST_GAIN: f64 = 0.2;
 /// The widest gradient that the optimisers take. Only noise that drowns every signal reaches it.
 const GRADIENT_RANGE: Range = Range::around_zero(1 << 24);
 
@@ -35,19 +33,19 @@ pub(crate) struct State {
     last_epoch: Option<u32>,
     preparation: Preparation,
     parameters: Parameters,
+    penalty: Penalty,
     scoring: Scoring,
 }
 
 impl JobState for State {
     fn start(program: &Program, arithmetic: &mut dyn TrainingArithmetic) -> Self {
-        let Program { layout, settings, noise, .. } = program;
-        let first_gain = if noise.is_some() { NOISY_FIRST_GAIN } else { 1.0 };
-        let master = initial_parameters(&settings.layers(layout), settings.seed, first_gain);
+        let calc = Calculator::new(arithmetic, Rounding::Nearest);
         Self {
             tasks_done: 0,
             last_epoch: None,
             preparation: Preparation::new(program),
-            parameters: Parameters::new(Calculator::new(arithmetic, Rounding::Nearest).public(master)),
+            parameters: Parameters::new(calc.public(initial_parameters(&program.layout, &program.settings))),
+            penalty: Penalty::new(&calc),
             scoring: Scoring::new(program),
         }
     }
@@ -89,7 +87,10 @@ impl JobState for State {
                 refusal = self.preparation.intake.open(program, arithmetic, upload, chunk)?
             }
             (Task::Merge { block }, _) => self.preparation.merge(program, arithmetic, block)?,
-            (Task::Measure, noise) => refusal = self.preparation.measure(program, arithmetic, noise.as_deref())?,
+            (Task::Measure, noise) => {
+                refusal = self.preparation.measure(program, arithmetic, noise.as_deref())?;
+                self.start_from_base_rate(&mut Calculator::new(arithmetic, Rounding::Nearest), program)?;
+            }
             (Task::Deviate { block }, _) => self.preparation.deviate(program, arithmetic, block)?,
             (Task::Scale, Some(noise)) => self.preparation.scale(program, arithmetic, noise)?,
             (Task::Pack { block }, _) => self.preparation.pack(program, arithmetic, block)?,
@@ -120,6 +121,18 @@ impl JobState for State {
 }
 
 impl State {
+    /// Starts the output at the classes' odds, so that the first steps do not bend the weights to learn those.
+    fn start_from_base_rate(&mut self, calc: &mut Calculator<'_>, program: &Program) -> Result<()> {
+        let Program { layout, settings, .. } = program;
+        if layout.classes() == 2 && settings.has_linear_path(layout) && !settings.balance_classes {
+            let BaseRate { log_odds, loss } = BaseRate::new(calc, self.preparation.classes(), LOSS)?;
+            let master = &self.parameters.master;
+            self.parameters.master = Matrix::chained([&master.pick_columns(0..master.columns() - 1), &log_odds]);
+            self.penalty.base_loss = loss;
+        }
+        Ok(())
+    }
+
     fn forward(&self, calc: &mut Calculator<'_>, program: &Program, batch: &Batch) -> Result<(Pass, Sums, Comparison)> {
         let Program { layout, settings, .. } = program;
         let layers = split_parameters(&working_parameters(calc, &self.parameters.master)?, &settings.layers(layout));
@@ -142,8 +155,7 @@ impl State {
         let calc = &mut Calculator::new(arithmetic, Rounding::Dithered(dither));
         let (pass, _, comparison) = self.forward(calc, program, &batch)?;
         let errors = batch.labels.weigh(calc, &comparison.errors)?;
-        let (l2, unit) = (settings.l2.unwrap_or(0.0), noise.as_ref().map_or(1.0, |noise| noise.plan.clip_norm));
-        let penalty = penalty::gradient(pass.layers(), l2 / unit / split.batches as f64);
+        let penalty = self.penalty.gradient(calc, program, pass.layers())?;
         let (gradient, rate) = match noise {
             None => {
                 self.scoring.training.add(calc, &batch.labels, &comparison)?;
@@ -169,6 +181,7 @@ impl State {
             _ => false,
         };
         let calc = &mut Calculator::new(arithmetic, Rounding::Nearest);
+        self.penalty.ease(calc, program, &self.scoring.training)?;
         self.scoring.close_epoch(calc, program, is_last)?;
         if is_last { self.finish(calc, epoch) } else { Ok(()) }
     }
