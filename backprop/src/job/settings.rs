@@ -226,8 +226,12 @@ impl Settings {
     /// Whether the network starts as a regression and has a penalty by default, as the default one with one output
     /// does. With noise neither helps, and for other networks neither has been shown to.
     pub(crate) fn has_linear_path(&self, layout: &Layout) -> bool {
-        let is_usual = self.activation == Activation::Relu && (self.loss == Loss::CrossEntropy || layout.classes() == 0);
-        is_usual && matches!(self.hidden[..], [units] if units >= 4) && layout.label.feature_count() == 1 && self.epsilon.is_none()
+        let is_usual =
+            self.activation == Activation::Relu && (self.loss == Loss::CrossEntropy || layout.classes() == 0);
+        is_usual
+            && matches!(self.hidden[..], [units] if units >= 4)
+            && layout.label.feature_count() == 1
+            && self.epsilon.is_none()
     }
 
     /// The learning rate of the first step: the one chosen, or the default for this network without noise.

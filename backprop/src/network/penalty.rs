@@ -16,6 +16,8 @@ use crate::{Program, Result};
 const STRONGEST: f64 = 256.0;
 /// The default for 1,000 rows of 20 columns.
 const DEFAULT: f64 = 13.0;
+/// Past this many rows the default grows no more, since they support weak effects that it would remove.
+const MOST_ROWS: usize = 2000;
 /// The fraction bits of the share of the loss that remains.
 const UNEXPLAINED: u32 = 5;
 
@@ -30,7 +32,7 @@ pub struct Penalty {
 /// The factor between a weight and its part in one batch's gradient, for a share of the full penalty.
 fn factor(Program { layout, settings, split, noise, .. }: &Program, share: f64) -> i64 {
     let default = || {
-        let size = libm::sqrt(split.training_rows as f64 / 1000.0 * layout.inputs.len() as f64 / 20.0);
+        let size = libm::sqrt(split.training_rows.min(MOST_ROWS) as f64 / 1000.0 * layout.inputs.len() as f64 / 20.0);
         // Balancing only ever weighs rows down.
         DEFAULT * size * if settings.balance_classes { 0.5 } else { 1.0 }
     };
@@ -45,7 +47,12 @@ impl Penalty {
     }
 
     /// What it adds to one batch's gradient. Biases go free.
-    pub fn gradient(&self, calc: &mut Calculator<'_>, program: &Program, layers: &[(Matrix, Matrix)]) -> Result<Matrix> {
+    pub fn gradient(
+        &self,
+        calc: &mut Calculator<'_>,
+        program: &Program,
+        layers: &[(Matrix, Matrix)],
+    ) -> Result<Matrix> {
         let weights = layers.iter().flat_map(|(weights, biases)| [weights.clone(), biases.zeroed()]);
         let weights = Matrix::chained(&Vec::from_iter(weights));
         match &self.eased {

@@ -44,7 +44,12 @@ impl Moments {
     }
 
     /// The scaling, rounded coarsely. A constant feature, or one with too few values, gets the scale 0.
-    pub fn standardiser(&self, calc: &mut Calculator<'_>, layout: &Layout, settings: &Settings) -> Result<Standardiser> {
+    pub fn standardiser(
+        &self,
+        calc: &mut Calculator<'_>,
+        layout: &Layout,
+        settings: &Settings,
+    ) -> Result<Standardiser> {
         let mean = calc.divide(&self.sums, &self.counts, CODE.bits())?;
         let twice_less_mean = &(&self.sums * 2) - &calc.multiply(&mean, &self.counts)?;
         let deviations = &self.squares - &calc.multiply(&mean, &twice_less_mean)?;

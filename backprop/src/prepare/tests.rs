@@ -5,7 +5,7 @@ use super::standardise::Moments;
 use crate::arithmetic::calculator::{Calculator, Rounding};
 use crate::arithmetic::clear::Clear;
 use crate::fixed::{Matrix, Range};
-use crate::{CODE, Column, Layout, MAX_ROWS};
+use crate::{CODE, Column, Layout, MAX_ROWS, Settings};
 
 #[test]
 fn the_widest_column_of_the_longest_table_is_measured_exactly() {
@@ -19,10 +19,12 @@ fn the_widest_column_of_the_longest_table_is_measured_exactly() {
     let mut ignore = |_| ();
     let mut clear = Clear::new(&[], &mut ignore);
     let calc = &mut Calculator::new(&mut clear, Rounding::Nearest);
-    let mut moments = Moments::new(&Layout::new(vec![Column::Number], Column::Category { count: 2 }));
+    let layout = Layout::new(vec![Column::Number], Column::Category { count: 2 });
+    let mut moments = Moments::new(&layout);
     (0..MAX_ROWS / ROWS).for_each(|_| moments.add(calc, &features).unwrap());
 
     // The mean and the deviation are both about 2^15.
-    let standardiser = moments.standardiser(calc, true).unwrap();
+    let standardiser =
+        moments.standardiser(calc, &layout, &Settings { balance_classes: true, ..Settings::default() }).unwrap();
     assert_eq!((standardiser.scale.words(), standardiser.offset.words()), (&[1 << 7][..], &[4][..]));
 }

@@ -3,6 +3,8 @@
 //!
 //! The conversion is that of Canonne, Kamath and Steinke, "The Discrete Gaussian for Differential Privacy" (2020).
 
+use std::sync::LazyLock;
+
 /// The delta of every guarantee.
 pub const DELTA: f64 = 1e-6;
 /// The default for a training job.
@@ -11,21 +13,22 @@ pub const TRAINING_EPSILON: f64 = 8.0;
 pub const BUDGET_EPSILON: f64 = 16.0;
 
 /// Rényi orders, each with the constant by which `epsilon = order * rho + constant` is a valid bound.
-fn bounds() -> impl Iterator<Item = (f64, f64)> {
-    (-700..=1400).map(|index| {
+static BOUNDS: LazyLock<Vec<(f64, f64)>> = LazyLock::new(|| {
+    let bound = |index| {
         let order = 1.0 + libm::exp2(f64::from(index) / 100.0);
         (order, libm::log1p(-1.0 / order) - (libm::log(DELTA) + libm::log(order)) / (order - 1.0))
-    })
-}
+    };
+    (-700..=1400).map(bound).collect()
+});
 
 /// The epsilon that `rho` guarantees.
 pub fn epsilon_of(rho: f64) -> f64 {
-    bounds().map(|(order, constant)| order * rho + constant).fold(f64::INFINITY, f64::min).max(0.0)
+    BOUNDS.iter().map(|(order, constant)| order * rho + constant).fold(f64::INFINITY, f64::min).max(0.0)
 }
 
 /// The greatest rho that guarantees `epsilon`.
 pub fn rho_of(epsilon: f64) -> f64 {
-    bounds().map(|(order, constant)| (epsilon - constant) / order).fold(0.0, f64::max)
+    BOUNDS.iter().map(|(order, constant)| (epsilon - constant) / order).fold(0.0, f64::max)
 }
 
 /// How often someone who knows everything else tells which of two rows is a person's. A coin manages 0.5.

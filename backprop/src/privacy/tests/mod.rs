@@ -2,6 +2,7 @@
 
 mod attacks;
 mod audit;
+mod ledger;
 pub(super) mod replay;
 
 use super::NoiseSeed;

@@ -10,11 +10,13 @@ use proptest::prelude::*;
 use strum::VariantArray;
 
 use super::{Upload, codes, program, pseudonym, seed};
-use crate::arithmetic::clear::Clear;
 use crate::fixed::Matrix;
 use crate::privacy::plan::Disclosure;
 use crate::privacy::{TRAINING_EPSILON, rho_of};
-use crate::{Activation, Column, Layout, Optimizer, Program, Settings, run};
+use crate::{
+    Activation, Column, Dense, GivenModel, JobKind, Layout, Loss, ModelWords, Optimizer, Output, Program, Settings,
+    run_clear,
+};
 
 struct Disclosed {
     disclosure: Disclosure,
@@ -44,7 +46,7 @@ pub fn intercept(disclosure: Disclosure, exact: &Matrix, noisy: Matrix) -> Matri
 fn observe(program: &Program, uploads: &[Upload], replayed: &[Disclosed]) -> (String, Vec<Disclosed>) {
     TAPE.set(Some(Tape { recorded: Vec::new(), replayed: replayed.iter().map(|sum| sum.noisy.clone()).collect() }));
     let mut progress = Vec::new();
-    let result = run(program, &mut Clear::new(&codes(uploads), &mut |step| progress.push(step)), &[seed(1)]);
+    let result = run_clear(program, &codes(uploads), &[seed(1)], &mut |step| progress.push(step));
     let released = result.map(|result| result.divide(program.settings()).released.to_vec());
     if let Err(error) = &released {
         assert!(matches!(error, crate::Error::FalseJoin), "{error}");
@@ -111,24 +113,40 @@ fn settings(label: Column) -> impl Strategy<Value = Settings> {
     )
 }
 
+fn evaluation(label: Column) -> JobKind {
+    let output = Output::trained(&Layout::new(Vec::new(), label), Loss::CrossEntropy);
+    let hidden = vec![(2, Activation::Relu)];
+    let network = Dense { reads: vec![0, 1, 2, 3], needs: vec![0], hidden, relu_cap: 3, output };
+    JobKind::Evaluate(GivenModel::Sealed { network, sha256: String::new() })
+}
+
+/// The words of a model that a hostile proposer might give, of this many bits.
+fn hostile_model(layout: &Layout, kind: &JobKind, bits: u32) -> ModelWords {
+    let count = kind.model().map_or(0, |model| model.sealed_words(layout));
+    ModelWords(seed(2).gaussian("model", 0, 1 << bits, count))
+}
+
 fn job() -> impl Strategy<Value = (Layout, Settings)> {
     let labels = vec![Column::Number, Column::Category { count: 2 }, Column::Category { count: 3 }];
     (prop::sample::select(labels), prop::sample::select(vec![1, 1, 3])).prop_flat_map(|(label, rows_per_person)| {
-        (Just(Layout { rows_per_person, ..Layout::new(INPUTS.into(), label) }), settings(label))
+        let other = |kind| Just(Settings { kind, ..Settings::with_noise(TRAINING_EPSILON) });
+        let settings = prop_oneof![2 => settings(label), 1 => other(JobKind::Describe), 1 => other(evaluation(label))];
+        (Just(Layout { rows_per_person, ..Layout::new(INPUTS.into(), label) }), settings)
     })
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 400, rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig { cases: 600, rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
 
     #[test]
     fn all_that_leaves_follows_from_sums_that_are_paid_for(
         (layout, settings) in job(),
         person in prop_oneof![Just(0), Just(PEOPLE - 1), 0..PEOPLE],
         [cells, other_cells] in [cells(), cells()],
+        model_bits in 10..44u32,
     ) {
         let (table, neighbour) = (uploads(&layout, person, &cells), uploads(&layout, person, &other_cells));
-        let program = program(&layout, &settings, &table);
+        let program = program(&layout, &settings, &table).with_model(hostile_model(&layout, &settings.kind, model_bits));
         let (seen, sums) = observe(&program, &table, &[]);
         let (seen_of_neighbour, neighbours_sums) = observe(&program, &neighbour, &sums);
         prop_assert_eq!(seen, seen_of_neighbour);
