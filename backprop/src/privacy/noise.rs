@@ -58,7 +58,7 @@ impl<'a> Noise<'a> {
         self.hide(Disclosure::Gradients, gradient, self.range(Disclosure::Gradients).scaled(2), noise)
     }
 
-    #[cfg_attr(not(test), expect(unused_variables, clippy::let_and_return))]
+    #[cfg_attr(not(test), expect(unused_variables))]
     fn hide(&self, disclosure: Disclosure, exact: &Matrix, range: Range, noise: Words) -> Matrix {
         let noisy = exact + &exact.like(range, noise);
         // The rehearsal that weighs a job's tasks has no seeds.
