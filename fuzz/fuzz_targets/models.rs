@@ -1,9 +1,9 @@
 //! ONNX files, ours and other programs', through to a prediction in fixed point; and the offer of a published model.
 #![no_main]
 
-use backprop::predict::{Answer, Published};
+use backprop::predict::{Answer, Entry, Published};
 use network::{FloatNetwork, RowFormat, fit};
-use network::{Imported, Model};
+use network::{Calibration, ImportOptions, Imported, Meaning, Model};
 use protocol::model::Offer;
 
 fn predict(model: &Published) {
@@ -22,8 +22,15 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
         let (network, features) = model.on_codes();
         publish(&network, &features);
     }
-    if let Ok(imported) = Imported::from_onnx(data, "network/tests/fixtures".as_ref()) {
-        publish(&imported.network, &RowFormat::Values(imported.ranges(None)));
+    if let Ok(imported) = Imported::from_onnx(data, "network/tests/fixtures".as_ref(), Some(Meaning::Logits)) {
+        let named = &imported.named;
+        let mut calibration = Calibration::default();
+        for entry in [Entry::Empty, Entry::Number(1.0), Entry::Category(0), Entry::Unlisted] {
+            let row = vec![entry; named.fields.len()];
+            named.network.predict(&named.inputs(&row));
+            calibration.add(&row);
+        }
+        _ = imported.fit(&calibration, ImportOptions::default()).map(|fitted| predict(&fitted.model));
     }
     if let Some(offer) = serde_json::from_slice::<Offer>(data).ok().filter(|offer| offer.check().is_ok()) {
         let mut zeros = vec![0; offer.interface.shape.bytes()];

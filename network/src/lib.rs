@@ -15,9 +15,9 @@ mod onnx;
 mod predict;
 mod report;
 
-pub use fit::{Faithfulness, FitError, MIN_AGREEMENT, fit, fit_to_queries};
+pub use fit::{Calibration, Faithfulness, FitError, FittedImport, ImportOptions, MIN_AGREEMENT, fit, fit_to_queries};
 pub use float::{FloatLayer, FloatNetwork};
-pub use import::{ImportError, Imported};
+pub use import::{ImportError, Imported, Meaning};
 pub use inputs::RowFormat;
 pub use model::{Model, ModelError};
 pub use named::NamedNetwork;

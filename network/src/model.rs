@@ -43,10 +43,14 @@ pub enum ModelError {
     Damaged,
 }
 
-/// The start of an axis whose codes are finer than 32-bit floats are there, as with a timestamp.
-fn origin_if_far_from_zero(axis: Axis) -> Option<f64> {
+/// A column stays in 32-bit floats, as all runtimes expect, while their steps are at most this many deviations.
+const HARMLESS_STEP: f64 = 1.0 / 256.0;
+
+/// The start of an axis where 32-bit floats would blur both its codes and the network's input, as with a timestamp.
+fn origin_if_far_from_zero(axis: Axis, scaling: &Scaling) -> Option<f64> {
     let float_step = axis.range[0].abs().max(axis.range[1].abs()) * f64::from(f32::EPSILON);
-    (axis.log_above.is_none() && float_step > axis.step).then_some(axis.range[0])
+    let is_blurred = float_step > axis.step && float_step / axis.step * scaling.scale > HARMLESS_STEP;
+    (axis.log_above.is_none() && is_blurred).then_some(axis.range[0])
 }
 
 /// For each feature, the value that code 0 would have, and the distance between neighbouring codes.
@@ -61,8 +65,12 @@ fn code_units(schema: &Schema, origins: &[Option<f64>]) -> Vec<(f64, f64)> {
 impl Model {
     /// Converts a network trained on the cell codes of `schema`.
     pub fn new(schema: &Schema, network: &Network) -> Result<Self, ModelError> {
-        let origins: Vec<_> =
-            schema.inputs().iter().map(|column| origin_if_far_from_zero(column.kind.axis()?)).collect();
+        let mut origins = vec![None; schema.inputs().len()];
+        for ((column, feature), scaling) in features_of(&schema.layout().inputs).into_iter().zip(&network.scaling) {
+            if let (Feature::Position, Some(axis)) = (feature, schema.inputs()[column].kind.axis()) {
+                origins[column] = origin_if_far_from_zero(axis, scaling);
+            }
+        }
         let (centre, scale) = (code_units(schema, &origins).into_iter().zip(&network.scaling))
             .map(|((origin, step), scaling)| {
                 let mean_code = if scaling.scale == 0.0 { 0.0 } else { scaling.offset / scaling.scale };

@@ -4,7 +4,7 @@ use backprop::predict::{Entry, Field, NumberTerm, Term, Unlisted};
 use backprop::{FEATURE_LIMIT, Feature, Scaling};
 use table::{Categories, Column};
 
-use crate::{FloatLayer, FloatNetwork, Model};
+use crate::{FloatLayer, FloatNetwork, Model, Prediction};
 
 /// Layers in floating point whose inputs are made from columns, in those columns' own units.
 #[derive(Clone, Debug, PartialEq)]
@@ -49,6 +49,15 @@ impl NamedNetwork {
     /// The first layer's inputs for a row with an entry for each field.
     pub fn inputs(&self, row: &[Entry]) -> Vec<f64> {
         self.fields.iter().zip(row).flat_map(|(field, &entry)| field.inputs(entry)).collect()
+    }
+
+    /// What the model says of such a row.
+    pub fn predict(&self, row: &[Entry]) -> Prediction {
+        let mut prediction = self.network.predict(&self.inputs(row)).into();
+        if let (Prediction::Class { probabilities, .. }, true) = (&mut prediction, self.tells_only_class) {
+            probabilities.clear();
+        }
+        prediction
     }
 }
 

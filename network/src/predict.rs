@@ -4,7 +4,7 @@ use backprop::predict::Reply;
 use backprop::{Feature, Scaling, features_of};
 use table::{Axis, Binding, FileError, Oddities, Row, Table, Value};
 
-use crate::{FloatNetwork, Model};
+use crate::Model;
 
 /// What a model says of one row.
 #[derive(Clone, Debug, PartialEq)]
@@ -34,13 +34,29 @@ impl From<Reply> for Prediction {
     }
 }
 
+type OnCells<'a> = Box<dyn Fn(&[Option<f64>]) -> Prediction + 'a>;
+
+impl Model {
+    /// The model as a function of a row with a [cell](Predictor::cell) for each input column.
+    pub fn on_cells(&self) -> OnCells<'_> {
+        let (network, features) = (self.float_network(), features_of(&self.schema().layout().inputs));
+        Box::new(move |cells| {
+            let input = |(&(column, feature), (&centre, &scale)): (&(usize, Feature), (&f32, &f32))| {
+                let centred = feature.of(cells[column]).map(|value| value - f64::from(centre));
+                Scaling { scale: scale.into(), offset: 0.0 }.apply(centred)
+            };
+            let inputs = features.iter().zip(self.centre.iter().zip(&self.scale)).map(input);
+            network.predict(&inputs.collect::<Vec<_>>()).into()
+        })
+    }
+}
+
 /// Applies a model to the rows of one table.
 pub struct Predictor<'a> {
     model: &'a Model,
-    network: FloatNetwork,
+    on_cells: OnCells<'a>,
     binding: Binding<'a>,
     axes: Vec<Option<Axis>>,
-    features: Vec<(usize, Feature)>,
     oddities: Oddities,
 }
 
@@ -49,22 +65,11 @@ impl<'a> Predictor<'a> {
     pub fn new(model: &'a Model, table: &'a Table) -> Result<Self, FileError> {
         Ok(Self {
             model,
-            network: model.float_network(),
+            on_cells: model.on_cells(),
             binding: Binding::new(table, model.schema())?,
             axes: model.schema().inputs().iter().map(|column| column.kind.axis()).collect(),
-            features: features_of(&model.schema().layout().inputs),
             oddities: Oddities::default(),
         })
-    }
-
-    /// The table's column of IDs, if it has the model's.
-    pub fn id(&self) -> Option<usize> {
-        self.binding.id()
-    }
-
-    /// The model's inputs that the table lacks. They count as empty in every row.
-    pub fn absent(&self) -> Vec<&'a str> {
-        self.binding.absent_inputs()
     }
 
     /// For each column that had values unlike any in training, the first of them and their number.
@@ -75,16 +80,11 @@ impl<'a> Predictor<'a> {
     /// Predicts one row.
     pub fn predict(&mut self, row: Row) -> Result<Prediction, FileError> {
         let cells = (0..self.axes.len()).map(|column| self.cell(row, column)).collect::<Result<Vec<_>, _>>()?;
-        let input = |(&(column, feature), (&centre, &scale)): (&(usize, Feature), (&f32, &f32))| {
-            let centred = feature.of(cells[column]).map(|value| value - f64::from(centre));
-            Scaling { scale: scale.into(), offset: 0.0 }.apply(centred)
-        };
-        let inputs = self.features.iter().zip(self.model.centre.iter().zip(&self.model.scale)).map(input);
-        Ok(self.network.predict(&inputs.collect::<Vec<_>>()).into())
+        Ok((self.on_cells)(&cells))
     }
 
     /// A number's position, rounded as the graph rounds it, or a category's index.
-    fn cell(&mut self, row: Row, column: usize) -> Result<Option<f64>, FileError> {
+    pub fn cell(&mut self, row: Row, column: usize) -> Result<Option<f64>, FileError> {
         let value = self.binding.value(row, column)?;
         let mut warn = |then| self.oddities.note(column, || self.binding.outside(row, column, then));
         Ok(match (value, self.axes[column]) {

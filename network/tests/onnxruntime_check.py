@@ -19,6 +19,7 @@ import onnx
 import onnxruntime
 
 EPOCH = datetime.date(1970, 1, 1)
+FLOATS = {"tensor(float)": np.float32, "tensor(double)": np.float64}
 LABELS = ["ill", "grade", "cost"]
 RUNS = [
     ("ill", []),
@@ -37,6 +38,10 @@ def patient(chance: random.Random, number: int) -> dict[str, str]:
         "debt (€)": f"{debt:.2f}",
         "density": f"{chance.gauss(0.9967, 0.002):.5f}",
         "admitted": str(EPOCH + datetime.timedelta(days=chance.randrange(18_000, 20_000))),
+        "year": str(chance.randrange(2021, 2025)),
+        "seen": str(EPOCH + datetime.timedelta(days=chance.randrange(19_700, 19_730))),
+        # Only this column is too far from zero for 32-bit floats.
+        "stamp": str(1_700_000_000 + round(100 * risk + chance.gauss(0, 50))),
         "ward": ward,
         "sex": chance.choice(["female", "male"]),
         "smoker": chance.choice(["yes", "no"]),
@@ -72,10 +77,11 @@ def compare(blindprop: Path, folder: Path, label: str, flags: list[str], rows: l
     onnx.checker.check_model(folder / "model.onnx", full_check=True)
     session = onnxruntime.InferenceSession(folder / "model.onnx")
     assert [column.name for column in session.get_inputs()] == [name for name in rows[0] if name not in LABELS]
+    assert [column.name for column in session.get_inputs() if column.type == "tensor(double)"] == ["stamp"]
     feed = {
         column.name: np.array([[row[column.name]] for row in rows], dtype=object)
         if column.type == "tensor(string)"
-        else np.array([[number(row[column.name])] for row in rows], dtype=np.float32)
+        else np.array([[number(row[column.name])] for row in rows], dtype=FLOATS[column.type])
         for column in session.get_inputs()
     }
     theirs = session.run(None, feed)

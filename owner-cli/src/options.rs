@@ -205,7 +205,7 @@ impl TrainingArgs {
     }
 }
 
-fn one_of<T: Copy + Send + Sync + 'static, const N: usize>(
+pub(crate) fn one_of<T: Copy + Send + Sync + 'static, const N: usize>(
     choices: [(&'static str, T); N],
 ) -> impl TypedValueParser<Value = T> {
     PossibleValuesParser::new(choices.map(|(name, _)| name))

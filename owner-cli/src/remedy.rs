@@ -27,6 +27,7 @@ fn for_error(error: &(dyn Error + 'static)) -> Option<String> {
         .and_then(for_owner)
         .or_else(|| for_protocol(error.downcast_ref()?))
         .or_else(|| for_elm(error.downcast_ref()?))
+        .or_else(|| for_import(error.downcast_ref()?))
         .or_else(|| for_fit(error.downcast_ref()?))
 }
 
@@ -34,6 +35,11 @@ fn for_protocol(error: &protocol::Error) -> Option<String> {
     let protocol::Error::Tls { service, .. } = error else { return None };
     let flag = if *service == Role::Cloud { "`blindprop register --cloud-ca`" } else { "--trust-agent-ca" };
     Some(format!(" with {flag}"))
+}
+
+fn for_import(error: &network::ImportError) -> Option<String> {
+    let remedy = "; pass --outputs logits or --outputs numbers";
+    matches!(error, network::ImportError::UnknownMeaning(_)).then(|| remedy.into())
 }
 
 fn for_fit(error: &network::FitError) -> Option<String> {
@@ -86,8 +92,14 @@ fn for_owner(error: &owner::Error) -> Option<String> {
         AbsentColumns(_) => ", or pass --allow-absent to treat them as empty",
         SpareColumns(_) => " with --ignore",
         OutOfRange(_) => ", or pass --clamp to use the nearest end of the range",
-        ImageSize { .. } => "; pass --image WIDTHxHEIGHT",
-        UnknownPixels | PixelOutOfRange { .. } => "; pass --pixels BLACK,WHITE",
+        NoIdToJoinBy(_) => " with --id",
+        ImageSize { .. } | UnknownImageSize { .. } => "; pass --image WIDTHxHEIGHT",
+        UnknownColour => "; pass --colour channels-first or --colour channels-last",
+        UnstatedPixels { best: [black, white], .. } | WrongPixels { best: [black, white], .. } => {
+            return Some(format!("; if that is how it was trained, pass --pixels {black},{white}"));
+        }
+        UnknownPixels => "; pass --pixels BLACK,WHITE, such as 0,1 or 0,255",
+        PixelOutOfRange { .. } => "; pass --pixels BLACK,WHITE",
         KeysWithPads => "; leave out --keys",
         _ => return None,
     };

@@ -68,9 +68,10 @@ impl Observer for Reporter {
             Event::ModelMovedAside(path) => {
                 ui.note(format_args!("Moved the model that was there to {}.", path.display()))
             }
-            Event::ImagesRead { size: [width, height], pixels: [black, white] } => {
+            Event::ImagesRead { size: [width, height], pixels: [black, white], is_colour } => {
+                let kind = if is_colour { "colour" } else { "grey" };
                 ui.note(format_args!(
-                    "Read as {width}x{height} grey pixels, with black as {black} and white as {white}."
+                    "Read as {width}x{height} {kind} pixels, with black as {black} and white as {white}."
                 ));
             }
             Event::Asked { rows, traffic_bytes, left } => {

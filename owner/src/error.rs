@@ -111,14 +111,30 @@ pub enum Error {
 
     #[error("{0}; add them")]
     AbsentColumns(FileError),
+    #[error("{0}. To have the files joined instead, name the column of their IDs")]
+    NoIdToJoinBy(String),
     #[error("{0}; name those that are not inputs")]
     SpareColumns(FileError),
     #[error(transparent)]
     OutOfRange(FileError),
-    #[error("the model has {inputs} inputs, which are no grey image of {width}x{height}")]
+    #[error("the model has {inputs} inputs, which are no image of {width}x{height}")]
     ImageSize { inputs: usize, width: u32, height: u32 },
-    #[error("the model does not say how it takes images")]
+    #[error("the model does not say whether its {inputs} inputs are a grey square or an image in colour")]
+    UnknownImageSize { inputs: usize },
+    #[error("the model takes images in colour, and does not say in what order")]
+    UnknownColour,
+    #[error("the model does not say which values of black and white it was trained on")]
     UnknownPixels,
+    #[error(
+        "the model does not say which values of black and white it was trained on. Of the usual ones, {} and {} do \
+         best on the labelled samples, with {percent:.0}% right", best[0], best[1]
+    )]
+    UnstatedPixels { best: [f64; 2], percent: f64 },
+    #[error(
+        "with black as {} and white as {} the model gets {percent:.0}% of the labelled samples right, and with {} and \
+         {} it gets {best_percent:.0}%", stated[0], stated[1], best[0], best[1]
+    )]
+    WrongPixels { stated: [f64; 2], percent: f64, best: [f64; 2], best_percent: f64 },
     #[error("the model takes values from {low} to {high}, not {value}")]
     PixelOutOfRange { low: f64, high: f64, value: f64 },
 

@@ -75,7 +75,7 @@ pub enum Event<'a> {
     /// A different model was in the way, and now has this path.
     ModelMovedAside(&'a Path),
     /// Images were scaled to this width and height, with these values for black and white.
-    ImagesRead { size: [u32; 2], pixels: [f64; 2] },
+    ImagesRead { size: [u32; 2], pixels: [f64; 2], is_colour: bool },
     /// A query is complete. Its traffic is 0 if unknown, and `left` is what remains of a limited quota.
     Asked { rows: usize, traffic_bytes: u64, left: Option<usize> },
     /// No pad was ready for so many rows, which is as private but slower.

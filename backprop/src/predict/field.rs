@@ -79,6 +79,13 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
+impl Entry {
+    /// Its number, if it is one.
+    pub fn number(self) -> Option<f64> {
+        if let Self::Number(number) = self { Some(number) } else { None }
+    }
+}
+
 impl NumberTerm {
     /// The input for a number.
     pub fn of(self, number: f64) -> f64 {

@@ -64,6 +64,26 @@ pub fn greatest_sum(layer: &FloatLayer, inputs: &[Spread]) -> f64 {
     greatest(middles.iter().zip(reach).map(|(middle, reach)| middle + reach))
 }
 
+/// For each unit, the size that its bound must cover: that of its products, or that of its bias.
+fn unit_sizes(layer: &FloatLayer, inputs: &[Spread]) -> Vec<f64> {
+    let reaches = weighted_sizes(layer, inputs.iter().map(|input| input.width() / 2.0));
+    let middles = layer.sums(&inputs.iter().map(|input| input.middle()).collect::<Vec<_>>());
+    let size = |(reach, middle): (f64, f64)| reach.max(libm::ldexp(middle.abs(), -(BIAS_BITS as i32)));
+    reaches.into_iter().zip(middles).map(size).collect()
+}
+
+/// Doubles each unit until it is about as large as the largest, and says how often. Outputs in unlike units, such as
+/// a price and a rate, then keep the same share of their digits.
+pub fn balanced(layer: &FloatLayer, inputs: &[Spread]) -> (FloatLayer, Vec<u8>) {
+    let (sizes, mut layer) = (unit_sizes(layer, inputs), layer.clone());
+    let largest = greatest(sizes.iter().copied());
+    let doublings: Vec<u8> = sizes.iter().map(|size| libm::log2(largest / size) as u8).collect();
+    for (value, &bits) in layer.weights.iter_mut().chain(&mut layer.bias).zip(doublings.iter().cycle()) {
+        *value = libm::ldexp(*value, bits.into());
+    }
+    (layer, doublings)
+}
+
 /// Rounds a layer so that no product exceeds `2^bound_bits`, with one of `bits` for its inputs.
 pub fn round(
     layer: &FloatLayer,
@@ -72,9 +92,7 @@ pub fn round(
     bound_bits: u32,
     finest: i32,
 ) -> Option<Rounded> {
-    let reach = greatest(weighted_sizes(layer, inputs.iter().map(|input| input.width() / 2.0)));
-    let middles = layer.sums(&inputs.iter().map(|input| input.middle()).collect::<Vec<_>>());
-    let size = reach.max(libm::ldexp(greatest(middles.iter().map(|middle| middle.abs())), -(BIAS_BITS as i32)));
+    let size = greatest(unit_sizes(layer, inputs));
     let fraction = (libm::floor(f64::from(bound_bits) - libm::log2(size)) as i32).min(finest);
 
     // Both in twelfths of a square: from rounding inputs to one step a range, and weights for such inputs.

@@ -10,8 +10,8 @@ use backprop::predict::{
 use backprop::{Activation, Output};
 use serde::Serialize;
 
-use super::precision::{Spread, greatest_sum, round, spreads};
-use crate::{FloatNetwork, RowFormat};
+use super::precision::{Spread, balanced, greatest_sum, round, spreads};
+use crate::{FloatLayer, FloatNetwork, RowFormat};
 
 /// A network is refused unless this share of the rows agree with floating point.
 pub const MIN_AGREEMENT: f64 = 0.995;
@@ -31,6 +31,8 @@ const MAX_LOGIT_ERROR: f64 = 4.0 * TOLERANCE;
 const SLOW_BOUND_BITS: u32 = 24;
 /// Fewer rows than this are joined by random ones.
 const MIN_ROWS: usize = 256;
+/// This many real rows give a regression's standard deviation. Random rows would overstate it.
+const MIN_DEVIATION_ROWS: usize = 16;
 /// A ReLU is capped at this many times its greatest output on the rows, unless no input can take it that far.
 const RELU_HEADROOM: f64 = 4.0;
 
@@ -175,7 +177,12 @@ impl<'a> Fitting<'a> {
         let widest = units.iter().copied().max().unwrap_or(1);
         let (mut input, mut parameters, mut formats) = (None, Vec::new(), Vec::<LayerFormat>::new());
         let mut before: Option<(Activation, i32)> = None;
+        let mut finer = Vec::new();
         for (layer, inputs) in self.network.layers.iter().zip(&self.inputs) {
+            let (mut layer, balanced_layer) = (layer, balanced_outputs(layer, inputs, output));
+            if let Some((balanced, doublings)) = &balanced_layer {
+                (layer, finer) = (balanced, doublings.clone());
+            }
             let cap_bits = libm::round(libm::log2(inputs[0].range[1].abs())) as i32;
             let finest_input = match before {
                 None => MAX_VALUE_BITS as i32,
@@ -208,7 +215,7 @@ impl<'a> Fitting<'a> {
             parameters.extend(rounded.words);
         }
         let Some((input, (_, fraction))) = input.zip(before) else { return Ok(None) };
-        let shape = Shape { input, units, formats, fraction, finer: Vec::new(), output, answer: self.answer };
+        let shape = Shape { input, units, formats, fraction, finer, output, answer: self.answer };
         Ok(Some(Published::new(shape, parameters.into())?))
     }
 
@@ -221,33 +228,42 @@ impl<'a> Fitting<'a> {
         let sums = published.outputs_clear(&words)?;
 
         let judged = if calibration_rows > 0 { calibration_rows } else { self.rows.len() };
-        let (spread, mut squares, mut agreeing, mut largest_error) = (self.spread(), 0.0, 0, 0.0);
+        let (mut squares, mut agreeing, mut largest_error) = (0.0, 0, 0.0);
+        let units = self.units_of_error(if calibration_rows >= MIN_DEVIATION_ROWS { judged } else { self.rows.len() });
         for (row, (fixed, float)) in sums.chunks(shape.outputs()).zip(&self.outputs).enumerate() {
+            let gaps = || fixed.iter().zip(float).map(|(a, b)| (a - b).abs());
+            let errors = || gaps().zip(&units).map(|(gap, unit)| gap / unit);
             let (agrees, error) = match (output.reply(fixed), output.reply(float)) {
                 (Reply::Class { index, probabilities }, Reply::Class { index: right, probabilities: wanted }) => {
                     let error = probabilities.iter().zip(wanted).map(|(a, b)| (a - b).abs()).fold(0.0, f64::max);
                     (index == right && (error <= TOLERANCE || self.answer == Answer::Class), error)
                 }
-                _ => ((fixed[0] - float[0]).abs() <= TOLERANCE * spread, (fixed[0] - float[0]).abs()),
+                _ => (errors().all(|error| error <= TOLERANCE), gaps().fold(0.0, f64::max)),
             };
-            squares += fixed.iter().zip(float).map(|(a, b)| (a - b).powi(2)).sum::<f64>();
+            squares += errors().map(|error| error.powi(2)).sum::<f64>();
             if row < judged {
                 (agreeing, largest_error) = (agreeing + usize::from(agrees), error.max(largest_error));
             }
         }
         let (agreement, error) = (agreeing as f64 / judged as f64, libm::sqrt(squares / sums.len() as f64));
         let is_close = error
-            <= if output == Output::Number { GOOD_NUMBERS * spread } else { GOOD_LOGITS.0.min(GOOD_LOGITS.1 * spread) };
+            <= if output == Output::Number { GOOD_NUMBERS } else { GOOD_LOGITS.0.min(GOOD_LOGITS.1 * self.lead()) };
         let faithfulness = Faithfulness { rows: judged, calibrated: calibration_rows > 0, agreement, largest_error };
         Ok((faithfulness, error, is_close && agreement >= GOOD_AGREEMENT))
     }
 
-    /// A regression's standard deviation, or the median lead of a classifier's likeliest class.
-    fn spread(&self) -> f64 {
-        if self.network.output == Output::Number {
-            let Spread { mean, variance, .. } = spreads(&self.outputs, [[f64::MIN, f64::MAX]].into_iter())[0];
-            return libm::sqrt(variance).max(1e-6 * mean.abs());
-        }
+    /// For each output, 1 if it is a logit, and otherwise its standard deviation on the first `rows`.
+    fn units_of_error(&self, rows: usize) -> Vec<f64> {
+        let unit = |Spread { mean, variance, .. }| match self.network.output {
+            Output::Number => libm::sqrt(variance).max(1e-6 * mean.abs()).max(f64::MIN_POSITIVE),
+            _ => 1.0,
+        };
+        let everything = std::iter::repeat_n([f64::MIN, f64::MAX], self.outputs[0].len());
+        spreads(&self.outputs[..rows], everything).into_iter().map(unit).collect()
+    }
+
+    /// The median lead of a classifier's likeliest class.
+    fn lead(&self) -> f64 {
         let lead = |outputs: &Vec<f64>| {
             let mut others = outputs.clone();
             let best = others.swap_remove(first_greatest(outputs));
@@ -257,6 +273,11 @@ impl<'a> Fitting<'a> {
         leads.sort_by(f64::total_cmp);
         leads[leads.len() / 2]
     }
+}
+
+/// The last layer of a regression with several outputs, [`balanced`].
+fn balanced_outputs(layer: &FloatLayer, inputs: &[Spread], output: Output) -> Option<(FloatLayer, Vec<u8>)> {
+    (layer.activation.is_none() && output == Output::Number && layer.bias.len() > 1).then(|| balanced(layer, inputs))
 }
 
 /// The activation from sums with these fraction bits to outputs whose range has `2^bits` steps.

@@ -1,51 +1,69 @@
 //! Dense layers as they are gathered from a graph, with every linear step folded into one of them.
 
-use backprop::{Activation, MAX_HIDDEN_LAYERS, MAX_PARAMETERS, MAX_UNITS, Output};
+use std::rc::Rc;
 
+use backprop::{Activation, MAX_HIDDEN_LAYERS, MAX_PARAMETERS, MAX_UNITS};
+
+use super::affine::Affine;
+use super::axes::Axes;
+use super::cell::{Cell, Prepared};
 use super::constant::Constant;
 use super::error::{Result, refuse};
-use crate::{FloatLayer, FloatNetwork};
+use crate::FloatLayer;
 
-/// What a value is multiplied by, and what is then added.
-type Scaling = (f64, f64);
-const UNSCALED: Scaling = (1.0, 0.0);
-
+/// The way from the columns to one tensor. Copies share their layers.
+#[derive(Clone)]
 pub struct Chain {
-    layers: Vec<FloatLayer>,
+    /// The first layer's inputs.
+    pub cells: Rc<[Cell]>,
+    /// Each layer's sums, and the activation after them.
+    layers: Vec<(Rc<FloatLayer>, Option<Activation>)>,
     /// For each value of a row, what has been done to it since the last layer.
-    pending: Vec<Scaling>,
-    /// What was done before the first layer.
-    first: Vec<Scaling>,
+    pending: Vec<Affine>,
+    pub axes: Axes,
+    /// The graph's dense operators on the way, by their place among its nodes.
+    pub route: Vec<usize>,
+}
+
+impl From<&Prepared> for Chain {
+    fn from(Prepared { cells, axes }: &Prepared) -> Self {
+        let pending = vec![Affine::IDENTITY; cells.len()];
+        Self { cells: cells.clone(), layers: Vec::new(), pending, axes: axes.clone(), route: Vec::new() }
+    }
 }
 
 impl Chain {
-    pub fn new(width: usize) -> Self {
-        Self { layers: Vec::new(), pending: vec![UNSCALED; width], first: Vec::new() }
-    }
-
     /// The values in a row.
     pub fn width(&self) -> usize {
         self.pending.len()
     }
 
-    /// Each operand has one number, or one for each value of a row.
-    pub fn scale_and_shift(&mut self, scale: &[f64], shift: &[f64]) -> Result<()> {
-        if [scale, shift].iter().any(|operand| ![1, self.pending.len()].contains(&operand.len())) {
-            return refuse(format!("has a constant that does not fit rows of {} values", self.pending.len()));
-        }
-        for (own, (scale, shift)) in self.pending.iter_mut().zip(scale.iter().cycle().zip(shift.iter().cycle())) {
-            *own = (own.0 * scale, own.1 * scale + shift);
-        }
-        Ok(())
+    /// About how many numbers it holds that no other chain does.
+    pub fn size(&self) -> usize {
+        let own = self.layers.iter().filter(|(layer, _)| Rc::strong_count(layer) == 1);
+        own.map(|(layer, _)| layer.weights.len()).sum::<usize>() + 2 * self.width() + self.route.len()
     }
 
-    pub fn dense(&mut self, weights: &Constant) -> Result<()> {
-        match weights.dims[..] {
-            [inputs, outputs] if inputs == self.pending.len() && weights.numbers.len() == inputs * outputs => {
-                self.push(weights.numbers.clone(), outputs)
-            }
-            _ => refuse(format!("has weights that do not fit rows of {} values", self.pending.len())),
+    /// Applies a step to each value of a row.
+    pub fn scaled(mut self, steps: impl IntoIterator<Item = Affine>) -> Self {
+        self.pending.iter_mut().zip(steps).for_each(|(own, step)| *own = own.then(step));
+        self
+    }
+
+    /// Multiplies by a matrix and adds a bias, for the operator at this `place` among the nodes.
+    pub fn dense(mut self, place: usize, weights: &Constant, scale: f64, bias: &Constant) -> Result<Self> {
+        let outputs = match weights.dims[..] {
+            [inputs] | [inputs, _] if inputs == self.width() => weights.dims.get(1).copied().unwrap_or(1),
+            _ => 0,
+        };
+        if outputs == 0 || weights.numbers.len() != self.width() * outputs {
+            return refuse(format!("has weights that do not fit rows of {} values", self.width()));
         }
+        self.push(weights.numbers.clone(), outputs)?;
+        self.axes = self.axes.dense(outputs);
+        self.route.push(place);
+        let shifts = self.axes.spread(&bias.numbers, &bias.dims)?;
+        Ok(self.scaled(shifts.into_iter().map(|shift| Affine { scale, shift })))
     }
 
     fn push(&mut self, weights: Vec<f64>, outputs: usize) -> Result<()> {
@@ -57,69 +75,58 @@ impl Chain {
                 format!("{MAX_UNITS} units a layer, {MAX_HIDDEN_LAYERS} hidden layers and {MAX_PARAMETERS} weights");
             return refuse(format!("is past the limits of {limits}"));
         }
-        let pending = std::mem::replace(&mut self.pending, vec![UNSCALED; outputs]);
+        let pending = std::mem::replace(&mut self.pending, vec![Affine::IDENTITY; outputs]);
         let mut layer = FloatLayer { weights, bias: vec![0.0; outputs], activation: None };
-        layer.bias = layer.sums(&pending.iter().map(|scaling| scaling.1).collect::<Vec<_>>());
-        for (row, (scale, _)) in layer.weights.chunks_mut(outputs).zip(&pending) {
-            row.iter_mut().for_each(|weight| *weight *= scale);
+        layer.bias = layer.sums(&pending.iter().map(|step| step.shift).collect::<Vec<_>>());
+        for (row, step) in layer.weights.chunks_mut(outputs).zip(&pending) {
+            row.iter_mut().for_each(|weight| *weight *= step.scale);
         }
-        if self.layers.is_empty() {
-            self.first = pending;
-        }
-        if let Some(before) = self.layers.pop_if(|before| before.activation.is_none()) {
+        if let Some((before, _)) = self.layers.pop_if(|(_, activation)| activation.is_none()) {
             let bias = layer.sums(&before.bias);
             layer.bias.fill(0.0);
             layer =
                 FloatLayer { weights: before.rows().flat_map(|row| layer.sums(row)).collect(), bias, activation: None };
         }
-        self.layers.push(layer);
+        self.layers.push((layer.into(), None));
         Ok(())
     }
 
     /// Makes the chain end in a layer without an activation, which has taken up all that is pending.
-    fn settle(&mut self) -> Result<&mut FloatLayer> {
-        let width = self.pending.len();
-        if self.layers.last().is_none_or(|last| last.activation.is_some()) {
-            self.push((0..width * width).map(|at| f64::from(at / width == at % width)).collect(), width)?;
+    pub fn settled(mut self) -> Result<Self> {
+        let width = self.width();
+        match self.layers.last_mut() {
+            Some((_, None)) if self.pending.iter().all(|&step| step == Affine::IDENTITY) => {}
+            Some((last, None)) => {
+                let (last, pending) = (Rc::make_mut(last), self.pending.iter());
+                last.weights.iter_mut().zip(pending.clone().cycle()).for_each(|(weight, step)| *weight *= step.scale);
+                last.bias.iter_mut().zip(pending).for_each(|(bias, step)| *bias = step.of(*bias));
+                self.pending.fill(Affine::IDENTITY);
+            }
+            _ => self.push((0..width * width).map(|at| f64::from(at / width == at % width)).collect(), width)?,
         }
-        let pending = std::mem::replace(&mut self.pending, vec![UNSCALED; width]);
-        let last = self.layers.last_mut().expect("a layer was just added, or was there");
-        last.weights.iter_mut().zip(pending.iter().cycle()).for_each(|(weight, (scale, _))| *weight *= scale);
-        last.bias.iter_mut().zip(pending).for_each(|(bias, (scale, shift))| *bias = *bias * scale + shift);
-        Ok(last)
+        Ok(self)
     }
 
-    pub fn activate(&mut self, activation: Activation) -> Result<()> {
-        self.settle()?.activation = Some(activation);
-        Ok(())
+    pub fn activated(self, activation: Activation) -> Result<Self> {
+        let mut chain = self.settled()?;
+        chain.layers.last_mut().into_iter().for_each(|last| last.1 = Some(activation));
+        Ok(chain)
     }
 
-    fn ends_in_sigmoid(&self) -> bool {
-        self.layers.last().is_some_and(|last| last.activation == Some(Activation::Sigmoid))
+    /// The chain before its last step, if that was a sigmoid.
+    pub fn logits(&self) -> Option<Self> {
+        let mut chain = self.clone();
+        let is_plain = self.pending.iter().all(|&step| step == Affine::IDENTITY);
+        (chain.layers.last_mut()?.1.take() == Some(Activation::Sigmoid) && is_plain).then_some(chain)
     }
 
-    /// If the last step took a single probability from 1, forgets that step.
-    pub fn undo_complement(&mut self) -> bool {
-        let is_complement = self.ends_in_sigmoid() && self.pending == [(-1.0, 1.0)];
-        if is_complement {
-            self.pending = vec![UNSCALED];
-        }
-        is_complement
+    /// Whether both compute the same.
+    pub fn is_same(&self, other: &Self) -> bool {
+        self.route == other.route && self.pending == other.pending && self.layers == other.layers
     }
 
-    /// The network, and the scaling before its first layer. Several bare outputs are read as logits.
-    pub fn finish(mut self, output: Option<Output>) -> Result<(FloatNetwork, Vec<Scaling>)> {
-        let is_probability =
-            output.is_none() && self.ends_in_sigmoid() && self.pending.iter().all(|&own| own == UNSCALED);
-        if let Some(last) = self.layers.last_mut().filter(|_| is_probability) {
-            last.activation = None;
-        }
-        let output = output.unwrap_or(match (is_probability, self.settle()?.bias.len()) {
-            (true, 1) => Output::Sigmoid,
-            (true, _) => Output::Independent,
-            (false, 1) => Output::Number,
-            (false, _) => Output::Softmax,
-        });
-        Ok((FloatNetwork { layers: self.layers, relu_cap: f64::INFINITY, output }, self.first))
+    pub fn into_layers(self) -> Vec<FloatLayer> {
+        let layer = |(layer, activation)| FloatLayer { activation, ..Rc::unwrap_or_clone(layer) };
+        self.layers.into_iter().map(layer).collect()
     }
 }

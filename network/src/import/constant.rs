@@ -6,8 +6,9 @@ use std::path::Path;
 
 use backprop::MAX_PARAMETERS;
 
+use super::cell::Key;
 use super::error::{Result, refuse};
-use crate::onnx::{DOUBLE, FLOAT, INT32, INT64, Tensor};
+use crate::onnx::{Attribute, DOUBLE, FLOAT, INT32, INT64, Tensor};
 
 pub struct Constant {
     pub dims: Vec<usize>,
@@ -40,6 +41,24 @@ fn external(tensor: &Tensor, folder: &Path, count: usize) -> Result<Vec<u8>> {
 impl Constant {
     pub fn list(numbers: Vec<f64>) -> Self {
         Self { dims: vec![numbers.len()], numbers, texts: Vec::new() }
+    }
+
+    pub fn matrix(rows: usize, columns: usize, numbers: Vec<f64>) -> Self {
+        Self { dims: vec![rows, columns], ..Self::list(numbers) }
+    }
+
+    /// An attribute of any type.
+    pub fn of_attribute(attribute: &Attribute, folder: &Path) -> Result<Self> {
+        let Attribute { f, i, s, t, floats, ints, strings, .. } = attribute;
+        if let Some(tensor) = t {
+            return Self::read(tensor, folder);
+        }
+        // A file's 0.1 must equal the graph's, so each float is read as the shortest decimal that gives it.
+        let floats = floats.iter().chain(f).map(|float| float.to_string().parse().unwrap_or(f64::NAN));
+        let numbers: Vec<f64> = floats.chain(ints.iter().chain(i).map(|&int| int as f64)).collect();
+        let texts: Vec<String> = strings.iter().chain(s).map(|text| String::from_utf8_lossy(text).into()).collect();
+        let is_scalar = f.is_some() || i.is_some() || s.is_some();
+        Ok(Self { dims: Vec::from_iter((!is_scalar).then_some(numbers.len() + texts.len())), numbers, texts })
     }
 
     pub fn read(tensor: &Tensor, folder: &Path) -> Result<Self> {
@@ -80,10 +99,24 @@ impl Constant {
         match self.dims[..] {
             [rows, columns] if self.numbers.len() == rows * columns => {
                 let numbers = (0..rows * columns).map(|at| self.numbers[at % rows * columns + at / rows]).collect();
-                Ok(Self { dims: vec![columns, rows], ..Self::list(numbers) })
+                Ok(Self::matrix(columns, rows, numbers))
             }
             _ => refuse("has weights that are not a matrix"),
         }
+    }
+
+    pub fn whole(&self) -> Vec<i64> {
+        self.numbers.iter().map(|&number| number as i64).collect()
+    }
+
+    pub fn times(&self, factor: f64) -> Self {
+        Self { dims: self.dims.clone(), ..Self::list(self.numbers.iter().map(|number| number * factor).collect()) }
+    }
+
+    /// The elements as values to look for in a column.
+    pub fn keys(&self) -> Vec<Key> {
+        let texts = self.texts.iter().map(|text| Key::Text(text.as_str().into()));
+        texts.chain(self.numbers.iter().map(|&number| Key::number(number))).collect()
     }
 
     /// The elements as names of classes.

@@ -1,275 +1,293 @@
-//! Following a graph node by node, and telling the rows' way from what only serves it.
+//! Following a graph node by node.
 
 use std::collections::HashMap;
 use std::path::Path;
+use std::rc::Rc;
 
 use backprop::{Activation, MAX_PARAMETERS, Output};
 
+use super::affine::{self, Affine};
+use super::cell::Prepared;
 use super::chain::Chain;
+use super::columns::{self, Column};
 use super::constant::Constant;
-use super::error::{ImportError, Result, refuse};
-use crate::FloatNetwork;
-use crate::onnx::{Attribute, DOUBLE, FLOAT, Graph, Node};
+use super::ending::Ending;
+use super::error::{Result, misplaced, refuse};
+use super::node::{AFFINE, PASSING, PICKING};
+use super::value::Value;
+use crate::onnx::{BOOL, DOUBLE, FLOAT, Graph, Node, ValueInfo};
+
+/// The most numbers in all of a graph's tensors, since a node of a few bytes can copy a million of them.
+const MAX_HELD: usize = 16 * MAX_PARAMETERS;
 
 /// What a graph computes.
 pub struct Traced {
-    pub network: FloatNetwork,
+    pub columns: Vec<Column>,
+    pub ending: Ending,
+    /// The names of the classes, if the graph has them.
     pub classes: Vec<String>,
-    /// What each input is multiplied by, and what is then added, before the first layer.
-    pub scaling: Vec<(f64, f64)>,
+    /// Whether the likeliest class is among its outputs.
+    pub picks_a_class: bool,
 }
 
-const COMPUTING: &str = "Gemm MatMul Add Sub Mul Div Scaler BatchNormalization Relu Sigmoid Tanh Softmax LogSoftmax";
-/// These leave a row's values as they are.
-const PASSING: &str = "Identity Dropout Flatten Reshape Squeeze Unsqueeze Cast";
-/// These are understood on constants, on sizes, or on the finished answer.
-const AUXILIARY: &str = "Constant Transpose Shape Gather Slice Concat ArgMax ZipMap ArrayFeatureExtractor";
-
-/// What a tensor of the graph is.
-#[derive(Clone)]
-enum Value {
-    Constant(std::rc::Rc<Constant>),
-    /// Something worked out from a tensor's sizes, for reshaping.
-    Sizes,
-    /// The rows, after so many computing operators.
-    Rows(usize),
-    /// The answer in another form, such as the likeliest class.
-    Answer,
-}
-
-/// Counts the numbers in a graph's constants, since a node of a few bytes can copy a million of them.
-#[derive(Default)]
-struct Room(usize);
-
-impl Room {
-    fn hold(&mut self, constant: Constant) -> Result<Value> {
-        self.0 += constant.numbers.len();
-        if self.0 > 4 * MAX_PARAMETERS {
-            return refuse(format!("takes the model past the limit of {MAX_PARAMETERS} weights"));
-        }
-        Ok(Value::Constant(constant.into()))
-    }
-}
-
-pub struct Tracer<'a> {
+struct Tracer<'a> {
     folder: &'a Path,
-    values: HashMap<&'a str, Value>,
-    room: Room,
-    chain: Chain,
-    steps: usize,
-    /// Whether a row may lie along several axes. A softmax would then be one of each part.
-    is_split: bool,
-    /// Whether the answer has been read, so that nothing more may be computed.
-    is_complete: bool,
-    output: Option<Output>,
+    values: HashMap<&'a str, Rc<Value>>,
+    held: usize,
+    columns: Vec<Column>,
     classes: Vec<String>,
 }
 
-fn is_among(list: &str, operator: &str) -> bool {
-    list.split(' ').any(|known| known == operator)
+/// Follows the whole graph from its `inputs`.
+pub fn trace(graph: &Graph, inputs: &[&ValueInfo], folder: &Path) -> Result<Traced> {
+    let (columns, tensors) = columns::of_inputs(inputs)?;
+    let values = inputs.iter().zip(tensors).map(|(input, own)| (&*input.name, Value::Prepared(own).into())).collect();
+    let mut tracer = Tracer { folder, values, held: 0, columns, classes: Vec::new() };
+    for tensor in &graph.initializer {
+        let held = tracer.hold(Value::Constant(Constant::read(tensor, folder)?));
+        let held = held.or_else(|cause| refuse(format!("its tensor {:?} {cause}", tensor.name)))?;
+        tracer.values.insert(&tensor.name, held);
+    }
+    for (place, node) in graph.node.iter().enumerate() {
+        let values = tracer.follow(place, node);
+        let values = values.or_else(|cause| refuse(format!("its operator {} {cause}", node.op_type)))?;
+        tracer.values.extend(node.output.iter().map(String::as_str).zip(values));
+    }
+
+    let (mut endings, mut parts, mut picks_a_class) = (Vec::new(), Vec::new(), false);
+    for value in graph.output.iter().filter_map(|output| tracer.values.get(&*output.name)) {
+        match &**value {
+            Value::Rows(chain) => endings.push(Ending::of(chain)?),
+            Value::Scores(ending) | Value::Class(ending) => endings.push(ending.clone()),
+            Value::SomeScores(ending) => parts.push(ending.clone()),
+            Value::Exponential { .. } => {
+                return refuse("it ends in Exp; export it without, and apply that to the answers");
+            }
+            _ => {}
+        }
+        picks_a_class |= matches!(**value, Value::Class(_));
+        if endings.len() > 8 {
+            return refuse("it has too many outputs; export it with its answer alone");
+        }
+    }
+    // Some of the scores are no answer by themselves, but beside the class they show how the sums are read.
+    endings.extend(parts.pop().filter(|_| picks_a_class));
+    Ok(Traced { columns: tracer.columns, ending: Ending::fullest(&endings)?, classes: tracer.classes, picks_a_class })
 }
 
-impl Node {
-    pub(super) fn is_known(&self) -> bool {
-        ["", "ai.onnx", "ai.onnx.ml"].contains(&&*self.domain)
-            && [COMPUTING, PASSING, AUXILIARY].iter().any(|list| is_among(list, &self.op_type))
-    }
-
-    fn attribute(&self, name: &str) -> Option<&Attribute> {
-        self.attribute.iter().find(|attribute| attribute.name == name)
-    }
-
-    fn int(&self, name: &str, default: i64) -> i64 {
-        self.attribute(name).and_then(|attribute| attribute.i).unwrap_or(default)
-    }
-
-    fn float(&self, name: &str, default: f64) -> f64 {
-        self.attribute(name).map_or(default, |attribute| attribute.f.unwrap_or(0.0).into())
-    }
-
-    fn floats(&self, name: &str, default: f64) -> Vec<f64> {
-        self.attribute(name).map_or(vec![default], |attribute| attribute.floats.iter().map(|&x| x.into()).collect())
-    }
-}
-
-impl<'a> Tracer<'a> {
-    /// Follows the whole graph from its `input`, whose rows have `width` values.
-    pub fn through(graph: &'a Graph, input: &'a str, width: usize, folder: &'a Path) -> Result<Self> {
-        let (mut values, mut room) = (HashMap::new(), Room::default());
-        for tensor in &graph.initializer {
-            let held = room.hold(Constant::read(tensor, folder)?);
-            values
-                .insert(&*tensor.name, held.or_else(|cause| refuse(format!("its tensor {:?} {cause}", tensor.name)))?);
+impl Tracer<'_> {
+    fn hold(&mut self, value: Value) -> Result<Rc<Value>> {
+        self.held += value.size();
+        if self.held > MAX_HELD {
+            return refuse(format!("takes the model past the limit of {MAX_PARAMETERS} weights"));
         }
-        values.insert(input, Value::Rows(0));
-
-        let chain = Chain::new(width);
-        let mut tracer = Tracer {
-            folder,
-            values,
-            room,
-            chain,
-            steps: 0,
-            is_split: false,
-            is_complete: false,
-            output: None,
-            classes: Vec::new(),
-        };
-        for node in &graph.node {
-            let value =
-                tracer.follow(node).map_err(|cause| ImportError(format!("its operator {} {cause}", node.op_type)))?;
-            tracer.values.extend(node.output.first().map(|name| (&**name, value)));
-        }
-        let is_answer = |name: &str| tracer.values.get(name).is_some_and(|value| tracer.is_latest(value));
-        if !graph.output.iter().any(|output| is_answer(&output.name)) {
-            return refuse("its last layer is not among its outputs");
-        }
-        Ok(tracer)
+        Ok(value.into())
     }
 
-    fn is_latest(&self, value: &Value) -> bool {
-        matches!(value, Value::Answer) || matches!(value, Value::Rows(steps) if *steps == self.steps)
-    }
-
-    /// What a node gives.
-    fn follow(&mut self, node: &Node) -> Result<Value> {
-        use Value::{Answer, Constant as Fixed, Rows, Sizes};
+    /// A node's outputs.
+    fn follow(&mut self, place: usize, node: &Node) -> Result<Vec<Rc<Value>>> {
         let named = node.input.iter().filter(|name| !name.is_empty());
-        let Some(inputs) = named.map(|name| self.values.get(&**name).cloned()).collect::<Option<Vec<_>>>() else {
+        let Some(shared) = named.map(|name| self.values.get(&**name).cloned()).collect::<Option<Vec<_>>>() else {
             return refuse("reads a tensor that nothing gives");
         };
-        let operator = &*node.op_type;
-        let is_float = [FLOAT, DOUBLE].map(i64::from).contains(&node.int("to", FLOAT.into()));
-        match (operator, &inputs[..]) {
-            ("Constant", []) => {
-                let tensor = node.attribute("value").and_then(|attribute| attribute.t.as_ref());
-                let is_float = node.attribute.iter().any(|attribute| attribute.name.starts_with("value_float"));
-                match tensor {
-                    Some(tensor) => self.room.hold(Constant::read(tensor, self.folder)?),
-                    None if is_float => {
-                        Ok(Fixed(Constant::list(node.floats("value_floats", node.float("value_float", 0.0))).into()))
-                    }
-                    None => Ok(Sizes),
-                }
-            }
-            ("Shape", _) => Ok(Sizes),
-            ("Transpose", [Fixed(matrix)]) if node.attribute("perm").is_none_or(|perm| perm.ints == [1, 0]) => {
-                self.room.hold(matrix.transposed()?)
-            }
-            ("Identity" | "Cast", [constant @ Fixed(_)]) if is_float => Ok(constant.clone()),
-            // PyTorch's `view(rows, width)`.
-            ("Concat", [Sizes, Fixed(last)]) if last.numbers.len() == 1 => {
-                Ok(Fixed(Constant::list(vec![0.0, last.numbers[0]]).into()))
-            }
-            _ if inputs.iter().all(|input| matches!(input, Sizes | Fixed(_))) => Ok(Sizes),
-            (_, [Answer, ..]) if is_among(PASSING, operator) => Ok(Answer),
-            (_, [rows @ Rows(_), rest @ ..]) if is_among(PASSING, operator) && is_float => {
-                match operator {
-                    _ if self.is_complete => {}
-                    "Reshape" => self.is_split = !self.keeps_rows_whole(rest.first()),
-                    "Flatten" if node.int("axis", 1) == 1 => self.is_split = false,
-                    _ => {}
-                }
-                Ok(rows.clone())
-            }
-            ("ArrayFeatureExtractor" | "Gather", [Fixed(classes), Answer]) => {
-                self.classes = classes.names();
-                Ok(Answer)
-            }
-            ("ArgMax", [rows]) if self.is_latest(rows) && node.int("axis", 0) != 0 => self.complete(),
-            ("ZipMap", [rows]) if self.is_latest(rows) => self.complete(),
-            // scikit-learn puts 1 - p beside a binary classifier's p.
-            ("Concat", [first, Rows(second)])
-                if self.is_latest(first) && second + 1 == self.steps && self.chain.undo_complement() =>
-            {
-                self.complete()
-            }
-            _ if self.is_complete => refuse("computes on the finished answer, which is not supported"),
-            _ => {
-                self.compute(node, &inputs)?;
-                self.steps += 1;
-                Ok(Rows(self.steps))
-            }
+        let inputs: Vec<&Value> = shared.iter().map(Rc::as_ref).collect();
+        if node.op_type == "ZipMap" || node.op_type == "LinearClassifier" {
+            self.classes = node.typed("classlabels_", self.folder)?.map_or(Vec::new(), |labels| labels.names());
         }
-    }
-
-    fn keeps_rows_whole(&self, shape: Option<&Value>) -> bool {
-        let sizes = if let Some(Value::Constant(shape)) = shape { &shape.numbers[..] } else { &[] };
-        let width = self.chain.width() as f64;
-        width == 1.0 || sizes.last() == Some(&width) || matches!(sizes, [-1.0] | [_, -1.0])
-    }
-
-    fn complete(&mut self) -> Result<Value> {
-        self.is_complete = true;
-        Ok(Value::Answer)
-    }
-
-    fn compute(&mut self, node: &Node, inputs: &[Value]) -> Result<()> {
-        let constants: Vec<&Constant> = inputs
-            .iter()
-            .filter_map(|input| if let Value::Constant(constant) = input { Some(&**constant) } else { None })
-            .collect();
-        let place =
-            inputs.iter().position(|input| self.is_latest(input)).filter(|_| constants.len() + 1 == inputs.len());
-        let Some(place) = place else {
-            return refuse("joins or starts a branch; only a plain chain of layers is supported");
-        };
-        // A dense layer fits only whole rows, and gives whole rows.
-        self.is_split &= !is_among("MatMul Gemm", &node.op_type);
-        let chain = &mut self.chain;
-        let each =
-            |values: &[f64], function: &dyn Fn(f64) -> f64| values.iter().map(|&x| function(x)).collect::<Vec<_>>();
-        match (&*node.op_type, place, &constants[..]) {
-            ("MatMul", 0, [weights]) => chain.dense(weights),
-            ("Gemm", 0, [weights, bias @ ..]) if node.int("transA", 0) == 0 => {
-                if node.int("transB", 0) == 0 { chain.dense(weights) } else { chain.dense(&weights.transposed()?) }?;
-                let bias = bias.first().map_or(vec![0.0], |bias| each(&bias.numbers, &|x| x * node.float("beta", 1.0)));
-                chain.scale_and_shift(&[node.float("alpha", 1.0)], &bias)
-            }
-            ("Add", _, [addend]) => chain.scale_and_shift(&[1.0], &addend.numbers),
-            ("Sub", 0, [taken]) => chain.scale_and_shift(&[1.0], &each(&taken.numbers, &|x| -x)),
-            ("Sub", _, [whole]) => chain.scale_and_shift(&[-1.0], &whole.numbers),
-            ("Mul", _, [factor]) => chain.scale_and_shift(&factor.numbers, &[0.0]),
-            ("Div", 0, [divisor]) => chain.scale_and_shift(&each(&divisor.numbers, &f64::recip), &[0.0]),
-            ("Scaler", _, []) => {
-                chain.scale_and_shift(&[1.0], &each(&node.floats("offset", 0.0), &|x| -x))?;
-                chain.scale_and_shift(&node.floats("scale", 1.0), &[0.0])
-            }
-            ("BatchNormalization", 0, [scale, bias, mean, variance]) if node.int("training_mode", 0) == 0 => {
-                chain.scale_and_shift(&[1.0], &each(&mean.numbers, &|x| -x))?;
-                chain.scale_and_shift(
-                    &each(&variance.numbers, &|x| (x + node.float("epsilon", 1e-5)).sqrt().recip()),
-                    &[0.0],
-                )?;
-                chain.scale_and_shift(&scale.numbers, &bias.numbers)
-            }
-            ("Relu", _, []) => chain.activate(Activation::Relu),
-            ("Sigmoid", _, []) => chain.activate(Activation::Sigmoid),
-            ("Tanh", _, []) => chain.activate(Activation::Tanh),
-            ("Softmax" | "LogSoftmax", _, []) if node.int("axis", -1) != 0 => {
-                (self.output, self.is_complete) = (Some(Output::Softmax), true);
-                Ok(())
-            }
-            _ => refuse("is not supported in this place; only a plain chain of dense layers is"),
+        if passes_on(node, &inputs) {
+            return Ok(shared[..1].into());
         }
-    }
-
-    pub fn finish(self, is_scikit_learn: bool) -> Result<Traced> {
-        if self.is_split {
-            return refuse("it reshapes its outputs into several groups; export a model for each");
-        }
-        let (network, scaling) = self.chain.finish(self.output)?;
-        network.check().or_else(|cause| refuse(cause.to_string()))?;
-        // PyTorch's classifiers often end in bare logits. scikit-learn's never do.
-        if is_scikit_learn && self.output.is_none() && network.output == Output::Softmax {
-            return refuse("it is a regression with several outputs; export a model for each");
-        }
-        let count = network.output.classes(network.units().pop().unwrap_or(0));
-        let classes = if self.classes.len() == count {
-            self.classes
+        let values = if node.op_type == "Shape" {
+            vec![Value::Sizes]
+        } else if inputs.iter().all(|input| matches!(input, Value::Sizes | Value::Constant(_))) {
+            vec![self.on_constants(node, &inputs)?]
+        } else if node.op_type == "LinearClassifier" {
+            self.classifier(place, node, &inputs)?
+        } else if let Some(prepared) = self.on_columns(node, &inputs)? {
+            vec![Value::Prepared(prepared)]
+        } else if let Some(value) = self.on_answer(node, &inputs)? {
+            vec![value]
         } else {
-            (0..count).map(|class| class.to_string()).collect()
+            vec![on_rows(place, node, &inputs)?]
         };
-        Ok(Traced { network, classes, scaling })
+        values.into_iter().map(|value| self.hold(value)).collect()
     }
+
+    fn on_constants(&self, node: &Node, inputs: &[&Value]) -> Result<Value> {
+        let constant = match (&*node.op_type, inputs) {
+            ("Constant", []) => node.typed("value", self.folder)?,
+            ("Transpose", [Value::Constant(matrix)]) if node.attribute("perm").is_none_or(|own| own.ints == [1, 0]) => {
+                Some(matrix.transposed()?)
+            }
+            // PyTorch's `view(rows, width)`.
+            ("Concat", [Value::Sizes, Value::Constant(last)]) if last.numbers.len() == 1 => {
+                Some(Constant::list(vec![0.0, last.numbers[0]]))
+            }
+            // scikit-learn writes a constant text as the one value of an encoder.
+            ("LabelEncoder", [Value::Constant(key)]) => {
+                let is_only_key = node.typed("keys_", self.folder)?.is_some_and(|keys| keys.keys() == key.keys());
+                node.typed("values_", self.folder)?.filter(|_| is_only_key)
+            }
+            _ => None,
+        };
+        Ok(constant.map_or(Value::Sizes, Value::Constant))
+    }
+
+    /// The result of an operator that works on each column by itself, before the first layer.
+    fn on_columns(&mut self, node: &Node, inputs: &[&Value]) -> Result<Option<Prepared>> {
+        let (columns, folder) = (&mut self.columns, self.folder);
+        let parts: Vec<&Prepared> = inputs.iter().filter_map(|input| input.prepared()).collect();
+        let constants: Vec<&Constant> = inputs.iter().filter_map(|input| input.constant()).collect();
+        let (is_all, is_known) = (parts.len() == inputs.len(), parts.len() + constants.len() == inputs.len());
+        let Some(place) = inputs.iter().position(|input| input.prepared().is_some()) else { return Ok(None) };
+        let prepared = match (&*node.op_type, place, &parts[..]) {
+            ("Concat", ..) if is_all => Prepared::joined(&parts, node.int("axis", 1)),
+            ("FeatureVectorizer", ..) if is_all => Prepared::vectorised(node, &parts),
+            ("Where", 0, [condition, text]) if inputs.len() == 3 => {
+                inputs[1].constant().map_or_else(misplaced, |fill| text.filled(condition, fill))
+            }
+            ("Cast", 0, [rows]) => rows.cast(node.int("to", 0), columns),
+            ("Imputer", 0, [rows]) => rows.imputed(node, columns, folder),
+            ("OneHotEncoder", 0, [rows]) => rows.one_hot(node, columns, folder),
+            ("LabelEncoder", 0, [rows]) => rows.labelled(node, columns, folder),
+            (_, 0, [rows, ..]) if node.is_among(PASSING) => {
+                Ok(Prepared { cells: rows.cells.clone(), axes: rows.axes.after(node, constants.first().copied()) })
+            }
+            (_, 0, [rows]) if node.is_among(PICKING) && is_known => rows.picked(node, &constants),
+            (_, _, [rows]) if node.is_among(AFFINE) && is_known => {
+                let steps = affine::of_node(node, &rows.axes, place, &constants)?;
+                rows.map(|at, cell| cell.numeric().map(|numeric| numeric.apply(steps[at])))
+            }
+            _ => return Ok(None),
+        };
+        prepared.map(Some)
+    }
+
+    /// The class and the scores of a `LinearClassifier`.
+    fn classifier(&self, place: usize, node: &Node, inputs: &[&Value]) -> Result<Vec<Value>> {
+        let Some(rows) = inputs.first().and_then(|input| input.chain()) else { return misplaced() };
+        let sums = linear(place, node, rows, self.classes.len())?;
+        let scores = match &*node.text("post_transform", "NONE") {
+            "NONE" => Value::Rows(sums.clone()),
+            "LOGISTIC" => Value::Rows(sums.clone().activated(Activation::Sigmoid)?),
+            "SOFTMAX" => Value::Scores(Ending::new(&sums, Some(Output::Softmax))?),
+            other => return refuse(format!("ends in {other:?}; only LOGISTIC and SOFTMAX are supported")),
+        };
+        Ok(vec![Value::Class(Ending::new(&sums, None)?), scores])
+    }
+
+    /// The result of an operator that reads the last sums as probabilities or as a class.
+    fn on_answer(&mut self, node: &Node, inputs: &[&Value]) -> Result<Option<Value>> {
+        use Value::{Always, Class, Constant as Fixed, Exponential, Rows, Scores, SomeScores, Total};
+        let normalised = |logits: &Chain| Ending::new(logits, Some(Output::Sigmoids)).map(Scores);
+        Ok(Some(match (&*node.op_type, inputs) {
+            ("Softmax" | "LogSoftmax", [Rows(rows)]) => {
+                if !rows.axes.is_along(node.int("axis", -1)) {
+                    return refuse("works on several groups of outputs, or across rows; export a model for each group");
+                }
+                Scores(Ending::new(rows, Some(Output::Softmax))?)
+            }
+            ("ArgMax", [Rows(rows)]) if rows.width() > 1 && rows.axes.is_along(node.int("axis", 0)) => {
+                Class(Ending::of(rows)?)
+            }
+            ("ArgMax", [Scores(ending)]) if node.int("axis", 0) != 0 => Class(ending.clone()),
+            ("ArrayFeatureExtractor" | "Gather", [Fixed(classes), Class(ending)]) => {
+                self.classes = classes.names();
+                Class(ending.clone())
+            }
+            (_, [Rows(rows), ..]) if node.is_among(PICKING) => SomeScores(Ending::of(rows)?),
+            (_, [Scores(ending), ..]) if node.is_among(PICKING) => SomeScores(ending.clone()),
+            // scikit-learn puts 1 - p beside a binary classifier's p, or -s beside its score.
+            ("Concat", [Rows(first), Rows(second)]) if second.width() == 1 => {
+                let shift = f64::from(second.logits().is_some());
+                if !second.clone().scaled([Affine { scale: -1.0, shift }]).is_same(first) {
+                    return misplaced();
+                }
+                Scores(Ending::of(second)?)
+            }
+            // One class against the rest: sigmoids, which may be written out, are divided by their sum.
+            ("Normalizer", [Rows(rows)]) if node.text("norm", "MAX") == "L1" => {
+                rows.logits().map_or_else(misplaced, |logits| normalised(&logits))?
+            }
+            ("ReduceSum", [Rows(rows), rest @ ..]) => {
+                let axes = node.whole_numbers("axes", rest.first().and_then(|axes| axes.constant()));
+                let is_by_row = matches!(axes.as_deref(), Some(&[axis]) if rows.axes.is_along(axis));
+                rows.logits().filter(|_| is_by_row).map_or_else(misplaced, |logits| Ok(Total(logits)))?
+            }
+            ("Div", [Rows(rows), Total(logits)]) if rows.logits().is_some_and(|own| own.is_same(logits)) => {
+                normalised(logits)?
+            }
+            ("Exp", [Rows(rows)]) => Exponential { rows: rows.clone(), addend: 0.0 },
+            ("Add", [Exponential { rows, addend }, Fixed(more)]) if more.numbers.len() == 1 => {
+                Exponential { rows: rows.clone(), addend: addend + more.numbers[0] }
+            }
+            ("Reciprocal", [Exponential { rows, addend: 1.0 }]) => {
+                let negated = std::iter::repeat(Affine { scale: -1.0, shift: 0.0 });
+                Rows(rows.clone().scaled(negated).activated(Activation::Sigmoid)?)
+            }
+            // The guard against a sum of 0, which sigmoids reach only by underflow.
+            ("Cast", [Total(_)]) if node.int("to", 0) == i64::from(BOOL) => Always(true),
+            ("Not", [Always(truth)]) => Always(!truth),
+            _ => return Ok(None),
+        }))
+    }
+}
+
+/// Whether a node changes nothing that matters in its first input.
+fn passes_on(node: &Node, inputs: &[&Value]) -> bool {
+    use Value::{Always, Class, Constant as Fixed, Rows, Scores, SomeScores, Total};
+    let is_float = [FLOAT, DOUBLE].map(i64::from).contains(&node.int("to", FLOAT.into()));
+    match (&*node.op_type, inputs) {
+        ("Identity" | "Cast", [Fixed(_)]) => is_float,
+        ("ZipMap", [Rows(_) | Scores(_)]) | ("Add", [Rows(_) | Total(_), Always(false)]) => true,
+        ("Mul", [Always(false), Fixed(_)]) => true,
+        ("Abs", [Rows(rows)]) => rows.logits().is_some(),
+        ("Normalizer", [Scores(ending)]) => ending.output.is_some() && node.text("norm", "MAX") == "L1",
+        (_, [Class(_) | Always(_), ..]) => node.is_among(PASSING),
+        (_, [Scores(_) | SomeScores(_), ..]) => node.is_among(PASSING) && is_float,
+        _ => false,
+    }
+}
+
+/// The layer of a `LinearClassifier` or `LinearRegressor`, which lists one output's weights after another.
+fn linear(place: usize, node: &Node, rows: Chain, outputs: usize) -> Result<Chain> {
+    let coefficients = node.floats("coefficients", 0.0);
+    if Some(coefficients.len()) != outputs.checked_mul(rows.width()) {
+        return refuse(format!("has weights that do not fit {outputs} outputs and rows of {} values", rows.width()));
+    }
+    let weights = Constant::matrix(outputs, rows.width(), coefficients).transposed()?;
+    rows.dense(place, &weights, 1.0, &Constant::list(node.floats("intercepts", 0.0)))
+}
+
+/// The result of a layer, an activation or a scaling. One input is the rows, and all others are constants.
+fn on_rows(place: usize, node: &Node, inputs: &[&Value]) -> Result<Value> {
+    let constants: Vec<&Constant> = inputs.iter().filter_map(|input| input.constant()).collect();
+    let mut chains = inputs.iter().enumerate().filter_map(|(at, input)| Some((at, input.chain()?)));
+    let Some((at, mut rows)) = chains.next() else { return misplaced() };
+    if chains.next().is_some() {
+        return refuse("joins two branches; only a plain chain of layers is supported");
+    }
+    let zero = Constant::list(vec![0.0]);
+    let rows = match (&*node.op_type, at, &constants[..]) {
+        ("Cast", ..) if ![FLOAT, DOUBLE].map(i64::from).contains(&node.int("to", 0)) => misplaced(),
+        (_, 0, _) if node.is_among(PASSING) => {
+            rows.axes = rows.axes.after(node, constants.first().copied());
+            Ok(rows)
+        }
+        _ if constants.len() + 1 != inputs.len() => misplaced(),
+        ("MatMul", 0, [weights]) => rows.dense(place, weights, 1.0, &zero),
+        ("Gemm", 0, [weights, bias @ ..]) if node.int("transA", 0) == 0 => {
+            let transposed = (node.int("transB", 0) != 0).then(|| weights.transposed()).transpose()?;
+            let bias = bias.first().map_or(zero, |bias| bias.times(node.float("beta", 1.0)));
+            rows.dense(place, transposed.as_ref().unwrap_or(weights), node.float("alpha", 1.0), &bias)
+        }
+        ("LinearRegressor", ..) if node.text("post_transform", "NONE") == "NONE" => {
+            linear(place, node, rows, node.int("targets", 1) as usize)
+        }
+        ("Relu", ..) => rows.activated(Activation::Relu),
+        ("Sigmoid", ..) => rows.activated(Activation::Sigmoid),
+        ("Tanh", ..) => rows.activated(Activation::Tanh),
+        _ => affine::of_node(node, &rows.axes, at, &constants).map(|steps| rows.scaled(steps)),
+    };
+    rows.map(Value::Rows)
 }

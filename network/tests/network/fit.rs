@@ -5,12 +5,12 @@ use backprop::predict::{Answer, Curve, Input, Published, Reply, Shape};
 use backprop::{Activation, Output};
 use blindprop_network::{FitError, FloatLayer, FloatNetwork, RowFormat, fit, fit_to_queries};
 
-fn uniform(seed: u64, count: usize, size: f64) -> Vec<f64> {
+pub fn uniform(seed: u64, count: usize, size: f64) -> Vec<f64> {
     let stream = Stream::new(seed, Purpose::Shuffle, 0);
     (0..count).map(|index| (stream.below(index, 1 << 30) as f64 / f64::from(1 << 29) - 1.0) * size).collect()
 }
 
-fn network(widths: &[usize], activation: Activation, output: Output) -> FloatNetwork {
+pub fn network(widths: &[usize], activation: Activation, output: Output) -> FloatNetwork {
     let layer = |(pair, index): (&[usize], u64)| FloatLayer {
         weights: uniform(index, pair[0] * pair[1], 4.0 / (pair[0] as f64).sqrt()),
         bias: uniform(100 + index, pair[1], 0.5),

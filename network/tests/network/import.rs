@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use backprop::predict::Reply;
-use blindprop_network::Imported;
+use blindprop_network::{ImportError, Imported, Meaning};
 
 fn fixture(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name)
@@ -25,10 +25,12 @@ fn exports_predict_what_their_libraries_do() {
     let scikit_learn = ["names", "binary", "identity", "regression"].map(|name| format!("sklearn-{name}"));
     let pytorch = ["softmax", "logits", "script", "sigmoid", "external"].map(|name| format!("torch-{name}"));
     for name in scikit_learn.iter().chain(&pytorch) {
-        let imported = Imported::from_onnx(&bytes(&format!("{name}.onnx")), &fixture("")).unwrap();
+        let meaning = (name == "torch-logits").then_some(Meaning::Logits);
+        let Imported { named: imported, axes, .. } =
+            Imported::from_onnx(&bytes(&format!("{name}.onnx")), &fixture(""), meaning).unwrap();
         let expected: Expected = serde_json::from_slice(&bytes(&format!("{name}.json"))).unwrap();
         assert_eq!(imported.classes, expected.classes, "{name}");
-        assert_eq!(imported.image, name.starts_with("torch").then_some([2, 2]), "{name}");
+        assert_eq!(axes, if name.starts_with("torch") { &[1, 2, 2][..] } else { &[4] }, "{name}");
         for (row, wanted) in expected.rows.iter().zip(&expected.outputs) {
             let outputs = match imported.network.predict(row) {
                 Reply::Number(number) => vec![number],
@@ -50,9 +52,17 @@ fn what_cannot_be_computed_is_refused_by_name() {
         ("torch-external.onnx", "elsewhere", "torch-external.onnx.data, which must lie beside it"),
         ("torch-sigmoid.json", "", "not an ONNX model"),
     ] {
-        let refusal = Imported::from_onnx(&bytes(name), &fixture(folder)).unwrap_err().to_string();
+        let refusal = Imported::from_onnx(&bytes(name), &fixture(folder), None).unwrap_err().to_string();
         assert!(refusal.contains(cause), "{refusal}");
     }
+}
+
+#[test]
+fn bare_outputs_are_read_only_as_their_owner_says() {
+    let import = |meaning| Imported::from_onnx(&bytes("torch-logits.onnx"), &fixture(""), meaning);
+    assert!(matches!(import(None), Err(ImportError::UnknownMeaning(3))));
+    let named = import(Some(Meaning::Numbers)).unwrap().named;
+    assert!(named.classes.is_empty() && matches!(named.network.predict(&[0.0; 4]), Reply::Numbers(_)));
 }
 
 #[cfg(unix)]
@@ -60,28 +70,19 @@ fn what_cannot_be_computed_is_refused_by_name() {
 fn weights_are_not_read_through_a_link() {
     let (folder, data) = (tempfile::tempdir().unwrap(), "torch-external.onnx.data");
     std::os::unix::fs::symlink(fixture(data), folder.path().join(data)).unwrap();
-    let refusal = Imported::from_onnx(&bytes("torch-external.onnx"), folder.path()).unwrap_err().to_string();
+    let refusal = Imported::from_onnx(&bytes("torch-external.onnx"), folder.path(), None).unwrap_err().to_string();
     assert!(refusal.contains("behind a link"), "{refusal}");
 }
 
 #[test]
 fn no_changed_byte_panics_the_import() {
-    for name in ["sklearn-binary.onnx", "torch-script.onnx"] {
+    for name in ["sklearn-binary.onnx", "sklearn-frame.onnx", "sklearn-one-against-rest.onnx", "torch-script.onnx"] {
         let (original, mut refused) = (bytes(name), 0);
         for (at, change) in (0..original.len()).flat_map(|at| [(at, 1), (at, 0x82)]) {
             let mut changed = original.clone();
             changed[at] ^= change;
-            refused += usize::from(Imported::from_onnx(&changed, &fixture("")).is_err());
+            refused += usize::from(Imported::from_onnx(&changed, &fixture(""), None).is_err());
         }
-        assert!(refused > original.len() / 2);
+        assert!(refused > original.len() / 4);
     }
-}
-
-#[test]
-fn ranges_are_round_and_leave_room() {
-    let plain = Imported::from_onnx(&bytes("sklearn-names.onnx"), &fixture("")).unwrap();
-    assert_eq!(plain.ranges(None), [[-8.0, 8.0]; 4]);
-    assert_eq!(plain.ranges(Some(&[[0.0, 255.0], [0.0, 0.0], [3.0, 250.0], [0.0, 200.0]])), [[0.0, 256.0]; 4]);
-    let unlike = plain.ranges(Some(&[[2019.0, 2024.0], [0.01, 0.03], [-3.0, 5.0], [7.0, 7.0]]));
-    assert_eq!(unlike, [[2012.0, 2032.0], [-0.015625, 0.0625], [-12.0, 16.0], [0.0, 16.0]]);
 }

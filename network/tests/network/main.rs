@@ -2,6 +2,7 @@
 
 mod fit;
 mod import;
+mod ranges;
 
 use std::io::Write;
 
@@ -101,6 +102,18 @@ fn a_column_far_from_zero_loses_no_precision() {
     let (predictions, _) = predict(&model, "x,ward\n1700000110,a\n1700000120,a\n");
     let [Prediction::Number(first), Prediction::Number(second)] = predictions[..] else { panic!("{predictions:?}") };
     assert!((first - 1200.0).abs() < 0.01 && (second - 1300.0).abs() < 0.01, "{first} and {second}");
+}
+
+#[test]
+fn a_narrow_column_of_ordinary_numbers_stays_in_32_bits() {
+    let text = "version = 1\nlabel = 'y'\ncolumns = [
+        { name = 'year', type = 'number', range = [2015, 2025] },
+        { name = 'ward', type = 'category', values = ['a', 'b'], other = true },
+        { name = 'y', type = 'boolean' }]";
+    let mut network = network(Output::Sigmoid);
+    network.scaling[0] = Scaling { scale: 1.0 / 13_000.0, offset: 2.5 };
+    let model = Model::new(&Schema::from_toml(text).unwrap(), &network).unwrap();
+    assert!(!String::from_utf8_lossy(&model.to_onnx()).contains("origins"));
 }
 
 #[test]

@@ -10,7 +10,7 @@ use owner::files::{self, GivenSchema, SchemaDraft};
 use owner::prediction::ModelFile;
 
 use crate::options::{ColumnArgs, EncodeArgs, ReadArgs, TrainingArgs};
-use crate::prediction::{RowArgs, print_predictions};
+use crate::prediction::{ModelArgs, RowArgs, describe_accuracy, print_predictions};
 use crate::reporter::Reporter;
 use crate::ui::Ui;
 use crate::{check, trained};
@@ -132,21 +132,29 @@ impl DryRun {
 
 /// Apply a model to a file, on this machine
 #[derive(Args)]
-#[command(after_help = "Example:\n  blindprop predict --model result/model.onnx new-patients.csv > predictions.csv")]
+#[command(after_help = "Examples:
+  blindprop predict --model result/model.onnx new-patients.csv > predictions.csv
+  blindprop predict --model sklearn.onnx clinic.csv lab.csv --id patient")]
 pub(super) struct Predict {
-    /// A CSV, xlsx or Parquet file, or any number of PNG and JPEG images
+    /// CSV, xlsx or Parquet files, which join by ID, or any number of PNG and JPEG images
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
-    /// The model.onnx of a job or a dry run, or dense layers exported by PyTorch or scikit-learn
+    /// The model.onnx of a job or a dry run, or a linear model or dense layers exported by PyTorch or scikit-learn
     #[arg(long, value_name = "FILE")]
     model: PathBuf,
+    #[command(flatten)]
+    about: ModelArgs,
     #[command(flatten)]
     rows: RowArgs,
 }
 
 impl Predict {
     pub(super) fn run(self, ui: Ui) -> Result<()> {
-        let model = ModelFile::load(&self.model)?;
-        print_predictions(&model.open(&self.files, &self.rows.options(), &Reporter::new(ui))?, ui)
+        let (ModelArgs { calibrate, label, outputs }, options) = (self.about, self.rows.options());
+        let (mut model, reporter) = (ModelFile::load_as(&self.model, outputs)?, Reporter::new(ui));
+        if let Some(accuracy) = model.calibrate(&calibrate, label.as_deref(), &options, &reporter)?.accuracy {
+            ui.note(describe_accuracy(accuracy));
+        }
+        print_predictions(&model.open(&self.files, &options, &reporter)?, ui)
     }
 }

@@ -154,7 +154,10 @@ impl Publish {
                 approval_needed(client, &model)?
             ),
         };
-        let (fit, json) = (format!("{}\n", describe_fit(&fitted)), json!({ "faithfulness": fitted.faithfulness }));
+        let (fit, json) = (
+            format!("{}\n", describe_fit(&fitted)),
+            json!({ "faithfulness": fitted.faithfulness, "accuracy": fitted.accuracy }),
+        );
         print_offer(&model, &fit, &state, json, ui)
     }
 }

@@ -5,6 +5,7 @@ mod options;
 mod output;
 pub(crate) mod sheet;
 
+pub(crate) use options::ModelArgs;
 pub use options::{FitArgs, QueryArgs, RowArgs};
+pub(crate) use output::{describe_accuracy, print_predictions, print_ranking};
 pub use output::{describe_fit, print_answers};
-pub(crate) use output::{print_predictions, print_ranking};

@@ -5,7 +5,7 @@ use std::io::{self, BufWriter, Seek};
 
 use anyhow::Result;
 use network::Faithfulness;
-use owner::prediction::{Fitted, LocalRows, QueryRows, Ranking};
+use owner::prediction::{Accuracy, Fitted, LocalRows, QueryRows, Ranking};
 use serde_json::{Value, json};
 
 use super::sheet::Sheet;
@@ -49,6 +49,10 @@ pub(crate) fn print_ranking(Ranking { class, scores, higher }: &Ranking, mut sou
     ui.result(&source, format_args!("{verdict}\n{}", lines.join("\n")))
 }
 
+pub(crate) fn describe_accuracy(accuracy: Accuracy) -> String {
+    format!("It gets {:.1}% of {} right.", accuracy.percent(), count(accuracy.rows as u64, "labelled sample"))
+}
+
 /// The network's size, and how close it is to the file's.
 pub fn describe_fit(fitted: &Fitted) -> impl fmt::Display {
     fmt::from_fn(move |out| {
@@ -65,6 +69,14 @@ pub fn describe_fit(fitted: &Fitted) -> impl fmt::Display {
             out,
             "It agrees with floating point on {:.1}% of {rows}; no {what} is off by more than {largest_error:.4}.",
             100.0 * agreement
-        )
+        )?;
+        match fitted.accuracy {
+            Some(accuracy) => write!(out, "\n{}", describe_accuracy(accuracy)),
+            None if fitted.interface().picture.pixels.is_some() && shape.classes() > 0 => out.write_str(
+                "\nNo labelled samples confirm the scale of its pixels. To check it, calibrate on images in folders \
+                 named for their classes.",
+            ),
+            None => Ok(()),
+        }
     })
 }

@@ -2,20 +2,16 @@
 
 use std::path::{Path, PathBuf};
 
-use backprop::Output;
-use backprop::predict::{Answer, Published};
-use network::{Faithfulness, fit, fit_to_queries};
-use network::{Imported, Model};
+use backprop::predict::{Answer, Field, Published};
+use network::{Calibration, Faithfulness, FittedImport, ImportOptions, Meaning, Model, fit, fit_to_queries};
 use protocol::model::{Interface, Picture};
 
 use super::images;
 use super::model_file::ModelFile;
-use super::rows::{RowOptions, Rows};
+use super::rows::RowOptions;
+use super::samples::{Accuracy, Samples};
 use crate::error::{Error, Result, require};
 use crate::events::{Observer, Work, during};
-
-/// Precision is chosen on at most this many rows, spread evenly over the file. Ranges come from all of them.
-const CALIBRATION_ROWS: usize = 2000;
 
 /// How a model is brought into fixed point.
 #[derive(Clone, Debug, Default)]
@@ -24,7 +20,11 @@ pub struct FitOptions {
     pub answer: Answer,
     /// A table or images like those that queries will bring. They stay on this machine.
     pub calibrate: Vec<PathBuf>,
-    /// For an imported model: the values that every input may have.
+    /// The calibration table's column of true classes.
+    pub label: Option<String>,
+    /// For an imported graph that does not say: what its outputs are.
+    pub meaning: Option<Meaning>,
+    /// For an imported model: the values that every number may have.
     pub range: Option<[f64; 2]>,
     /// Whether the calibration rows are all that the model will be asked about.
     pub calibrates_on_queries: bool,
@@ -38,6 +38,8 @@ pub struct Fitted {
     pub(super) interface: Interface,
     /// How close it is to the file's.
     pub faithfulness: Faithfulness,
+    /// How the file's model does on the calibration rows, if they are labelled.
+    pub accuracy: Option<Accuracy>,
     /// The name of its file, without the extension.
     pub(super) file_stem: String,
     /// The file's model, if Blindprop trained it. Publishing looks for the job by this.
@@ -51,74 +53,53 @@ impl Fitted {
     }
 }
 
-#[derive(Default)]
-struct Calibration {
-    rows: Vec<Vec<f64>>,
-    /// The least and greatest value of each input.
-    extremes: Option<Vec<[f64; 2]>>,
-    /// Black and white, if the rows are images or look like them.
-    pixels: Option<[f64; 2]>,
-}
-
-impl Calibration {
-    fn read(rows: &Rows<'_>) -> Result<Self> {
-        let (mut sample, mut extremes, mut seen, mut stride) = (Vec::new(), Vec::new(), 0usize, 1);
-        rows.each(true, &mut |_, row| {
-            extremes.resize(row.len(), [f64::MAX, f64::MIN]);
-            extremes.iter_mut().zip(row).for_each(|([low, high], &x)| (*low, *high) = (low.min(x), high.max(x)));
-            if sample.len() == CALIBRATION_ROWS && seen.is_multiple_of(stride) {
-                (sample, stride) = (std::mem::take(&mut sample).into_iter().step_by(2).collect(), 2 * stride);
-            }
-            sample.extend(seen.is_multiple_of(stride).then(|| row.to_vec()));
-            seen += 1;
-            Ok(())
-        })?;
-        let greatest = extremes.iter().map(|own| own[1]).fold(0.0, f64::max);
-        let usual = images::usual_pixels(greatest).filter(|_| extremes.iter().all(|own| own[0] >= 0.0));
-        Ok(Self { rows: sample, extremes: Some(extremes), pixels: rows.pixels.or(usual) })
-    }
-}
-
 impl FitOptions {
     /// Reads an ONNX file and chooses each layer's precision. Refuses a model that no precision is faithful to.
     pub fn fit(&self, path: &Path, options: &RowOptions, observer: &dyn Observer) -> Result<Fitted> {
-        let file = ModelFile::load(path)?;
-        let (stated, is_own) = (options.picture_over(file.picture()), matches!(file, ModelFile::Own(_)));
-        require!(!is_own || self.range.is_none(), Error::RangeFromSchema);
-        let (calibration, is_images) = match self.calibrate[..] {
-            [] => (Calibration::default(), stated.pixels.is_some()),
-            _ => {
-                let rows = Rows::open(&self.calibrate, file.columns(), stated, options, observer)?;
-                (Calibration::read(&rows)?, rows.pixels.is_some() || stated.pixels.is_some())
-            }
-        };
-        // Do not guess black and white from the codes of a table with a schema.
-        let pixels = stated.pixels.or(calibration.pixels.filter(|_| is_images || !is_own));
-        let ranges = |imported: &Imported| match self.range.or(pixels.filter(|_| is_images)) {
-            Some([a, b]) => vec![[a.min(b), a.max(b)]; imported.network.inputs()],
-            None => imported.ranges(calibration.extremes.as_deref()),
-        };
-        let (network, features) = file.network(ranges);
-        let is_told_all = network.output != Output::Number || self.answer == Answer::Probabilities;
-        require!(is_told_all, Error::RegressionHasNoClasses);
-        let fit = if self.calibrates_on_queries { fit_to_queries } else { fit };
-        let (model, faithfulness) =
-            during(observer, Work::ChoosingPrecision, || fit(&network, &features, &calibration.rows, self.answer))?;
-
-        let schema = if let ModelFile::Own(own) = &file { Some(own.schema().clone()) } else { None };
-        if stated.size.is_some() {
-            images::size(stated, model.shape().input.width())?;
+        let mut file = ModelFile::load_as(path, self.meaning)?;
+        require!(matches!(file, ModelFile::Imported(_)) || self.range.is_none(), Error::RangeFromSchema);
+        require!(!file.classes().is_empty() || self.answer == Answer::Probabilities, Error::RegressionHasNoClasses);
+        let picture = options.picture_over(file.picture());
+        if options.picture.size.is_some() || options.picture.colour.is_some() {
+            images::size(picture, file.columns().width())?;
         }
+        let Samples { calibration, accuracy } =
+            file.calibrate(&self.calibrate, self.label.as_deref(), options, observer)?;
+        let (model, mut fields, faithfulness) =
+            during(observer, Work::ChoosingPrecision, || self.in_fixed_point(&file, &calibration, picture))?;
+        // Nameless numbers are what an offer without fields stands for.
+        if fields.iter().all(|field| *field == Field::number(String::new())) {
+            fields.clear();
+        }
+
         let classes = file.classes().into_iter().map(String::from).collect();
-        let interface = Interface {
-            shape: model.shape().clone(),
-            schema,
-            fields: Vec::new(),
-            classes,
-            picture: Picture { pixels, ..stated },
-        };
-        let file_stem = path.file_stem().unwrap_or_default().to_string_lossy().into();
         let trained_here = if let ModelFile::Own(own) = file { Some(own) } else { None };
-        Ok(Fitted { model, interface, faithfulness, file_stem, trained_here })
+        let schema = trained_here.as_ref().map(|own| own.schema().clone());
+        let interface = Interface { shape: model.shape().clone(), schema, fields, classes, picture };
+        let file_stem = path.file_stem().unwrap_or_default().to_string_lossy().into();
+        Ok(Fitted { model, interface, faithfulness, accuracy, file_stem, trained_here })
+    }
+
+    fn in_fixed_point(
+        &self,
+        file: &ModelFile,
+        calibration: &Calibration,
+        picture: Picture,
+    ) -> Result<(Published, Vec<Field>, Faithfulness)> {
+        let Self { answer, calibrates_on_queries, .. } = *self;
+        match file {
+            ModelFile::Imported(imported) => {
+                let options = ImportOptions { answer, range: self.range.or(picture.pixels), calibrates_on_queries };
+                let FittedImport { model, fields, faithfulness } = imported.fit(calibration, options)?;
+                Ok((model, fields, faithfulness))
+            }
+            ModelFile::Own(own) => {
+                let ((network, format), columns) = (own.on_codes(), file.columns());
+                let rows: Vec<Vec<f64>> = calibration.sample().iter().map(|row| columns.numbers(row)).collect();
+                let fit = if calibrates_on_queries { fit_to_queries } else { fit };
+                let (model, faithfulness) = fit(&network, &format, &rows, answer)?;
+                Ok((model, Vec::new(), faithfulness))
+            }
+        }
     }
 }

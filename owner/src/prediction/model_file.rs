@@ -3,18 +3,20 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use backprop::predict::Field;
-use network::{FloatNetwork, NamedNetwork, RowFormat};
-use network::{Imported, Model, ModelError, Prediction, Predictor};
+use backprop::predict::Entry;
+use network::{Imported, Meaning, Model, ModelError, NamedNetwork, Prediction};
 use protocol::model::Picture;
-use table::Table;
 
-use super::rows::{self, Columns, RowOptions, Rows};
+use super::columns::Columns;
+use super::images;
+use super::rows::{RowOptions, Rows, are_images};
 use crate::error::{Error, Result, Within, require};
 use crate::events::{Event, Observer, Work, during};
 
 /// Receives each row's ID, if it has one, and its prediction.
 pub type EachPrediction<'a> = &'a mut dyn FnMut(Option<&str>, &Prediction) -> io::Result<()>;
+
+type Predict<'a> = Box<dyn Fn(&[Entry]) -> Prediction + 'a>;
 
 /// What a table of predictions holds.
 pub struct Heading<'a> {
@@ -30,7 +32,7 @@ pub struct Heading<'a> {
 pub struct LocalRows<'a> {
     model: &'a ModelFile,
     rows: Rows<'a>,
-    allow_absent: bool,
+    predict: Predict<'a>,
 }
 
 /// The contents of an ONNX file.
@@ -44,6 +46,11 @@ pub enum ModelFile {
 impl ModelFile {
     /// Reads either kind.
     pub fn load(path: &Path) -> Result<Self> {
+        Self::load_as(path, None)
+    }
+
+    /// The same, with the meaning of the outputs of an imported graph that does not say.
+    pub fn load_as(path: &Path, meaning: Option<Meaning>) -> Result<Self> {
         require!(
             !path.is_dir(),
             "{} is a folder; name the file, as in {}",
@@ -54,7 +61,7 @@ impl ModelFile {
         let bytes = std::fs::read(path).within(context)?;
         match Model::from_onnx(&bytes) {
             Err(ModelError::Foreign) => {
-                Imported::from_onnx(&bytes, path.parent().unwrap_or(path)).map(Self::Imported).within(context)
+                Imported::from_onnx(&bytes, path.parent().unwrap_or(path), meaning).map(Self::Imported).within(context)
             }
             own => own.map(Self::Own).within(context),
         }
@@ -64,73 +71,68 @@ impl ModelFile {
     pub fn named(&self) -> NamedNetwork {
         match self {
             Self::Own(model) => model.named(),
-            Self::Imported(imported) => NamedNetwork {
-                network: imported.network.clone(),
-                fields: vec![Field::number(String::new()); imported.network.inputs()],
-                classes: imported.classes.clone(),
-                tells_only_class: false,
-            },
+            Self::Imported(imported) => imported.named.clone(),
         }
     }
 
+    /// Its columns as a private query would have them.
     pub(super) fn columns(&self) -> Columns<'_> {
         match self {
-            Self::Own(model) => Columns::Schema(model.schema()),
-            Self::Imported(imported) => Columns::Numbers(imported.network.inputs()),
+            Self::Own(model) => Columns::Codes(model.schema()),
+            Self::Imported(imported) => Columns::unlimited(&imported.named.fields),
         }
     }
 
     pub(super) fn classes(&self) -> Vec<&str> {
         match self {
             Self::Own(model) => model.schema().label().kind.categories(),
-            Self::Imported(imported) => imported.classes.iter().map(String::as_str).collect(),
+            Self::Imported(imported) => imported.named.classes.iter().map(String::as_str).collect(),
         }
     }
 
     pub(super) fn picture(&self) -> Picture {
-        Picture { size: if let Self::Imported(imported) = self { imported.image } else { None }, ..Picture::default() }
+        if let Self::Imported(imported) = self { images::declared(&imported.axes) } else { Picture::default() }
     }
 
-    /// The network, and how its inputs are made. An imported one takes numbers in these `ranges`.
-    pub(super) fn network(&self, ranges: impl FnOnce(&Imported) -> Vec<[f64; 2]>) -> (FloatNetwork, RowFormat) {
+    /// Predicts rows of [`Self::columns`], or of [`Columns::Exact`] for a model trained here if `is_exact`.
+    pub(super) fn predictor(&self, is_exact: bool) -> Predict<'_> {
         match self {
-            Self::Own(model) => model.on_codes(),
-            Self::Imported(imported) => (imported.network.clone(), RowFormat::Values(ranges(imported))),
+            Self::Own(model) if is_exact => {
+                let predict = model.on_cells();
+                Box::new(move |row| predict(&row.iter().map(|entry| entry.number()).collect::<Vec<_>>()))
+            }
+            Self::Own(model) => {
+                let (network, format) = model.on_codes();
+                Box::new(move |row| network.predict(&format.of(&self.columns().numbers(row))).into())
+            }
+            Self::Imported(imported) => Box::new(|row| imported.named.predict(row)),
         }
     }
 
-    /// Opens one table, or reads any number of images.
+    /// Opens tables, which join by ID, or reads any number of images.
     pub fn open(&self, files: &[PathBuf], options: &RowOptions, observer: &dyn Observer) -> Result<LocalRows<'_>> {
-        let rows = Rows::open(files, self.columns(), self.picture(), options, observer)?;
-        Ok(LocalRows { model: self, rows, allow_absent: options.allow_absent })
+        let columns = match self {
+            Self::Own(model) if !are_images(files)? => Columns::Exact(model),
+            _ => self.columns(),
+        };
+        let predict = self.predictor(matches!(columns, Columns::Exact(_)));
+        Ok(LocalRows { model: self, rows: Rows::open(files, columns, self.picture(), options, observer)?, predict })
     }
 }
 
 impl LocalRows<'_> {
     /// What the predictions will hold.
     pub fn heading(&self) -> Heading<'_> {
-        Heading { id_name: self.rows.id_name(), classes: self.model.classes(), is_scored: true }
+        let is_scored = !matches!(self.model, ModelFile::Imported(imported) if imported.named.tells_only_class);
+        Heading { id_name: self.rows.id_name(), classes: self.model.classes(), is_scored }
     }
 
     /// Predicts row by row. A fault in a row ends it, after `each` has had the rows before.
     pub fn predict(&self, observer: &dyn Observer, each: EachPrediction) -> Result<()> {
-        let warnings = during(observer, Work::Predicting, || match (self.model, self.rows.table()) {
-            (ModelFile::Own(model), Some(table)) => predict_as_onnx_does(model, table, self.allow_absent, each),
-            _ => {
-                let (network, features) = self.model.network(|_| Vec::new());
-                self.rows.each(true, &mut |id, row| Ok(each(id, &network.predict(&features.of(row)).into())?))
-            }
+        let warnings = during(observer, Work::Predicting, || {
+            self.rows.each_record(true, &mut |record| Ok(each(record.id, &(self.predict)(record.entries))?))
         })?;
         warnings.iter().for_each(|warning| observer.on(Event::Warning(warning)));
         Ok(())
     }
-}
-
-/// Works on the values themselves, where a private query has only their codes. Returns warnings.
-fn predict_as_onnx_does(model: &Model, table: &Table, allow_absent: bool, each: EachPrediction) -> Result<Vec<String>> {
-    let mut predictor = Predictor::new(model, table)?;
-    rows::require_present(table, &predictor.absent(), allow_absent)?;
-    let id = predictor.id();
-    let skipped = rows::each_row(table, |row| Ok(each(id.map(|id| row.cell(id)), &predictor.predict(row)?)?))?;
-    Ok(predictor.warnings().into_iter().chain(skipped).collect())
 }

@@ -2,12 +2,13 @@
 
 use std::path::PathBuf;
 
-use backprop::predict::{Answer, Input, Reply};
+use backprop::predict::{Answer, Reply};
 use protocol::model::{Grant, Interface};
 
+use super::columns::Columns;
 use super::model_file::{EachPrediction, Heading};
 use super::names::Found;
-use super::rows::{Columns, RowOptions, Rows};
+use super::rows::{RowOptions, Rows};
 use crate::client::{Client, Model, Replies, Target};
 use crate::error::{Error, Result, require};
 use crate::events::{Event, Observer, Work, during};
@@ -72,13 +73,7 @@ impl<'a> Served<'a> {
 
     /// Reads and checks every row before any of the quota is spent.
     pub fn open(&self, files: &[PathBuf], options: &QueryOptions, observer: &dyn Observer) -> Result<QueryRows<'_>> {
-        let columns = match (&self.target.interface.schema, &self.target.interface.shape.input) {
-            (Some(schema), _) => Columns::Schema(schema),
-            (None, Input::Values { ranges, .. }) => Columns::Ranges(ranges),
-            (None, Input::Cells { .. }) => {
-                return Err(Error::invalid("the model's offer has no schema; ask its publisher"));
-            }
-        };
+        let columns = Columns::of(&self.target.interface)?;
         let (rows, mut total) =
             (Rows::open(files, columns, self.target.interface.picture, &options.rows, observer)?, 0);
         let warnings = rows.each(options.clamp, &mut |_, _| {

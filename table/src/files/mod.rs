@@ -23,6 +23,7 @@ mod oddities;
 mod options;
 mod pseudonyms;
 mod rewrite;
+mod schemaless;
 mod source;
 mod spread;
 mod survey;
