@@ -1,8 +1,9 @@
 //! A job's life as members see it: proposed, approved, ended, released.
 
-use backprop::MAX_UPLOADS;
+use backprop::{JobKind, MAX_UPLOADS, ModelWords};
 use protocol::{
     Fingerprint, JobId, JobState, JobStatus, JobSummary, Kind, Owner, Signed, StudyId,
+    given_model::SOLE_RECIPIENT,
     job::{Approval, JobView, Release, SignedJob, Terms},
     limits, now,
 };
@@ -10,6 +11,7 @@ use service::{DbSession, Result, ServiceContext, run, run_blocking, sql, sql::Js
 use twoparty::Tally;
 
 use crate::{
+    models,
     outbox::{self, KeyDeletion},
     owners,
     state::Cloud,
@@ -66,6 +68,12 @@ pub async fn load_signed(session: &mut DbSession, terms: Signed<Terms>) -> Resul
     Ok(SignedJob { approvals: approvals(session, terms.id()).await?, membership: view.membership, terms, manifests })
 }
 
+/// This service's words of the model that a job applies.
+pub async fn model_words(context: &ServiceContext, session: &mut DbSession, job: &SignedJob) -> Result<ModelWords> {
+    let owners = models::contributors(session, job.terms.claimed().kept_model()?).await?;
+    service::given_model::words(context, session, job, &owners).await
+}
+
 /// Stores a proposal. Nothing here looks at pseudonyms, so a refusal says nothing about overlaps.
 pub async fn propose(cloud: &Cloud, job: JobId, proposer: &Owner, terms: Signed<Terms>) -> Result<()> {
     let (study, mut session) = (terms.claimed().study(), cloud.context.database.read());
@@ -78,6 +86,7 @@ pub async fn propose(cloud: &Cloud, job: JobId, proposer: &Owner, terms: Signed<
     let signed_job = load_signed(&mut session, terms).await?;
     let directory = owners::look_up(cloud, signed_job.parties()).await?;
     let signed_job = run_blocking(move || signed_job.check(&directory).map(|_| signed_job)).await??;
+    model_words(&cloud.context, &mut session, &signed_job).await?;
 
     let mut session = cloud.context.database.write().await?;
     if sql!("SELECT 1 FROM jobs WHERE id = $1", job).exists(&mut session).await? {
@@ -275,7 +284,13 @@ pub async fn release(context: &ServiceContext, job: JobId, recipient: &Owner) ->
     let mut session = context.database.read();
     require_recipient(&mut session, job, recipient.id()).await?;
     studies::require_in_study_of(&mut session, job, recipient.id()).await?;
-    let named = terms(&mut session, job).await?.claimed().recipients.contains(&recipient.id());
+    let terms = terms(&mut session, job).await?;
+    if let JobKind::Score { upload, .. } = terms.claimed().settings.kind {
+        let &(scored, _) = terms.claimed().uploads.get(upload).ok_or_else(|| Kind::Damaged.because(SOLE_RECIPIENT))?;
+        let is_own = sql!("SELECT 1 FROM uploads WHERE id = $1 AND owner = $2", scored, recipient.id());
+        Kind::Forbidden.unless(is_own.exists(&mut session).await?, SOLE_RECIPIENT)?;
+    }
+    let named = terms.claimed().recipients.contains(&recipient.id());
     Kind::Damaged.unless(named, "the job's stored recipients are not those of its terms")?;
     let state: JobState = sql!("SELECT state FROM jobs WHERE id = $1", job).one(&mut session).await?;
     Kind::NotReady

@@ -2,7 +2,7 @@
 
 use actix_web::web::Bytes;
 use backprop::predict::Published;
-use protocol::{Fingerprint, Kind, ModelId, Signed, limits::REPLACED_MODEL_SECONDS, model::Offer};
+use protocol::{Fingerprint, JobId, Kind, ModelId, Signed, limits::REPLACED_MODEL_SECONDS, model::Offer};
 use service::{
     DbSession, Result, ServiceContext,
     models::{Version, removal, views},
@@ -13,9 +13,9 @@ use crate::state::Cloud;
 
 const WEIGHTS: &str = "weights of a published model";
 
-/// Those whose uploads the offer's job used.
-pub async fn contributors(session: &mut DbSession, offer: &Offer) -> Result<Vec<Fingerprint>> {
-    let Some(job) = offer.job else { return Ok(Vec::new()) };
+/// Those whose uploads a job used.
+pub async fn contributors(session: &mut DbSession, job: Option<JobId>) -> Result<Vec<Fingerprint>> {
+    let Some(job) = job else { return Ok(Vec::new()) };
     sql!("SELECT owner FROM recipients WHERE job = $1 AND contributes = 1", job).all(session).await
 }
 

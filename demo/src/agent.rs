@@ -57,7 +57,7 @@ impl Elm {
 
         let folder = tempfile::tempdir()?;
         let (owners, _services) =
-            start_services(folder.path(), self.database_url.as_deref(), cloud::Nats::default(), 1, ui)?;
+            start_services(folder.path(), self.database_url.as_deref(), cloud::Nats::default(), &["Owner 1"], ui)?;
         let cloud = RemoteCloud::new(&owners[0])?;
         let mut results = Results { rows, hidden: settings.hidden, held_out, ..Results::default() };
         for (fold, part) in (0..).zip(parts) {

@@ -3,16 +3,19 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use backprop::Settings;
+use backprop::{ModelWords, Settings};
 use blindprop::reporter::Reporter;
 use blindprop::ui::{Meter, Ui, count};
 use owner::dry_run::{Holding, noise_seeds};
-use owner::{Client, Endpoints, Job, Reviewed, Study, Trained, load_or_create_identity};
+use owner::{Client, Endpoints, Finding, Job, JobModel, Reviewed, Study, load_or_create_identity};
 use protocol::budget::MAX_CAP;
+use protocol::limits::TEXT_CHARS;
 use protocol::{JobState, Profile, Standing, UploadId};
 use service::{Running, run::NoiseSource};
 use table::Schema;
 use twoparty::Tally;
+
+use crate::run::Task;
 
 /// Running services, and active owners. Every step finds what an earlier run left, so a repeat resumes.
 pub struct Consortium<'a> {
@@ -36,7 +39,7 @@ pub fn start_services(
     folder: &Path,
     database_url: Option<&str>,
     nats: cloud::Nats,
-    owners: usize,
+    owners: &[&str],
     ui: Ui,
 ) -> Result<(Vec<Client>, Services)> {
     nats.probe()?;
@@ -59,14 +62,17 @@ pub fn start_services(
         twoparty::backend()
     ));
 
-    let register = |number: usize| {
+    let register = |(name, number): (&&str, usize)| {
         let client =
             Client::new(load_or_create_identity(&folder.join(format!("owner-{number}.key")))?, endpoints.clone())?;
-        client.register(&Profile { organisation: format!("Owner {number}"), contact: "this machine".into() })?;
+        client.register(&Profile {
+            organisation: name.chars().take(TEXT_CHARS).collect(),
+            contact: "this machine".into(),
+        })?;
         trust_agent.admin().set_standing(client.fingerprint(), Standing::Active)?;
         Ok(client)
     };
-    let owners = (1..=owners).map(register).collect::<Result<Vec<_>>>()?;
+    let owners = owners.iter().zip(1..).map(register).collect::<Result<Vec<_>>>()?;
     ui.note(format_args!("Registered and activated {}.", count(owners.len() as u64, "owner")));
     Ok((owners, Services { cloud, _trust_agent: trust_agent }))
 }
@@ -80,15 +86,16 @@ impl<'a> Consortium<'a> {
         holdings: &'a [Holding],
         ui: Ui,
     ) -> Result<Self> {
-        let (owners, services) = start_services(folder, database_url, nats, holdings.len(), ui)?;
+        let names: Vec<&str> = holdings.iter().map(|holding| &*holding.name).collect();
+        let (owners, services) = start_services(folder, database_url, nats, &names, ui)?;
         Ok(Self { owners, holdings, ui, services })
     }
 
-    /// Takes the holdings through study, uploads, approvals and training, to the model that every owner gets.
-    pub fn train(&self, title: &str, schema: &Schema, settings: &Settings) -> Result<(Trained, Tally)> {
+    /// Takes the holdings through study, uploads, approvals and the job, to the result that its recipients get.
+    pub fn run(&self, &Task { title, schema, settings, model }: &Task) -> Result<(Finding, Tally)> {
         let study = self.study(title, schema, settings.seed)?;
         let uploads = self.upload(&study)?;
-        let job = self.job(&study, settings, &uploads)?;
+        let job = self.job(&study, settings, model, &uploads)?;
         if job.status.state == JobState::Proposed {
             for client in &self.owners {
                 if settings.epsilon.is_some() {
@@ -97,7 +104,8 @@ impl<'a> Consortium<'a> {
                 }
                 client.approve_exact(Reviewed::by_whole_id(&job, &job.id.to_string())?)?;
             }
-            self.ui.note(format_args!("Every owner approved job {:.8}. The servers train on the ciphertexts.", job.id));
+            self.ui
+                .note(format_args!("Every owner approved job {:.8}. The servers compute on the ciphertexts.", job.id));
         } else {
             self.ui.note(format_args!("Resuming job {:.8}.", job.id));
         }
@@ -105,13 +113,14 @@ impl<'a> Consortium<'a> {
 
         // The job's signatures are checked once for all. Each owner signs and fetches for itself.
         let job = self.owners[0].job(job.id)?;
-        let mut models = self.owners.iter().map(|client| client.fetch(&job));
-        let trained = models.next().context("there is no owner")??;
-        for model in models {
-            ensure!(model?.onnx() == trained.onnx(), "two owners got different models; please report this");
+        let own = self.owners[0].result(&job)?;
+        if job.sole_recipient().is_none() {
+            for client in &self.owners[1..] {
+                ensure!(client.result(&job)? == own, "two owners got different results; please report this");
+            }
+            self.ui.note("Every owner fetched both servers' shares and got the same result.");
         }
-        self.ui.note("Every owner fetched both servers' shares and got the same model.");
-        Ok((trained, cloud::tally(self.services.cloud.runtime(), job.id)?.unwrap_or_default()))
+        Ok((self.owners[0].finding(&job)?, cloud::tally(self.services.cloud.runtime(), job.id)?.unwrap_or_default()))
     }
 
     /// The name tells apart runs that share a folder. The holdings bring the dry run's pseudonyms, and so its order.
@@ -141,7 +150,7 @@ impl<'a> Consortium<'a> {
     }
 
     /// The job of an earlier run on the same terms, or a new one. Any other unfinished job is cancelled.
-    fn job(&self, study: &Study, settings: &Settings, uploads: &[UploadId]) -> Result<Job> {
+    fn job(&self, study: &Study, settings: &Settings, words: &ModelWords, uploads: &[UploadId]) -> Result<Job> {
         let (creator, mut same) = (&self.owners[0], None);
         for listed in creator.studies()? {
             for summary in creator.jobs(listed.id)? {
@@ -154,6 +163,11 @@ impl<'a> Consortium<'a> {
                 }
             }
         }
-        Ok(same.map_or_else(|| creator.propose(study, settings, uploads), Ok)?)
+        let model = settings.kind.model().map(|public| JobModel {
+            public: public.clone(),
+            words: words.clone(),
+            owners: Vec::new(),
+        });
+        Ok(same.map_or_else(|| creator.propose_applying(study, settings, model.as_ref(), uploads, &[]), Ok)?)
     }
 }

@@ -45,8 +45,13 @@ impl Predict {
         ui.note(describe_fit(&fitted));
 
         let folder = tempfile::tempdir()?;
-        let (owners, _services) =
-            start_services(folder.path(), self.database_url.as_deref(), cloud::Nats::default(), 2, ui)?;
+        let (owners, _services) = start_services(
+            folder.path(),
+            self.database_url.as_deref(),
+            cloud::Nats::default(),
+            &["Owner 1", "Owner 2"],
+            ui,
+        )?;
         let [publisher, client] = [&owners[0], &owners[1]];
         // This cloud runs on the user's own machine, so it learns nothing that the user does not have.
         let options = PublishOptions {

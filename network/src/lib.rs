@@ -6,6 +6,7 @@
 mod file;
 mod fit;
 mod float;
+mod given;
 mod graph;
 mod import;
 mod inputs;
@@ -17,9 +18,10 @@ mod report;
 
 pub use fit::{Calibration, Faithfulness, FitError, FittedImport, ImportOptions, MIN_AGREEMENT, fit, fit_to_queries};
 pub use float::{FloatLayer, FloatNetwork};
+pub use given::GivenError;
 pub use import::{ImportError, Imported, Meaning};
 pub use inputs::RowFormat;
 pub use model::{Model, ModelError};
 pub use named::NamedNetwork;
 pub use predict::{Prediction, Predictor};
-pub use report::{Contribution, Report, label_error};
+pub use report::*;

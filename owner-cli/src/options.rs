@@ -126,7 +126,18 @@ impl ColumnArgs {
     pub fn options(&self) -> SchemaOptions {
         let Self { label, id, rows_per_person, category, number, group, blank_is_no, ignore, task } = self.clone();
         let (categories, numbers, prefixes) = (category, number, group);
-        SchemaOptions { label, id, rows_per_person, categories, numbers, prefixes, blank_is_no, ignore, task }
+        SchemaOptions {
+            label,
+            id,
+            rows_per_person,
+            categories,
+            numbers,
+            prefixes,
+            blank_is_no,
+            ignore,
+            task,
+            ..SchemaOptions::default()
+        }
     }
 }
 
@@ -173,7 +184,7 @@ pub struct TrainingArgs {
     /// Fixes the first weights, the shuffles and the rounding
     #[arg(long, value_name = "N", default_value_t = Settings::default().seed)]
     seed: u64,
-    /// Add noise for this much differential privacy; less is more private [default: 8 for `propose`, otherwise none]
+    /// Add noise for this much differential privacy; less is more private [default: for `propose` 8, or 2 to describe and 4 to evaluate; otherwise none]
     #[arg(long, value_name = "E")]
     pub epsilon: Option<f64>,
 }

@@ -71,6 +71,7 @@ fn for_owner(error: &owner::Error) -> Option<String> {
         Model(inner) => return for_error(inner),
         Fit(inner) => return for_error(inner),
         Agent(inner) => return for_error(inner),
+        Given(network::GivenError::Classes { .. }) => "; say which is which with --classes",
         FileExists { .. } => " or choose another --out",
         NoHomeFolder => "; pass --home",
         NotRegistered(_) => "; run `blindprop register`, or pass --home",

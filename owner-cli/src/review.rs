@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use backprop::{Cost, RowChoice};
+use backprop::{Cost, JobKind, RowChoice};
 use indicatif::{DecimalBytes, HumanDuration};
 use owner::Model;
 use owner::calendar::last_day;
@@ -15,8 +15,8 @@ use protocol::{Fingerprint, JobState, JobStatus, JobSummary, Overlaps};
 use serde_json::{Value, json};
 
 use crate::prediction::exposure::Exposure;
-use crate::privacy;
 use crate::ui::{count, grid};
+use crate::{kinds, privacy};
 
 /// One thing in both forms of output.
 pub(crate) struct View {
@@ -68,13 +68,17 @@ pub(crate) fn job(job: &Job) -> Result<View> {
     let (study, estimate) = (&job.study, job.estimate()?);
     let earlier = job.earlier.iter().map(|job| format!("{:.8} ({})", job.id, job.state)).collect::<Vec<_>>().join(", ");
     let SettingsText { network, training, destination } = settings_text(job);
+    let [what, how, whither] = match job.settings.kind {
+        JobKind::Train => ["Network", "Training", "Model goes to"],
+        _ => ["Computes", "With", "Result goes to"],
+    };
     let facts = [
         ("ID", job.id.to_string()),
         ("Proposed by", names(study, &[job.proposer])),
-        ("Network", network),
-        ("Training", training),
+        (what, network),
+        (how, training),
         ("Estimate", cost(&estimate)),
-        ("Model goes to", destination),
+        (whither, destination),
         ("Approved by", if job.approved_by.is_empty() { "nobody yet".into() } else { names(study, &job.approved_by) }),
         (
             "Earlier jobs",
@@ -99,8 +103,8 @@ pub(crate) fn job(job: &Job) -> Result<View> {
         .map(|(name, _)| name)
         .collect();
     sections
-        .extend((!unheld.is_empty()).then(|| format!("In no upload, so unused by the model: {}.", unheld.join(", "))));
-    sections.push(privacy::disclosure(job));
+        .extend((!unheld.is_empty()).then(|| format!("In no upload, so unused by the job: {}.", unheld.join(", "))));
+    sections.push(kinds::disclosure(job).unwrap_or_else(|| privacy::disclosure(job)));
     if let Some(budget) = &job.budget {
         let is_to_pay = job.status.state == JobState::Proposed && !budget.promised.contains_key(&job.id);
         sections.push(privacy::budget(study, budget, job.settings.epsilon.filter(|_| is_to_pay)));
@@ -111,7 +115,7 @@ pub(crate) fn job(job: &Job) -> Result<View> {
         "id": job.id, "study": study.id, "proposer": job.proposer, "status": job.status, "settings": job.settings,
         "estimate": estimate, "uploads": uploads_json(study, &job.uploads), "recipients": job.recipients,
         "approved_by": job.approved_by, "earlier": job.earlier, "overlaps": job.overlaps,
-        "epsilon": job.settings.epsilon, "needs_waiver": job.needs_waiver, "noisy_overlaps": job.noisy_overlaps,
+        "kind": job.settings.kind.to_string(), "epsilon": job.settings.epsilon, "needs_waiver": job.needs_waiver, "noisy_overlaps": job.noisy_overlaps,
         "budget": job.budget.as_ref().map(privacy::budget_json),
     });
     Ok(View { json, text: sections.join("\n\n") })
@@ -160,6 +164,12 @@ fn settings_text(job: &Job) -> SettingsText {
     let mut destination = names(&job.study, &job.recipients);
     for setting in review::settings(&job.settings, schema) {
         match setting {
+            Setting::Kind(kind) => {
+                network = kinds::what(job, kind);
+                destination = job.sole_recipient().map_or(destination, |owner| names(&job.study, &[owner]));
+            }
+            Setting::Rows(RowChoice::Labelled)
+                if !matches!(job.settings.kind, JobKind::Train | JobKind::Evaluate(_)) => {}
             Setting::Hidden(widths, activation) => {
                 let widths = widths.iter().map(usize::to_string).collect::<Vec<_>>().join(", ");
                 let (features, label) =

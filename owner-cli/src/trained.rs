@@ -6,8 +6,9 @@ use std::path::Path;
 use anyhow::Result;
 use backprop::Settings;
 use backprop::privacy::DELTA;
-use owner::{NoiseCost, Summary, Trained};
+use owner::{CrossValidation, NoiseCost, Summary, Trained};
 
+use crate::finding;
 use crate::reporter::Reporter;
 use crate::ui::{Ui, count};
 
@@ -60,6 +61,25 @@ pub fn describe(summary: &Summary) -> impl fmt::Display {
         }
         if let Some(rmse) = summary.rmse {
             writeln!(out, "{of} error (root mean square): {} on {about}{rows} rows", four_digits(rmse))?;
+        }
+        for grid in summary.scores.iter().flat_map(|scores| scores.grids()) {
+            writeln!(out, "\n{}", finding::table(&grid))?;
+        }
+        if summary.scores.is_some() {
+            writeln!(out)?;
+        }
+        if let Some(CrossValidation { folds, accuracy, auc, brier, rmse }) = &summary.cross_validation {
+            let three: fn(f64) -> String = |value| format!("{value:.3}");
+            let scores = [
+                ("accuracy", accuracy, percent as fn(f64) -> String),
+                ("AUC", auc, three),
+                ("Brier score", brier, three),
+                ("error", rmse, four_digits),
+            ];
+            let scores = scores.into_iter().filter_map(|(name, score, written)| {
+                score.as_ref().map(|score| format!("{name} {} (SD {})", written(score.mean), written(score.sd)))
+            });
+            writeln!(out, "Cross-validated in {folds} folds: {}", Vec::from_iter(scores).join(", "))?;
         }
         if let Some(NoiseCost { epsilon, accuracy, auc, rmse }) = summary.with_noise {
             let accuracy = accuracy.map(|accuracy| format!("accuracy {}", percent(accuracy)));

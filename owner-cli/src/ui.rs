@@ -159,14 +159,17 @@ pub fn count(number: u64, noun: &str) -> String {
 
 /// Rows in aligned columns under a header.
 pub(crate) fn grid<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
-    let rows: Vec<[String; N]> = [header.map(str::to_uppercase)]
-        .into_iter()
-        .chain(rows.into_iter().map(|row| row.map(|cell| user_text::line(&cell).into())))
-        .collect();
-    let widths: [usize; N] =
-        std::array::from_fn(|at| rows.iter().map(|row| row[at].chars().count()).max().unwrap_or(0));
-    let line = |row: &[String; N]| {
-        let padded: String = row.iter().zip(widths).map(|(cell, width)| format!("  {cell:width$}")).collect();
+    let rows: Vec<[String; N]> = [header.map(str::to_uppercase)].into_iter().chain(rows).collect();
+    aligned(&Vec::from_iter(rows.iter().map(|row| &row[..])))
+}
+
+/// Rows of equal length in aligned columns.
+pub(crate) fn aligned(rows: &[&[String]]) -> String {
+    let width = |at: usize| rows.iter().map(|row| row[at].chars().count()).max().unwrap_or(0);
+    let widths: Vec<usize> = (0..rows.first().map_or(0, |row| row.len())).map(width).collect();
+    let line = |row: &&[String]| {
+        let padded: String =
+            row.iter().zip(&widths).map(|(cell, width)| format!("  {:width$}", user_text::line(cell))).collect();
         padded.trim_end().to_owned()
     };
     rows.iter().map(line).collect::<Vec<_>>().join("\n")

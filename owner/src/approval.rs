@@ -82,7 +82,7 @@ impl Client {
 
     fn sign_approval(&self, job: &Job) -> Result<JobStatus> {
         let (owner, epsilon) = (self.fingerprint(), job.settings.epsilon);
-        let allowance = job.uses_upload_of(owner).then(|| self.promise(&job.study, job.id, epsilon, &job.recipients));
+        let allowance = job.has_contributor(owner).then(|| self.promise(&job.study, job.id, epsilon, &job.recipients));
         let approval =
             Approval { terms: job.terms, owner, waives_noise: job.needs_waiver, allowance: allowance.transpose()? };
         let approval = Signed::new(self.identity(), approval);

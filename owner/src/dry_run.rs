@@ -1,16 +1,19 @@
-//! Training on one machine, in the arithmetic of an encrypted job but without the encryption.
+//! A job on one machine, in the arithmetic of an encrypted one but without the encryption.
 
 use std::path::PathBuf;
 
 use backprop::privacy::{NoiseSeed, TRAINING_EPSILON};
-use backprop::{Join, Program, Settings, score_exactly, train_clear};
+use backprop::{JobKind, Join, ModelWords, Program, Settings, run_clear, score_exactly};
 use network::Contribution;
 use table::{Cells, OutOfRange, Pseudonyms, Schema, SchemaOptions, Table};
 
 use crate::client::studies::{Study, Upload};
-use crate::error::{Error, Result, require};
+use crate::error::{Error, Result};
 use crate::events::{Event, Observer, Work, during};
 use crate::files::{EncodeOptions, GivenSchema, SchemaDraft, open_all};
+use crate::finding::Finding;
+use crate::folds::cross_validate;
+use crate::given_model::require_columns;
 use crate::trained::{NoiseCost, Origin, Trained};
 
 /// Past this many holdout rows the noise costs little, and a second training would cost much time.
@@ -27,6 +30,8 @@ pub struct DryRunOptions {
     pub settings: Settings,
     /// How the files become cells.
     pub encode: EncodeOptions,
+    /// For training: also cross-validate, in so many folds.
+    pub folds: Option<usize>,
 }
 
 /// Trains on `files`, joined as if each were one owner's.
@@ -37,15 +42,29 @@ pub fn run(files: &[PathBuf], options: &DryRunOptions, observer: &dyn Observer) 
         Some(given) => given.schema.clone(),
         None => SchemaDraft::from_tables(&tables, &options.columns, observer)?.schema,
     };
-    let mut holdings = hold(&tables, &schema, settings.seed, options.encode.out_of_range, observer)?;
-    if let Some(study) = given.and_then(|given| given.study.as_ref()) {
-        order_as_in(study, &tables, &mut holdings, options.encode.out_of_range, observer)?;
-    }
+    let holdings = hold_for(&tables, &schema, options, observer)?;
     let mut trained = train(&title(files), &schema, settings, &holdings, observer)?;
     if settings.epsilon.is_none() && (1..=NOISE_COST_ROWS).contains(&trained.summary().holdout_rows) {
         trained.with_noise = during(observer, Work::Training, || noise_cost(&schema, settings, &holdings))?;
     }
+    let validate = |folds| cross_validate(&schema, settings, &holdings, folds, observer);
+    trained.cross_validation = options.folds.map(validate).transpose()?;
     Ok(trained)
+}
+
+/// The holdings of a dry run with these options.
+pub(crate) fn hold_for(
+    tables: &[Table],
+    schema: &Schema,
+    options: &DryRunOptions,
+    observer: &dyn Observer,
+) -> Result<Vec<Holding>> {
+    let (Settings { kind, seed, .. }, out_of_range) = (&options.settings, options.encode.out_of_range);
+    let mut holdings = hold_as(kind, tables, schema, *seed, out_of_range, observer)?;
+    if let Some(study) = options.schema.as_ref().and_then(|given| given.study.as_ref()) {
+        order_as_in(study, tables, &mut holdings, out_of_range, observer)?;
+    }
+    Ok(holdings)
 }
 
 /// Trains the same network again as `propose` would by default, and scores it on the same holdout.
@@ -92,6 +111,17 @@ pub fn hold(
     out_of_range: OutOfRange,
     observer: &dyn Observer,
 ) -> Result<Vec<Holding>> {
+    hold_as(&JobKind::Train, tables, schema, seed, out_of_range, observer)
+}
+
+fn hold_as(
+    kind: &JobKind,
+    tables: &[Table],
+    schema: &Schema,
+    seed: u64,
+    out_of_range: OutOfRange,
+    observer: &dyn Observer,
+) -> Result<Vec<Holding>> {
     let encoded = tables.iter().enumerate().map(|(index, table)| {
         let pseudonyms = Pseudonyms::new(&from_seed(seed, "study"), &from_seed(seed, &format!("file {index}")));
         let (cells, check) =
@@ -101,7 +131,9 @@ pub fn hold(
     });
     let encoded = encoded.collect::<Result<Vec<_>>>()?;
     let files: Vec<_> = tables.iter().zip(&encoded).map(|(table, (cells, check))| (table, cells, check)).collect();
-    table::check_agreement(&files, schema)?;
+    if *kind != JobKind::Describe {
+        table::check_agreement(&files, schema)?;
+    }
     Ok(tables.iter().zip(encoded).map(|(table, (cells, _))| Holding { name: table.name().into(), cells }).collect())
 }
 
@@ -129,12 +161,7 @@ fn order_as_in(
 
 /// Joins the holdings, and refuses a job that the servers would refuse before they train.
 pub fn program(schema: &Schema, settings: &Settings, holdings: &[Holding]) -> Result<Program> {
-    let has_label = holdings.iter().any(|holding| holding.cells.columns().contains(&schema.inputs().len()));
-    require!(
-        has_label,
-        "no file has the label {:?}, so there is nothing to learn; add one that does",
-        schema.label().name
-    );
+    require_columns(&settings.kind, schema, holdings.iter().map(|holding| holding.cells.columns()))?;
     let pseudonyms = holdings.iter().map(|holding| Ok(holding.cells.pseudonyms(0..holding.cells.rows())?));
     let pseudonyms = pseudonyms.collect::<Result<Vec<_>>>()?;
     let uploads: Vec<_> =
@@ -160,12 +187,24 @@ pub fn train(
     holdings: &[Holding],
     observer: &dyn Observer,
 ) -> Result<Trained> {
-    let program = program(schema, settings, holdings)?;
+    compute(title, schema, settings, &ModelWords::default(), holdings, observer)?.trained()
+}
+
+/// The same for a job of any kind. `model` has the words of any model that it applies.
+pub fn compute(
+    title: &str,
+    schema: &Schema,
+    settings: &Settings,
+    model: &ModelWords,
+    holdings: &[Holding],
+    observer: &dyn Observer,
+) -> Result<Finding> {
+    let program = program(schema, settings, holdings)?.with_model(model.clone());
     let codes = codes(holdings)?;
     let mut report = |progress| observer.on(Event::Training(progress));
-    let outcome =
-        during(observer, Work::Training, || train_clear(&program, &codes, &noise_seeds(settings.seed), &mut report));
-    let outcome = outcome.map_err(|error| named(error, holdings))?;
+    let result =
+        during(observer, Work::Training, || run_clear(&program, &codes, &noise_seeds(settings.seed), &mut report));
+    let result = result.map_err(|error| named(error, holdings))?;
 
     let contribution = |Holding { name, cells }: &Holding| Contribution {
         owner: name.clone(),
@@ -176,5 +215,5 @@ pub fn train(
     let contributions = holdings.iter().map(contribution).collect();
     let origin =
         Origin { title: title.into(), job: None, schema: schema.clone(), settings: settings.clone(), contributions };
-    Trained::new(origin, outcome)
+    Finding::new(origin, &result)
 }

@@ -26,6 +26,8 @@ pub enum Error {
     #[error(transparent)]
     Fit(#[from] network::FitError),
     #[error(transparent)]
+    Given(#[from] network::GivenError),
+    #[error(transparent)]
     Agent(#[from] elm::Error),
     #[error(transparent)]
     Io(#[from] io::Error),

@@ -12,6 +12,7 @@ use crate::client::jobs::Job;
 use crate::client::studies::{Study, Upload};
 use crate::error::{Error, Result, require};
 use crate::events::{Event, Observer, Work, during};
+use crate::finding::Finding;
 use crate::review;
 use crate::trained::{Origin, Trained};
 use crate::uploads::find_upload;
@@ -74,6 +75,11 @@ impl Client {
 
     /// Puts a finished job's model together from the two servers' shares.
     pub fn fetch(&self, job: &Job) -> Result<Trained> {
+        self.finding(job)?.trained()
+    }
+
+    /// The same for the result of a job of any kind.
+    pub fn finding(&self, job: &Job) -> Result<Finding> {
         let (study, status) = (&job.study, &job.status);
         if status.state != JobState::Finished {
             let (state, has_ended) = (review::state(study, status), status.state.has_ended());
@@ -92,6 +98,6 @@ impl Client {
             settings: job.settings.clone(),
             contributions: job.uploads.iter().map(contribution).collect(),
         };
-        Trained::new(origin, self.outcome(job)?)
+        Finding::new(origin, &self.result(job)?)
     }
 }

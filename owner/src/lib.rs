@@ -7,6 +7,7 @@
 //! `examples/two_owners.rs` trains a model from start to finish.
 
 pub mod agents;
+mod applying;
 mod approval;
 mod audit;
 mod budget;
@@ -17,8 +18,12 @@ mod error;
 mod ethics;
 mod events;
 pub mod files;
+mod finding;
+mod folds;
+mod given_model;
 mod home;
 mod jobs;
+mod local_job;
 mod overview;
 pub mod prediction;
 mod pseudonyms;
@@ -36,7 +41,11 @@ pub use client::{
 pub use error::{Error, Result};
 pub use ethics::EthicsPage;
 pub use events::{Event, Observer, Silent, Work};
+pub use finding::{Described, Evaluated, Evaluation, Finding, Predictions, Scored};
+pub use folds::{CrossValidation, OverFolds};
+pub use given_model::{JobModel, ModelToApply};
 pub use home::{Home, load_or_create_identity};
+pub use local_job::{LocalJob, Question};
 pub use overview::{JobOverview, ModelStep, Overview, StudyOverview};
 pub use registration::{RegisterOptions, Registration};
 pub use trained::{NoiseCost, Summary, Trained};

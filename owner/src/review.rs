@@ -4,7 +4,7 @@
 //! here. A front end matches on all variants of what they return.
 
 use backprop::predict::{Answer, Keep, Shape};
-use backprop::{Activation, Loss, Optimizer, Progress, RowChoice, Settings, Stage};
+use backprop::{Activation, JobKind, Loss, Optimizer, Progress, RowChoice, Settings, Stage};
 use protocol::model::{Audience, Interface, Offer};
 use protocol::{Fingerprint, JobId, JobState, JobStatus};
 use table::Schema;
@@ -16,6 +16,8 @@ use crate::client::studies::Study;
 /// One setting of a job, as it takes effect.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Setting<'a> {
+    /// What the job computes, unless it trains.
+    Kind(&'a JobKind),
     /// The widths and the activation of the hidden layers.
     Hidden(&'a [usize], Activation),
     /// The rule that updates the weights.
@@ -73,8 +75,11 @@ pub fn settings<'a>(all: &'a Settings, schema: &Schema) -> Vec<Setting<'a>> {
         keep,
         epsilon,
         l2,
-        kind: _,
+        ref kind,
     } = all;
+    if !kind.is_train() {
+        return vec![Setting::Kind(kind), Setting::Rows(rows), Setting::Epsilon(epsilon)];
+    }
     let is_classifier = schema.label().kind.axis().is_none();
     let shown = [
         Some(Setting::Hidden(hidden, activation)),

@@ -4,13 +4,14 @@ use std::fs;
 use std::path::Path;
 
 use backprop::{Holdout, Outcome, Settings};
-use network::{Contribution, Model, Report, label_error};
+use network::{Contribution, Model, Report, Scores, label_error};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 use table::Schema;
 
 use crate::error::{Result, Within};
 use crate::events::{Event, Observer};
+use crate::folds::CrossValidation;
 
 /// Where a model came from.
 #[derive(Clone, Debug)]
@@ -33,6 +34,7 @@ pub struct Trained {
     outcome: Outcome,
     /// For an exact dry run: how the model would do with the default noise.
     pub(crate) with_noise: Option<NoiseCost>,
+    pub(crate) cross_validation: Option<CrossValidation>,
     /// Empty if the servers keep the model.
     onnx: Vec<u8>,
 }
@@ -76,6 +78,12 @@ pub struct Summary {
     /// A regression's root mean squared error on the same rows, in the label's units.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rmse: Option<f64>,
+    /// All the holdout's scores, with their intervals, overall and by the owner of the label.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scores: Option<Scores>,
+    /// For a dry run that was asked for it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cross_validation: Option<CrossValidation>,
     /// The SHA-256 of `model.onnx`, or empty if the servers keep the model.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub model_sha256: String,
@@ -108,7 +116,7 @@ impl Trained {
     pub(crate) fn new(origin: Origin, outcome: Outcome) -> Result<Self> {
         let is_kept = origin.settings.keep.is_some();
         let onnx = if is_kept { Vec::new() } else { Model::new(&origin.schema, &outcome.network)?.to_onnx() };
-        Ok(Self { origin, outcome, with_noise: None, onnx })
+        Ok(Self { origin, outcome, with_noise: None, cross_validation: None, onnx })
     }
 
     /// The bytes of `model.onnx`, or none if the servers keep the model.
@@ -139,6 +147,10 @@ impl Trained {
             auc_margin,
             with_noise: self.with_noise,
             rmse: label_error(schema, training.map_or(rmse, |score| score.rmse)),
+            scores: holdout
+                .as_ref()
+                .and_then(|holdout| Scores::of_holdout(schema, holdout, &self.origin.contributions)),
+            cross_validation: self.cross_validation.clone(),
             model_sha256: if self.onnx.is_empty() { String::new() } else { hex::encode(Sha256::digest(&self.onnx)) },
         }
     }

@@ -53,14 +53,26 @@ impl Client {
         study.require_not_ended()?;
         observer.on(Event::UploadingTo(study));
         study.warnings().iter().for_each(|warning| observer.on(Event::Warning(warning)));
-        let (_, cells, check) = encode_file(file, &study.schema, &options.encode, observer, |table| {
-            // The same file gets the same salt, so that an upload can resume, yet nobody else can work it out.
-            let salt = blake3::keyed_hash(&self.identity().derive_key("row salt"), &table.digest()?);
-            study.pseudonyms(table, salt.as_bytes(), options.encode.out_of_range, observer)
-        })?;
+        let (cells, check) = self.encode_for(study, file, &options.encode, observer)?;
         let mut progress = |done| observer.on(Event::Rows { work: Work::Uploading, done, total: cells.rows() });
         let upload = during(observer, Work::Uploading, || self.upload_cells(study, &cells, replaces, &mut progress))?;
         Ok((upload, check))
+    }
+
+    /// The cells that this owner would upload of a file.
+    pub(crate) fn encode_for(
+        &self,
+        study: &Study,
+        file: &Path,
+        options: &EncodeOptions,
+        observer: &dyn Observer,
+    ) -> Result<(Cells, Check)> {
+        let (_, cells, check) = encode_file(file, &study.schema, options, observer, |table| {
+            // The same file gets the same salt, so that an upload can resume, yet nobody else can work it out.
+            let salt = blake3::keyed_hash(&self.identity().derive_key("row salt"), &table.digest()?);
+            study.pseudonyms(table, salt.as_bytes(), options.out_of_range, observer)
+        })?;
+        Ok((cells, check))
     }
 
     /// [`Client::upload_from`] for a table that is already encoded.

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, fmt};
 
-use backprop::{Join, MAX_ROWS, Progress, Settings};
+use backprop::{Join, MAX_ROWS, Program, Progress, Settings};
 use serde::{Deserialize, Serialize};
 use twoparty::Tally;
 use utoipa::ToSchema;
@@ -10,6 +10,7 @@ use zeroize::Zeroizing;
 
 use crate::{
     budget::Allowance,
+    given_model::SealedModel,
     identity::Identity,
     ids::{Blob, Digest, Fingerprint, JobId, RunId, StudyId, UploadId},
     owner::{Directory, Owner},
@@ -38,6 +39,9 @@ pub struct Terms {
     pub uploads: Vec<(UploadId, Digest)>,
     /// The members who get the model: every contributor, and any others that the proposer names.
     pub recipients: Vec<Fingerprint>,
+    /// The secret part of the model that the job applies, if it applies one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub model: Option<SealedModel>,
 }
 
 impl Terms {
@@ -114,9 +118,19 @@ impl SignedJob {
         self.manifests.iter().map(|manifest| &manifest.claimed().outline)
     }
 
-    /// The owners who must approve.
+    /// The owners who must approve: those of its uploads, and of any kept model that it applies.
     pub fn contributors(&self) -> BTreeSet<Fingerprint> {
-        self.outlines().map(|outline| outline.owner).collect()
+        self.outlines()
+            .map(|outline| outline.owner)
+            .chain(self.terms.claimed().model_owners().iter().copied())
+            .collect()
+    }
+
+    /// What the servers run, once its uploads are joined.
+    pub fn program(&self, join: Join) -> backprop::Result<Program> {
+        let (layout, settings) =
+            (self.membership.charter.claimed().schema.layout(), self.terms.claimed().settings.clone());
+        Ok(Program::new(layout, settings, join)?.owned_by(self.outlines().map(|outline| outline.owner)))
     }
 
     /// Checks every signature and that the statements fit together. Returns whose approvals are missing.
@@ -137,7 +151,7 @@ impl SignedJob {
         let named = self.manifests.iter().map(|manifest| (manifest.claimed().outline.id, manifest.digest()));
         Kind::BadSignature.unless(named.eq(terms.uploads.iter().copied()), "the uploads are not those of the job")?;
         let distinct = BTreeSet::from_iter(self.outlines().map(|outline| outline.id)).len() == terms.uploads.len();
-        Kind::Malformed.unless(distinct && !missing.is_empty(), "a job needs uploads, each named once")?;
+        Kind::Malformed.unless(distinct && !terms.uploads.is_empty(), "a job needs uploads, each named once")?;
         let layout = charter.claimed().schema.layout();
         for signed in &self.manifests {
             let manifest = directory.get(signed.claimed().outline.owner)?.once_signed(signed)?;
@@ -146,6 +160,7 @@ impl SignedJob {
             manifest.outline.check(&layout)?;
         }
         terms.settings.check(&layout).map_err(|cause| Kind::Unsuitable.because(cause.to_string()))?;
+        self.check_kind()?;
         // A refusal for the number of joined rows would tell how the IDs overlap.
         let leading =
             self.outlines().zip(0..).filter(|(own, at)| terms.settings.kind.takes_rows_of(&layout, *at, &own.columns));

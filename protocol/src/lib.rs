@@ -10,6 +10,7 @@ pub mod budget;
 mod dialling;
 pub mod envelope;
 mod error;
+pub mod given_model;
 mod identity;
 mod ids;
 pub mod job;

@@ -8,6 +8,7 @@ mod console;
 mod context;
 mod database;
 mod error;
+pub mod given_model;
 mod http;
 pub mod kept;
 pub mod link;

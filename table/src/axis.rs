@@ -43,6 +43,12 @@ impl Axis {
         }
     }
 
+    /// The value that a code stands for. It may lie between two codes.
+    pub fn value(&self, code: f64) -> f64 {
+        let position = self.origin + self.step * code;
+        self.log_above.map_or(position, |size| size * libm::sinh(position))
+    }
+
     /// What a regression's output is multiplied by, and what is then added, to be in this label's units.
     pub fn units(&self, scaling: backprop::Scaling) -> (f64, f64) {
         let scale = self.step / scaling.scale;

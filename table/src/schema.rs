@@ -143,6 +143,11 @@ impl From<Schema> for Written {
     }
 }
 
+fn place_among(columns: &[Column], name: &str) -> Option<usize> {
+    let place_by = |form: fn(&str) -> String| columns.iter().position(|column| form(&column.name) == form(name));
+    place_by(exact_name_key).or_else(|| place_by(name_key))
+}
+
 impl Schema {
     /// Validates a schema. `label` names one of `columns`, and `id` none of them.
     pub fn new(id: Option<String>, label: &str, columns: Vec<Column>) -> Result<Self, SchemaError> {
@@ -177,8 +182,7 @@ impl Schema {
         for column in &columns {
             column.check().map_err(|fault| SchemaError(format!("column {:?}: {fault}", column.name)))?;
         }
-        let place_by = |form: fn(&str) -> String| columns.iter().position(|column| form(&column.name) == form(label));
-        let place = place_by(exact_name_key).or_else(|| place_by(name_key));
+        let place = place_among(&columns, label);
         let place = place.ok_or_else(|| SchemaError(format!("the label {label:?} is not among the columns")))?;
         let Column { kind, details, .. } = &columns[place];
         if matches!(kind, Kind::Date { .. } | Kind::Number { log_above: Some(_), .. }) || details.empty_is_input {
@@ -292,6 +296,11 @@ impl Schema {
     /// The column that the network predicts.
     pub fn label(&self) -> &Column {
         &self.columns[self.columns.len() - 1]
+    }
+
+    /// The position of the column that matches `name`, as a file's header would.
+    pub fn find(&self, name: &str) -> Option<usize> {
+        place_among(&self.columns, name)
     }
 
     /// The names of [`Self::columns`].

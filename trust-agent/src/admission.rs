@@ -112,6 +112,10 @@ async fn admit_first(context: &ServiceContext, request: &Arc<Request>) -> Result
     for recipient in &terms.recipients {
         sql!("INSERT INTO recipients (job, owner) VALUES ($1, $2)", job, recipient).run(&mut session).await?;
     }
+    if let Some(recipient) = signed_job.sole_recipient() {
+        sql!("UPDATE jobs SET sole_recipient = $2 WHERE id = $1", job, recipient).run(&mut session).await?;
+    }
+    jobs::model_words(context, &mut session, signed_job).await?;
     budgets::charge(&mut session, signed_job, &directory).await?;
     // In the same transaction as the charge, so that no backup holds a job that is paid for and has yet to draw its seed.
     pin_seeds(context, &mut session, request).await?;

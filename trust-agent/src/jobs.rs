@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use backprop::{Join, Program};
+use backprop::{Join, ModelWords, Program};
 use protocol::{
     Fingerprint, JobId, JobState, Kind, Owner, Problem,
     audit::Event,
+    given_model::SOLE_RECIPIENT,
     job::{Release, SignedJob},
 };
 use serde::Deserialize;
@@ -16,7 +17,7 @@ use service::{
 };
 use twoparty::{Finished, Run, TrustAgentKeys};
 
-use crate::{audit, studies, upload_keys};
+use crate::{audit, models, studies, upload_keys};
 
 /// The label and the column of a stored admission request are both `"dossier"`, as version 1 stored them.
 pub const ADMISSION_REQUEST: &str = "dossier";
@@ -44,9 +45,13 @@ fn unknown(job: JobId) -> Problem {
 pub fn program(signed_job: &SignedJob, join: Join) -> Result<Program> {
     let fits = signed_job.outlines().map(|outline| outline.shape()).eq(join.shapes());
     Kind::BadSignature.unless(fits, "the join is not one of the job's uploads")?;
-    let (layout, settings) =
-        (signed_job.membership.charter.claimed().schema.layout(), signed_job.terms.claimed().settings.clone());
-    Ok(Program::new(layout, settings, join).map_err(|cause| Kind::Unsuitable.because(cause.to_string()))?)
+    Ok(signed_job.program(join).map_err(|cause| Kind::Unsuitable.because(cause.to_string()))?)
+}
+
+/// This service's words of the model that a job applies.
+pub async fn model_words(context: &ServiceContext, session: &mut DbSession, job: &SignedJob) -> Result<ModelWords> {
+    let owners = models::contributors(session, job.terms.claimed().kept_model()?).await?;
+    service::given_model::words(context, session, job, &owners).await
 }
 
 pub async fn load(context: &Arc<ServiceContext>, job: JobId, noise: NoiseSource) -> Result<Loaded> {
@@ -68,6 +73,7 @@ pub async fn load(context: &Arc<ServiceContext>, job: JobId, noise: NoiseSource)
     for manifest in &signed_job.manifests {
         keys.uploads.push(upload_keys::seed(context, &mut session, manifest.claimed()).await?);
     }
+    let program = program.with_model(model_words(context, &mut session, &signed_job).await?);
     Ok(Loaded { program, keys, run })
 }
 
@@ -133,6 +139,8 @@ pub async fn release(context: &ServiceContext, job: JobId, recipient: &Owner) ->
         return Err(unknown(job).into());
     }
     studies::require_in_study_of(&mut session, job, recipient.id()).await?;
+    let is_anothers = sql!("SELECT 1 FROM jobs WHERE id = $1 AND sole_recipient <> $2", job, recipient.id());
+    Kind::Forbidden.unless(!is_anothers.exists(&mut session).await?, SOLE_RECIPIENT)?;
     let share = sql!("SELECT share FROM jobs WHERE id = $1 AND state = 'finished'", job)
         .optional::<Vec<u8>>(&mut session)
         .await?;

@@ -1,7 +1,9 @@
 //! Running a job as one of its two servers.
 
+use std::borrow::Cow;
+
 use backprop::fixed::Words;
-use backprop::{Divided, Program};
+use backprop::{Divided, ModelWords, Program};
 
 use crate::agreement::agree_on_job;
 use crate::secure::Secure;
@@ -42,5 +44,12 @@ pub fn train_as_trust_agent(
 fn compute(program: &Program, secure: &mut Secure<'_>, mut run: Run) -> Result<Divided> {
     let noise = run.noise.take();
     secure.run = Some(run);
-    Ok(backprop::run(program, secure, noise.as_slice())?.divide(program.settings()))
+    // The proposer's shares of a model may add up to anything. Widened from their low bits, they are in a range that
+    // the program can clamp.
+    let mut program = Cow::Borrowed(program);
+    if !program.model().0.is_empty() {
+        let words = secure.party.widen_to_words(&[(&program.model().0, ModelWords::RANGE)])?;
+        program = Cow::Owned(program.into_owned().with_model(ModelWords(words)));
+    }
+    Ok(backprop::run(&program, secure, noise.as_slice())?.divide(program.settings()))
 }

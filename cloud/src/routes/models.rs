@@ -52,7 +52,7 @@ async fn offer_model(
     offering: Json<Offering>,
 ) -> Result<HttpResponse> {
     let mut session = context.database.write().await?;
-    let contributors = models::contributors(&mut session, offering.offer.claimed()).await?;
+    let contributors = models::contributors(&mut session, offering.offer.claimed().job).await?;
     offers::take(&mut session, *model, &caller.0, &offering, &contributors).await?;
     session.commit().await?;
     no_content()

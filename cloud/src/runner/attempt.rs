@@ -65,7 +65,8 @@ pub async fn run(cloud: &Arc<Cloud>, lease: &Arc<Lease>, thread_guard: mpsc::Sen
         return Err(AttemptError::Transient(reason));
     }
     let approved = ApprovedJob::load(cloud, lease).await?;
-    let program = Arc::new(prepare(lease, &approved).await?);
+    let model = jobs::model_words(&cloud.context, &mut cloud.context.database.read(), &approved.signed_job).await?;
+    let program = Arc::new(prepare(lease, &approved).await?.with_model(model));
     let Some(run) = have_admitted(cloud, lease, &approved, &program).await? else { return Ok(()) };
 
     let finished = train(cloud, lease, &approved, program.clone(), run, thread_guard).await?;
@@ -146,7 +147,7 @@ async fn prepare(lease: &Lease, approved: &Arc<ApprovedJob>) -> Result<Program, 
                 Counted::with_noise(id, &layout, &Vec::from_iter(owners.zip(pseudonyms.iter().map(|rows| &rows[..]))))
             }
         };
-        Ok((overlaps, Program::new(layout, settings.clone(), join)))
+        Ok((overlaps, job.signed_job.program(join)))
     });
     let (overlaps, program) = joined.await?.map_err(|cause| approved.failure(&cause))?;
     // Stored even if there are too few rows, since the overlaps then show why.

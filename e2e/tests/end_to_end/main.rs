@@ -5,6 +5,7 @@ extern crate owner as blindprop_owner;
 
 mod agents;
 mod commands;
+mod kinds;
 mod library;
 mod prediction;
 #[cfg(unix)]

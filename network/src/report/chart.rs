@@ -69,7 +69,7 @@ impl Chart {
 }
 
 /// The least of 1, 2, 5, 10, 20 and so on that is at least `rough`.
-fn round_step(rough: f64) -> f64 {
+pub(super) fn round_step(rough: f64) -> f64 {
     let power = 10f64.powf(rough.log10().floor());
     [1.0, 2.0, 5.0].into_iter().map(|factor| factor * power).find(|&step| step >= rough).unwrap_or(10.0 * power)
 }

@@ -4,6 +4,7 @@ use backprop::{Figure, Outcome, Score, Settings};
 use table::{Kind, Schema};
 
 use super::chart::Chart;
+use super::grid::{Notation, decimals_for};
 
 const SUITED: &str = "suited to the rows";
 
@@ -56,36 +57,34 @@ impl Report<'_> {
     pub(crate) fn figures(&self) -> Vec<(String, String)> {
         let Outcome { epochs, training_rows, holdout, .. } = self.outcome;
         let training = epochs.last().map(|epoch| &epoch.training);
-        let (of, rows, accuracy, rmse) = match holdout {
-            Some(holdout) => ("holdout", holdout.rows, holdout.accuracy, holdout.rmse),
+        let (of, accuracy, rmse) = match holdout {
+            Some(holdout) => ("holdout", holdout.accuracy, holdout.rmse),
             None => {
                 let accuracy = training.and_then(|score| Some(Figure { value: score.accuracy?, ..Figure::default() }));
-                ("training", *training_rows, accuracy, training.and_then(|score| score.rmse))
+                ("training", accuracy, training.and_then(|score| score.rmse))
             }
         };
         let mut figures = Vec::new();
-        if let Some(Figure { value, noise, .. }) = accuracy {
-            // The sampling error and the job's noise are independent, so their squares add.
-            let [low, high] = wilson_interval(value, rows as f64);
-            let [low, high] = [value - (value - low).hypot(1.96 * noise), value + (high - value).hypot(1.96 * noise)]
-                .map(|end| 100.0 * end.clamp(0.0, 1.0));
-            figures.push((
-                format!("{:.1}%", 100.0 * value),
-                format!("{of} accuracy (95% interval {low:.0} to {high:.0}%)"),
-            ));
-        }
+        let interval = |figure: Figure, notation: Notation| {
+            let ends = figure.interval.map(|ends| ends.map(|end| notation.value(end)));
+            ends.map(|[low, high]| format!(" (95% interval {low} to {high})")).unwrap_or_default()
+        };
+        figures.extend(accuracy.map(|figure| {
+            (Notation::Percent.value(figure.value), format!("{of} accuracy{}", interval(figure, Notation::Percent)))
+        }));
         if let Some(holdout) = holdout {
             let caption = "by always naming the commonest class";
             figures.extend(holdout.baseline.map(|share| (format!("{:.1}%", 100.0 * share), caption.into())));
-            figures.extend(holdout.auc.map(|Figure { value, noise, .. }| {
-                let margin =
-                    if noise > 0.0 { format!(", ±{:.3} from the noise", 1.96 * noise) } else { String::new() };
-                (format!("{value:.3}"), format!("area under the ROC curve{margin}"))
+            figures.extend(holdout.auc.map(|auc| {
+                (
+                    format!("{:.3}", auc.value),
+                    format!("area under the ROC curve{}", interval(auc, Notation::Decimals(3))),
+                )
             }));
             figures.extend(holdout.brier.map(|brier| (format!("{brier:.3}"), "Brier score".into())));
         }
         if let Some(error) = label_error(self.schema, rmse) {
-            let decimals = (2.0 - error.log10().floor()).clamp(0.0, 12.0) as usize;
+            let decimals = decimals_for(error);
             figures.push((format!("{error:.decimals$}"), format!("{of} error (root mean square)")));
         }
         let about = if self.settings.epsilon.is_some() { "about " } else { "" };
@@ -103,23 +102,8 @@ impl Report<'_> {
         let charts = [
             chart("Loss", "", &|score| Some(score.loss)),
             chart("Accuracy", "%", &|score| Some(100.0 * score.accuracy?)),
-            chart("Error (root mean square)", "", &|score| label_error(self.schema, score.rmse)),
         ];
         charts.into_iter().flatten().collect()
-    }
-
-    pub(crate) fn classes(&self, confusion: &[Vec<u64>]) -> Vec<ClassRow<'_>> {
-        let rows = self.schema.label().kind.categories().into_iter().zip(confusion).enumerate();
-        rows.map(|(class, (name, row))| {
-            let (right, actual) = (row.get(class).copied().unwrap_or(0), row.iter().sum::<u64>());
-            ClassRow {
-                name,
-                counts: row.iter().map(|&count| (count, 100 * count / actual.max(1))).collect(),
-                recall: percent(right, actual),
-                precision: percent(right, confusion.iter().filter_map(|row| row.get(class)).sum()),
-            }
-        })
-        .collect()
     }
 
     pub(crate) fn settings(&self) -> Vec<(&'static str, String)> {
@@ -147,14 +131,28 @@ impl Report<'_> {
         }
         lines
     }
+}
 
-    pub(crate) fn held(&self, contribution: &Contribution) -> String {
-        let names = self.schema.column_names();
-        if contribution.columns.len() == names.len() {
-            return "all".into();
+pub(crate) fn classes<'a>(schema: &'a Schema, confusion: &[Vec<u64>]) -> Vec<ClassRow<'a>> {
+    let rows = schema.label().kind.categories().into_iter().zip(confusion).enumerate();
+    rows.map(|(class, (name, row))| {
+        let (right, actual) = (row.get(class).copied().unwrap_or(0), row.iter().sum::<u64>());
+        ClassRow {
+            name,
+            counts: row.iter().map(|&count| (count, 100 * count / actual.max(1))).collect(),
+            recall: percent(right, actual),
+            precision: percent(right, confusion.iter().filter_map(|row| row.get(class)).sum()),
         }
-        contribution.columns.iter().filter_map(|&column| names.get(column).copied()).collect::<Vec<_>>().join(", ")
+    })
+    .collect()
+}
+
+pub(crate) fn held(schema: &Schema, contribution: &Contribution) -> String {
+    let names = schema.column_names();
+    if contribution.columns.len() == names.len() {
+        return "all".into();
     }
+    contribution.columns.iter().filter_map(|&column| names.get(column).copied()).collect::<Vec<_>>().join(", ")
 }
 
 pub(crate) fn describe(kind: &Kind) -> String {
@@ -168,11 +166,4 @@ pub(crate) fn describe(kind: &Kind) -> String {
 
 fn percent(part: u64, whole: u64) -> String {
     if whole == 0 { "–".into() } else { format!("{:.1}%", 100.0 * part as f64 / whole as f64) }
-}
-
-/// Wilson's 95% interval for a proportion, which stays sound near 0 and 1 and on few rows.
-fn wilson_interval(share: f64, rows: f64) -> [f64; 2] {
-    let weight = 1.96 * 1.96 / rows.max(1.0);
-    let half_width = (weight * share * (1.0 - share) + weight * weight / 4.0).sqrt();
-    [-half_width, half_width].map(|side| (share + weight / 2.0 + side) / (1.0 + weight))
 }

@@ -4,18 +4,18 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use backprop::predict::{Answer, Keep};
-use backprop::privacy::TRAINING_EPSILON;
-use backprop::{Layout, Settings};
+use backprop::{JobKind, Layout, Settings};
 use clap::Args;
 use owner::review::state;
-use owner::{Client, Job, Reviewed};
-use protocol::{Fingerprint, JobStatus};
+use owner::{Client, Finding, Job, JobModel, Question, Reviewed, Study};
+use protocol::{Fingerprint, JobStatus, UploadId};
 use serde_json::{Value, json};
 
-use crate::options::TrainingArgs;
+use crate::kind_options::{KindArgs, KindChoice};
+use crate::options::{EncodeArgs, TrainingArgs};
 use crate::reporter::Reporter;
 use crate::ui::{Ui, confirm_or};
-use crate::{review, trained};
+use crate::{finding, review};
 
 #[derive(Args)]
 struct Which {
@@ -54,6 +54,8 @@ impl KeepArgs {
 #[command(after_help = "Examples:
   blindprop propose relapse
   blindprop propose relapse --epsilon 4
+  blindprop propose relapse --kind describe
+  blindprop propose relapse --kind evaluate --model result/model.onnx --uploads 5be2
   blindprop propose relapse --hidden 16,8 --epochs 5 --balance-classes --rows complete")]
 pub(super) struct Propose {
     /// The study's name or ID
@@ -74,26 +76,57 @@ pub(super) struct Propose {
     training: TrainingArgs,
     #[command(flatten)]
     keep: KeepArgs,
+    #[command(flatten)]
+    kind: KindArgs,
+    /// Apply the kept model of this job, in place of --model. Its contributors must then approve too
+    #[arg(long, value_name = "JOB", conflicts_with = "model", help_heading = "Other kinds of job")]
+    kept_model: Option<String>,
+    /// For `score`: the upload whose rows are predicted, and whose owner alone gets them [default: yours]
+    #[arg(long = "for", value_name = "UPLOAD", help_heading = "Other kinds of job")]
+    scored: Option<String>,
 }
 
 impl Propose {
+    /// What the job computes, and the model that it applies.
+    fn kind(&self, client: &Client, study: &Study, uploads: &[UploadId]) -> Result<(JobKind, Option<JobModel>)> {
+        let choice = self.kind.kind;
+        anyhow::ensure!(self.scored.is_none() || choice == KindChoice::Score, "--for is for the kind `score`");
+        let model = match (&self.kept_model, choice) {
+            (Some(job), KindChoice::Evaluate | KindChoice::Score) => {
+                client.kept_for_job(study, &client.find_job(job)?)?
+            }
+            (Some(_), _) => anyhow::bail!("--kept-model is for the kinds `evaluate` and `score`"),
+            (None, _) => match self.kind.model.question(choice)? {
+                None => return Ok((JobKind::Train, None)),
+                Some(Question::Describe) => return Ok((JobKind::Describe, None)),
+                Some(Question::Evaluate(file) | Question::Score(file)) => file.on(&study.schema)?,
+            },
+        };
+        let kind = match choice {
+            KindChoice::Score => {
+                let upload = client.upload_to_score(study, uploads, self.scored.as_deref())?;
+                JobKind::Score { model: model.public.clone(), upload }
+            }
+            _ => JobKind::Evaluate(model.public.clone()),
+        };
+        Ok((kind, Some(model)))
+    }
+
     pub(super) fn run(self, client: &Client, ui: Ui) -> Result<()> {
         let study = client.find_study(&self.study)?;
-        let epsilon = (!self.exact).then(|| self.training.epsilon.unwrap_or(TRAINING_EPSILON));
-        let defaults = epsilon.map_or_else(Settings::default, Settings::with_noise);
+        let uploads = study.choose_uploads(&self.uploads)?;
+        let (kind, model) = self.kind(client, &study, &uploads)?;
+        let epsilon = self.training.epsilon.or(kind.usual_epsilon()).filter(|_| !self.exact);
+        let defaults = Settings { kind, ..epsilon.map_or_else(Settings::default, Settings::with_noise) };
         let settings = self.keep.apply(self.training.over(defaults), &study.schema.layout())?;
-        let job = client.propose_for(&study, &settings, &study.choose_uploads(&self.uploads)?, &self.recipients)?;
+        let job = client.propose_applying(&study, &settings, model.as_ref(), &uploads, &self.recipients)?;
         if self.approve {
             let which = Which { job: job.id.to_string() };
             return Approve { which, yes: false, exact: self.exact, out: None }.run(client, ui);
         }
         let view = review::job(&job)?;
         ui.result(&view.json, view.text)?;
-        ui.note(format_args!(
-            "\nEach owner of an upload now runs: blindprop approve {:.8}{}",
-            job.id,
-            waiver_flag(&job)
-        ));
+        ui.note(format_args!("\nEach contributor now runs: blindprop approve {:.8}{}", job.id, waiver_flag(&job)));
         Ok(())
     }
 }
@@ -160,7 +193,14 @@ impl Approve {
             return ui.result(&status_json(&job, &status), text);
         }
         ui.note(text);
-        Fetch { which: Which { job: job.id.to_string() }, out: self.out, wait: true }.run(client, ui)
+        Fetch {
+            which: Which { job: job.id.to_string() },
+            out: self.out,
+            wait: true,
+            ids: None,
+            encode: EncodeArgs::default(),
+        }
+        .run(client, ui)
     }
 }
 
@@ -198,18 +238,25 @@ impl Cancel {
     }
 }
 
-/// Get a finished job's model and report
+/// Get a finished job's result: a model, a cohort table, scores or predictions
 #[derive(Args)]
-#[command(after_help = "Example:\n  blindprop fetch relapse --out result")]
+#[command(
+    after_help = "Examples:\n  blindprop fetch relapse --out result\n  blindprop fetch 9c1e44b0 --ids patients.csv > predictions.csv"
+)]
 pub(super) struct Fetch {
     #[command(flatten)]
     which: Which,
-    /// A folder for model.onnx and report.html [default: job-ID]
+    /// A folder for model.onnx and report.html, or for the files of another kind of job [default: job-ID]
     #[arg(long, short, value_name = "DIR")]
     out: Option<PathBuf>,
     /// First follow the job until it has finished
     #[arg(long)]
     wait: bool,
+    /// For a `score` job: the file that you uploaded, since only it has the IDs
+    #[arg(long, value_name = "FILE", conflicts_with = "out")]
+    ids: Option<PathBuf>,
+    #[command(flatten)]
+    encode: EncodeArgs,
 }
 
 impl Fetch {
@@ -219,9 +266,15 @@ impl Fetch {
             client.watch(&job, &Reporter::new(ui))?;
             job = client.job(job.id)?;
         }
-        let trained = client.fetch(&job)?;
-        trained::save(&trained, &self.out.unwrap_or_else(|| job.usual_folder()), ui)?;
-        let summary = trained.summary();
-        ui.result(&summary, trained::describe(&summary))
+        match (client.finding(&job)?, &self.ids) {
+            (Finding::Scored(scored), Some(file)) => {
+                let predictions = client.predictions(&job, scored, file, &self.encode.options(), &Reporter::new(ui))?;
+                finding::print_predictions(&predictions, ui)
+            }
+            (found, _) => {
+                let shown = finding::show(&found, Some(&self.out.unwrap_or_else(|| job.usual_folder())), ui)?;
+                ui.result(&shown.json, shown.text)
+            }
+        }
     }
 }

@@ -4,16 +4,17 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use clap::Args;
-use owner::Home;
 use owner::dry_run::{self, DryRunOptions};
 use owner::files::{self, GivenSchema, SchemaDraft};
 use owner::prediction::ModelFile;
+use owner::{Finding, Home, LocalJob};
 
+use crate::kind_options::KindArgs;
 use crate::options::{ColumnArgs, EncodeArgs, ReadArgs, TrainingArgs};
 use crate::prediction::{ModelArgs, RowArgs, describe_accuracy, print_predictions};
 use crate::reporter::Reporter;
 use crate::ui::Ui;
-use crate::{check, trained};
+use crate::{check, finding, trained};
 
 /// Where a command's schema comes from.
 #[derive(Args)]
@@ -96,16 +97,24 @@ impl Check {
 #[command(mut_group("SchemaSource", |group| group.conflicts_with("ColumnArgs")))]
 #[command(after_help = "Examples:
   blindprop dry-run patients.csv --label relapse
-  blindprop dry-run patients.csv --study relapse --hidden 16,8 --balance-classes --out trial")]
+  blindprop dry-run patients.csv --study relapse --hidden 16,8 --balance-classes --out trial
+  blindprop dry-run patients.csv --label relapse --folds 5
+  blindprop dry-run north.csv south.csv --kind describe
+  blindprop dry-run south.csv --kind evaluate --model trial/model.onnx")]
 pub(super) struct DryRun {
     /// CSV, xlsx or Parquet files, joined as if each were one owner's
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     #[command(flatten)]
     source: SchemaSource,
-    /// A folder for model.onnx and report.html
+    /// A folder for model.onnx and report.html, or for the files of another kind
     #[arg(long, short, value_name = "DIR")]
     out: Option<PathBuf>,
+    /// Also cross-validate the settings, in this many folds
+    #[arg(long, value_name = "N", conflicts_with = "kind")]
+    folds: Option<usize>,
+    #[command(flatten)]
+    kind: KindArgs,
     #[command(flatten)]
     columns: ColumnArgs,
     #[command(flatten)]
@@ -121,12 +130,22 @@ impl DryRun {
             columns: self.columns.options(),
             settings: self.training.settings(),
             encode: self.encode.options(),
+            folds: self.folds,
         };
         trained::note_simulated_noise(&options.settings, ui);
-        let trained = dry_run::run(&self.files, &options, &Reporter::new(ui))?;
-        self.out.iter().try_for_each(|out| trained::save(&trained, out, ui))?;
-        let summary = trained.summary();
-        ui.result(&summary, trained::describe(&summary))
+        let found = match self.kind.model.question(self.kind.kind)? {
+            None => Finding::Trained(dry_run::run(&self.files, &options, &Reporter::new(ui))?),
+            Some(question) => {
+                let job = LocalJob::new(&self.files, &question, &options, &Reporter::new(ui))?;
+                let found = job.run(&Reporter::new(ui))?;
+                if let Finding::Scored(scored) = found {
+                    return finding::print_predictions(&scored.for_rows(&job.tables[0], &job.holdings[0].cells)?, ui);
+                }
+                found
+            }
+        };
+        let shown = finding::show(&found, self.out.as_deref(), ui)?;
+        ui.result(&shown.json, shown.text)
     }
 }
 

@@ -58,7 +58,7 @@ pub struct Cli {
 enum Command {
     Schema(local::Draft),
     Check(local::Check),
-    DryRun(local::DryRun),
+    DryRun(Box<local::DryRun>),
     Register(account::Register),
     Status(account::Status),
     PublicKey(keys::PublicKey),
@@ -70,7 +70,7 @@ enum Command {
     Ethics(ethics::Ethics),
     Upload(uploads::Upload),
     Withdraw(uploads::Withdraw),
-    Propose(jobs::Propose),
+    Propose(Box<jobs::Propose>),
     Review(jobs::Review),
     Approve(jobs::Approve),
     Budget(budget::Budget),

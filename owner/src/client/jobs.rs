@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, thread, time::Duration};
 
-use backprop::{Cost, Outcome, RowChoice, Settings, UploadShape};
+use backprop::{Cost, JobResult, Outcome, RowChoice, Settings, UploadShape};
 use serde::Serialize;
 
 use super::{
@@ -12,6 +12,7 @@ use super::{
 };
 use crate::budget::Budget;
 use crate::error::{Error, Result, require};
+use crate::given_model::{JobModel, require_columns};
 use protocol::{
     Digest, Fingerprint, JobId, JobState, JobStatus, JobSummary, Kind, Overlaps, Remote, Signed, StudyId, UploadId,
     job::{JobView, NoisyOverlap, Release, SignedJob, Terms},
@@ -35,6 +36,8 @@ pub struct Job {
     pub uploads: Vec<Upload>,
     /// Who gets the model.
     pub recipients: Vec<Fingerprint>,
+    /// The contributors to a kept model that it applies, who must approve too.
+    pub model_owners: Vec<Fingerprint>,
     /// Who has approved.
     pub approved_by: Vec<Fingerprint>,
     /// Whether it is exact and involves several owners, so that each contributor must waive the noise.
@@ -69,10 +72,17 @@ impl Estimate {
         let holders =
             |column| shapes.iter().filter(move |shape| shape.columns.contains(&column)).map(|shape| shape.rows);
         let label = layout.inputs.len();
-        let fewest = holders(label).max().ok_or_else(|| Error::invalid("none of the job's uploads has the label"))?;
+        let leaders = || {
+            shapes
+                .iter()
+                .zip(0..)
+                .filter(|(own, at)| settings.kind.takes_rows_of(&layout, *at, &own.columns))
+                .map(|(own, _)| own.rows)
+        };
+        let fewest = leaders().max().ok_or_else(|| Error::invalid("none of the job's uploads has the label"))?;
         let cost = |rows| backprop::estimate(&layout, settings, &shapes, rows);
         Ok(match settings.rows {
-            RowChoice::Labelled => Self { least: cost(fewest).ok(), most: cost(holders(label).sum())? },
+            RowChoice::Labelled => Self { least: cost(fewest).ok(), most: cost(leaders().sum())? },
             RowChoice::Complete => {
                 let held = (0..=label).map(|column| holders(column).sum()).filter(|&rows: &usize| rows > 0);
                 Self { least: None, most: cost(held.min().unwrap_or_default())? }
@@ -82,9 +92,9 @@ impl Estimate {
 }
 
 impl Job {
-    /// Whether `owner` is a contributor.
-    pub fn uses_upload_of(&self, owner: Fingerprint) -> bool {
-        self.uploads.iter().any(|upload| upload.owner == owner)
+    /// Whether `owner` is a contributor: of an upload, or to a kept model that the job applies.
+    pub fn has_contributor(&self, owner: Fingerprint) -> bool {
+        self.uploads.iter().any(|upload| upload.owner == owner) || self.model_owners.contains(&owner)
     }
 
     /// What the job will cost.
@@ -108,6 +118,18 @@ impl Client {
         uploads: &[UploadId],
         others: &[Fingerprint],
     ) -> Result<Job> {
+        self.propose_applying(study, settings, None, uploads, others)
+    }
+
+    /// The same for a job of any kind. `model` is the one whose public part is in `settings`.
+    pub fn propose_applying(
+        &self,
+        study: &Study,
+        settings: &Settings,
+        model: Option<&JobModel>,
+        uploads: &[UploadId],
+        others: &[Fingerprint],
+    ) -> Result<Job> {
         // Fetch the study again for its newest uploads.
         let study = self.study(study.id)?;
         let manifest = |id: &UploadId| {
@@ -118,17 +140,23 @@ impl Client {
         settings.check(&study.schema.layout())?;
         let used: Vec<_> = manifests.iter().map(|manifest| Upload::from(&manifest.claimed().outline)).collect();
         Estimate::new(&study, settings, &used)?;
+        require_columns(&settings.kind, &study.schema, used.iter().map(|upload| &upload.columns[..]))?;
+        let others = model.iter().flat_map(|model| &model.owners).chain(others);
         let mut named = BTreeSet::new();
-        let recipients = used.iter().map(|upload| upload.owner).chain(others.iter().copied());
+        let recipients = used.iter().map(|upload| upload.owner).chain(others.copied());
         let recipients = recipients.filter(|&recipient| named.insert(recipient)).collect();
-        let terms = Terms {
+        let mut terms = Terms {
             nonce: Digest(random()),
             charter: study.view.membership.charter.digest(),
             proposer: self.fingerprint(),
             settings: settings.clone(),
             uploads: uploads.iter().copied().zip(manifests.iter().map(|manifest| manifest.digest())).collect(),
             recipients,
+            model: None,
         };
+        if let Some(model) = model {
+            terms.seal_model(&model.words, model.owners.clone(), &self.server_keys()?)?;
+        }
         let terms = Signed::new(&self.identity, terms);
         self.cloud()?.put::<()>(&format!("/v1/jobs/{}", terms.id()), &terms)?;
         self.job(terms.id())
@@ -197,6 +225,7 @@ impl Client {
             earlier: earlier.map(|(_, job)| job).collect(),
             uploads: signed_job.outlines().map(Upload::from).collect(),
             approved_by: signed_job.approvals.iter().map(|approval| approval.claimed().owner).collect(),
+            model_owners: signed_job.terms.claimed().model_owners().into(),
             terms: signed_job.terms.digest(),
             needs_waiver: signed_job.terms.claimed().needs_waiver(contributors),
             status: tidy(status),
@@ -240,8 +269,15 @@ impl Client {
         }
     }
 
-    /// Fetches each server's share of a finished job and adds the two.
+    /// The [result](Client::result) of a training job.
     pub fn outcome(&self, job: &Job) -> Result<Outcome> {
+        require!(job.settings.kind.is_train(), "job {:.8} trains no model", job.id);
+        Outcome::new(&job.study.schema.layout(), &job.settings, &self.result(job)?)
+            .map_err(|cause| Kind::Damaged.because(cause.to_string()).into())
+    }
+
+    /// Fetches each server's share of a finished job and adds the two.
+    pub fn result(&self, job: &Job) -> Result<JobResult> {
         let share = |server: &Remote| -> Result<_> {
             let release: Signed<Release> = server.get(&format!("/v1/jobs/{}/share", job.id))?;
             let release = release.by(server.key())?;
@@ -249,7 +285,7 @@ impl Client {
         };
         let ((clouds_run, cloud), (trust_agents_run, trust_agent)) = (share(self.cloud()?)?, share(&self.trust_agent)?);
         run::require_same(clouds_run, trust_agents_run).map_err(Error::invalid)?;
-        Outcome::from_shares(&job.study.schema.layout(), &job.settings, &cloud, &trust_agent)
+        JobResult::from_shares(&job.study.schema.layout(), &job.settings, &cloud, &trust_agent)
             .map_err(|cause| Kind::Damaged.because(cause.to_string()).into())
     }
 }

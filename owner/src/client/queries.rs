@@ -34,7 +34,7 @@ pub struct Replies {
 }
 
 impl Client {
-    fn server_keys(&self) -> Result<[PublicKeys; 2]> {
+    pub(super) fn server_keys(&self) -> Result<[PublicKeys; 2]> {
         let keys = |server: &Remote, role| -> Result<_> {
             let introduction = server.address().introduce(role)?;
             require_key(&introduction, server.key())?;

@@ -119,16 +119,25 @@ impl Client {
         Ok(self.trust_agent.delete(&format!("/v1/uploads/{upload}/key"))?)
     }
 
+    fn upload_tag(&self, upload: UploadId, cells: &[u8; 32]) -> Digest {
+        Digest::of("upload tag", &[&self.identity.derive_key("upload tag")[..], &upload.0, cells])
+    }
+
+    /// Whether this owner made the upload from the cells that have this digest.
+    pub(crate) fn has_uploaded(&self, study: &Study, upload: UploadId, cells: &[u8; 32]) -> bool {
+        let mut manifests = study.view.uploads.iter().chain(&study.view.withdrawn).map(Signed::claimed);
+        manifests.any(|manifest| manifest.outline.tag == self.upload_tag(upload, cells))
+    }
+
     /// Checks the shape, and finds the upload that already holds some of these rows or names a new one.
     fn outline(&self, study: &Study, source: Source, replaces: Option<UploadId>) -> Result<Outline> {
-        let key = self.identity.derive_key("upload tag");
         let outline = |id: UploadId| Outline {
             id,
             study: study.id,
             owner: self.fingerprint(),
             columns: source.columns.into(),
             rows: source.rows,
-            tag: Digest::of("upload tag", &[&key[..], &id.0, &source.digest]),
+            tag: self.upload_tag(id, &source.digest),
         };
         let fresh = outline(UploadId(random()));
         fresh.check(&study.schema.layout()).map_err(Error::invalid)?;

@@ -124,7 +124,7 @@ fn training_job(client: &Client, model: &Model) -> Result<Option<Job>> {
             let is_same = |outcome: backprop::Outcome| {
                 Model::new(model.schema(), &outcome.network).is_ok_and(|own| own == *model)
             };
-            if job.settings.keep.is_none() && is_same(client.outcome(&job)?) {
+            if job.settings.kind.is_train() && job.settings.keep.is_none() && is_same(client.outcome(&job)?) {
                 return Ok(Some(job));
             }
         }

@@ -53,7 +53,7 @@ impl Categories {
     }
 
     /// The same for a label, whose `no` and `yes` may also be `0` and `1`.
-    pub(crate) fn of_label(column: &Column) -> Self {
+    pub fn of_label(column: &Column) -> Self {
         Self::build(column, true)
     }
 
@@ -99,6 +99,11 @@ impl Categories {
             other,
             empty,
         }
+    }
+
+    /// The index of the listed category that a text names.
+    pub fn find(&self, text: &str) -> Option<usize> {
+        if let Value::Category(index) = self.read(text, |text| text.parse().ok()) { Some(index) } else { None }
     }
 
     /// The index of `other`, if unlisted values go there.

@@ -77,6 +77,15 @@ impl Cells {
         Ok(codes)
     }
 
+    /// Each row's line in the file that it came from.
+    pub fn lines(&self) -> io::Result<Vec<u64>> {
+        let mut lines = Vec::with_capacity(self.rows);
+        self.each_record(0..self.rows, |record| {
+            lines.push(u64::from_be_bytes(std::array::from_fn(|index| record[PSEUDONYM + index])))
+        })?;
+        Ok(lines)
+    }
+
     fn each_record(&self, range: Range<usize>, mut visit: impl FnMut(&[u8])) -> io::Result<()> {
         let size = record_size(&self.columns);
         let mut records = self.records.lock().unwrap_or_else(PoisonError::into_inner);

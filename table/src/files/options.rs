@@ -84,4 +84,6 @@ pub struct SchemaOptions {
     pub ignore: Vec<String>,
     /// By default this follows from the label's values.
     pub task: Option<Task>,
+    /// Whether files may seem to have a column in different units, because the aim is to show that.
+    pub allows_mixed_units: bool,
 }

@@ -88,7 +88,7 @@ pub fn propose_up_to(most: usize, tables: &[Table], options: &SchemaOptions) -> 
                         format_args!("{name} alone gives the label away; make sure that it is known before the label");
                     warnings.push(Message::new(risk, Remedy::Ignore));
                 }
-                columns.push(accept(&samples, column, drafted, &mut notes)?);
+                columns.push(accept(&samples, column, drafted, options, &mut notes)?);
             }
             Err(Unfit::LeftOut(reason)) => notes.push(reason.prefixed(format_args!("left out {name}"))),
             Err(Unfit::Fault(fault)) => return Err(FileError::new(fault)),
@@ -104,7 +104,7 @@ pub fn propose_up_to(most: usize, tables: &[Table], options: &SchemaOptions) -> 
         (!often_empty.is_empty())
             .then(|| format!("whether a cell is empty is an input too in {}", listed(&often_empty)).into()),
     );
-    columns.push(accept(&samples, label, drafted_label, &mut notes)?);
+    columns.push(accept(&samples, label, drafted_label, options, &mut notes)?);
     let schema = Schema::up_to(most, key, &samples.profiles[label].name, columns).and_then(Schema::in_latest_version);
     Ok(Proposal { schema: schema.map_err(|error| FileError::new(error.to_string()))?, notes, warnings })
 }
@@ -203,7 +203,13 @@ fn row_key(
 }
 
 /// Takes a column into the draft, unless the files have it in different units.
-fn accept(samples: &Samples, profile: usize, drafted: Drafted, notes: &mut Vec<Message>) -> Result<Column, FileError> {
+fn accept(
+    samples: &Samples,
+    profile: usize,
+    drafted: Drafted,
+    options: &SchemaOptions,
+    notes: &mut Vec<Message>,
+) -> Result<Column, FileError> {
     let Drafted { mut column, notes: own } = drafted;
     notes.extend(own);
     if matches!(column.kind, Kind::Number { .. }) && samples.files.len() > 1 {
@@ -211,7 +217,9 @@ fn accept(samples: &Samples, profile: usize, drafted: Drafted, notes: &mut Vec<M
             Some((file.table, Quantiles::of(values(file, profile, &column, false).into_iter().flatten().collect())?))
         });
         let sites: Vec<_> = sites.collect();
-        check_units(&column.name, &sites)?;
+        if !options.allows_mixed_units {
+            check_units(&column.name, &sites)?;
+        }
         // The draft must not refuse its own samples.
         let is_typical = |&[low, high]: &[f64; 2]| sites.iter().all(|(_, site)| (low..=high).contains(&site.median));
         column.details.typical = column.details.typical.filter(is_typical);
