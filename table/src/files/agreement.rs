@@ -57,9 +57,14 @@ pub fn check_agreement(files: &[Encoded], schema: &Schema) -> Result<(), FileErr
 
 /// Refuses a column whose numbers in one file are those of another file times some factor.
 pub(crate) fn check_units(column: &str, sites: &[(&Table, Quantiles)]) -> Result<(), FileError> {
-    // A children's hospital is not in another unit.
-    if sites.iter().any(|(table, _)| table.options().trust_units) || Name::new(column).has_any("age") {
+    if sites.iter().any(|(table, _)| table.options().trust_units) {
         return Ok(());
+    }
+    let coded = |pair: [f64; 2]| sites.iter().find(|(_, site)| site.extremes == pair && pair.contains(&site.median));
+    if let Some(((first, _), (second, _))) = coded([0.0, 1.0]).zip(coded([1.0, 2.0])) {
+        let (column, first, second) = (shown(column), first.name(), second.name());
+        let fault = format_args!("column {column} is 0 or 1 in {first}, and 1 or 2 in {second}");
+        return Err(FileError::new(Message::new(fault, Remedy::Units)));
     }
     let by_median =
         |a: &&(&Table, Quantiles), b: &&(&Table, Quantiles)| -> Ordering { a.1.median.total_cmp(&b.1.median) };
@@ -72,7 +77,9 @@ pub(crate) fn check_units(column: &str, sites: &[(&Table, Quantiles)]) -> Result
     let (factor, widening) = (high.median / low.median, width(high) / width(low));
     let is_apart =
         (factor >= 1.9 && low.deciles[1] < high.deciles[0]) || (factor >= 8.0 && low.quartiles[1] < high.quartiles[0]);
-    if low.quartiles[0] > 0.0 && is_apart && (0.4..2.5).contains(&(widening / factor)) {
+    // A children's hospital is not in another unit.
+    let are_years = Name::new(column).has_any("age") && high.median < 120.0;
+    if low.quartiles[0] > 0.0 && !are_years && is_apart && (0.4..2.5).contains(&(widening / factor)) {
         let fault = format_args!(
             "column {} is about {} in {} and about {} in {}, as if in different units",
             shown(column),

@@ -60,7 +60,7 @@ impl<'a> ColumnEncoder<'a> {
         }
     }
 
-    /// The cell's code. A fault is kept for [`Self::finish`].
+    /// The cell's code. A fault waits for [`Self::finish`].
     pub(crate) fn code(&mut self, binding: &Binding, row: Row) -> u16 {
         self.try_code(binding, row).map_err(|fault| self.faults.add(fault)).unwrap_or(0)
     }
@@ -116,7 +116,7 @@ impl<'a> ColumnEncoder<'a> {
         let about = |text: String, remedy| {
             Message::new(format_args!("{}, column {}: {text}", table.name(), shown(&self.column.name)), remedy)
         };
-        let codes: Vec<String> = self.spread.take_codes().into_iter().chain(self.null_as_other).collect();
+        let codes: Vec<String> = self.spread.take_codes(false).into_iter().chain(self.null_as_other).collect();
         if !codes.is_empty() {
             let doubt = format!("{} is taken as a value, but looks like a code for missing", listed(&codes));
             warnings.push(about(doubt, Remedy::Missing));

@@ -4,7 +4,7 @@ use super::categories::{Categories, Value};
 use super::conventions::Conventions;
 use super::message::{Message, Remedy, shown};
 use super::notation::affix;
-use super::notation::date::{bare_time, read_clock, read_compact_date, read_date};
+use super::notation::date::{bare_time, read_clock, read_compact_date, read_date, read_month};
 use super::notation::missing::{MissingCodes, is_missing_number};
 use super::notation::number::read_number;
 use super::table::Table;
@@ -62,6 +62,11 @@ impl<'a> ColumnReader<'a> {
             }
             _ if is_missing_number(text) => None,
             Kind::Number { .. } => Some(self.number(text)?).filter(|&number| !self.missing.has_number(number)),
+            Kind::Date { .. }
+                if self.missing.has_numbers() && text.parse().is_ok_and(|code| self.missing.has_number(code)) =>
+            {
+                None
+            }
             Kind::Date { .. } => Some(self.date(text)?).filter(|&moment| !self.missing.has_moment(moment)),
         };
         Ok(value.map_or(Value::Empty, Value::Number))
@@ -98,7 +103,9 @@ impl<'a> ColumnReader<'a> {
     }
 
     fn date(&self, text: &str) -> Result<f64, Message> {
-        if let Some(moment) = self.conventions.date(text, self.century)?.or_else(|| read_compact_date(text)) {
+        if let Some(moment) =
+            self.conventions.date(text, self.century)?.or_else(|| read_compact_date(text).or(read_month(text)))
+        {
             return Ok(moment);
         }
         let cell = shown(text);

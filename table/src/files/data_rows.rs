@@ -50,7 +50,7 @@ impl DataRows {
         visit: &mut dyn FnMut(Row) -> Result<(), FileError>,
     ) -> Result<Skipped, FileError> {
         let is_parquet = matches!(source.format, Format::Parquet(_));
-        let (mut rows, mut totals, mut hidden, mut last_line) = (0u64, 0, 0u64, 0);
+        let (mut rows, mut totals, mut hidden, mut last_line) = (0u64, Vec::new(), 0u64, 0);
         let (mut held, mut hollow) = (Vec::<Held>::new(), 0..0);
         source.scan(used, &mut |row| {
             let line = row.line;
@@ -76,10 +76,15 @@ impl DataRows {
                 }
                 _ => {}
             }
-            let is_total = is_total(row);
-            totals += u64::from(is_total);
+            let is_set_apart = follows_gap || !held.is_empty();
+            // A word that comes twice is a value of its column.
+            let word =
+                total_word(row, is_set_apart && row.cells().filter(|cell| !cell.is_empty()).count() < self.width);
+            let is_new = word.is_some_and(|word| !totals.contains(&word));
+            totals.extend(word.filter(|_| is_new));
             let may_end = rows > 0 && !is_parquet && held.len() < MAX_FOOTER_ROWS;
-            if (is_total && totals == 1) || (may_end && self.is_note(row, follows_gap || !held.is_empty())) {
+            let is_total = is_new || (may_end && row.sums_column);
+            if is_total || (may_end && self.is_note(row, is_set_apart)) {
                 held.push(Held { line, record: row.record.clone(), faults: row.faults.into(), is_total });
                 return Ok(Continue(()));
             }
@@ -116,9 +121,27 @@ impl DataRows {
 
     /// Whether a row reads like `(80 rows affected)` or `Source: ...`. A row that was cut short must not.
     fn is_note(&self, row: Row, is_set_apart: bool) -> bool {
-        const OPENINGS: [&str; 12] =
-            ["(", "*", "#", "--", "©", "source", "note", "export", "generated", "printed", "end of", "completion time"];
+        const OPENINGS: [&str; 13] = [
+            "(",
+            "*",
+            "#",
+            "--",
+            "©",
+            "source",
+            "note",
+            "export",
+            "generated",
+            "printed",
+            "end of",
+            "elapsed",
+            "completion time",
+        ];
         let first = row.cell(0);
+        let is_trailer =
+            ["end", "eof", "trl", "trailer", "ftr", "\u{1a}"].iter().any(|mark| mark.eq_ignore_ascii_case(first));
+        if row.record.len() < self.width && (is_trailer || first.starts_with("+-")) {
+            return true;
+        }
         if self.width < 2 || !first.bytes().any(|byte| byte == b' ' || byte == b':') {
             return false;
         }
@@ -126,12 +149,19 @@ impl DataRows {
         let counts_rows =
             lower.split(|c: char| !c.is_alphabetic()).any(|word| ["row", "rows", "records"].contains(&word));
         let is_marked = counts_rows || OPENINGS.iter().any(|opening| lower.starts_with(opening));
-        let is_prose = is_set_apart && lower.split(' ').filter(|word| word.contains(char::is_alphabetic)).count() > 2;
+        let is_prose = (is_set_apart || self.width > 2)
+            && lower.split(' ').filter(|word| word.contains(char::is_alphabetic)).count() > 2;
         (is_marked || is_prose) && (filled == 1 || (is_set_apart && filled < self.width && filled <= 3 && is_marked))
     }
 }
 
-fn is_total(row: Row) -> bool {
-    let first = row.cells().find(|cell| !cell.is_empty()).unwrap_or_default().trim_end_matches(':');
-    ["total", "totals", "grand total", "sum"].iter().any(|word| word.eq_ignore_ascii_case(first))
+/// The word that makes a row one of totals. One that may well be a name, such as `Max`, needs the row to stand out.
+fn total_word(row: Row, stands_out: bool) -> Option<&'static str> {
+    const TOTALS: [&str; 9] =
+        ["total", "totals", "grand total", "sum", "subtotal", "summe", "gesamt", "totale", "totaal"];
+    const STATISTICS: [&str; 8] = ["mean", "average", "median", "sd", "std", "min", "max", "count"];
+    let first = row.cells().find(|cell| !cell.is_empty()).filter(|cell| cell.starts_with(char::is_alphabetic))?;
+    let first = first.split(['(', ':']).next()?.trim_end();
+    let words = TOTALS.iter().chain(if stands_out { &STATISTICS[..] } else { &[] });
+    words.copied().find(|word| word.eq_ignore_ascii_case(first))
 }

@@ -42,14 +42,16 @@ pub fn encode(
     let used: Vec<usize> = held.iter().filter_map(|&column| binding.place(column)).chain(id_places.clone()).collect();
     let mut rows = RowSorter { key, pseudonyms, sorter: Sorter::new(held), count: 0, batch: Batch::default() };
     let (mut codes, mut id_faults, mut last_id) = (Vec::new(), Faults::default(), String::new());
+    let mut seen = 0;
     let skipped = table.each_row_of(&used, |row| {
+        seen += 1;
+        if seen > MAX_ROWS {
+            return Err(table.too_many_rows());
+        }
         // The row count is public, so it must not show that a person's cells are all empty. Version 1 did.
         let is_someone = schema.version() > 1 && id_places.is_empty() && !row.record.is_empty();
         if !is_someone && binding.is_void(row) {
             return Ok(());
-        }
-        if rows.count == MAX_ROWS {
-            return Err(table.fault(format_args!("it has more than {MAX_ROWS} rows; split it")));
         }
         codes.clear();
         codes.extend(encoders.iter_mut().map(|encoder| encoder.code(&binding, row)));
@@ -99,7 +101,7 @@ fn refuse_excess(table: &Table, key: &RowKey, places: &[usize], excess: Excess) 
         let fault = if ids.first() != ids.last() {
             format!("by rare chance this row has the pseudonym of line {first}; leave out one of the two").into()
         } else {
-            let fault = "(case, padding and leading zeros do not count); give each ID one row";
+            let fault = "(case, padding and leading zeros do not count); give each ID one row, or use a schema with rows_per_person";
             Message::new(format_args!("this ID is also on line {first} {fault}"), Remedy::SeveralIdColumns)
         };
         return Err(table.fault_at(second, places.first().copied().unwrap_or_default(), fault));

@@ -2,30 +2,34 @@
 
 /// Words for those whom a table's rows are about.
 const SUBJECTS: &str = "patient pat pt subject subj participant person customer cust client member record user \
-    account acct student employee borrower applicant respondent individual donor study case policyholder";
+    account acct student employee borrower applicant respondent individual donor study case policyholder \
+    kunde konto klient paciente cliente paziente patiënt";
 /// Those of them that can mean nothing but one person.
 const PEOPLE: &str = "patient participant person customer client employee respondent";
 /// Measures that sites record in different units.
 const MEASURES: &str = "glucose glu sugar cholesterol chol ldl hdl triglycerides triglyceride creatinine creat urea bun \
     bilirubin albumin haemoglobin hemoglobin hb hgb hba haematocrit hematocrit calcium magnesium phosphate urate uric \
-    lactate platelets wbc fibrinogen iron vitamin protein pao paco fio weight birthweight height waist temperature temp";
+    lactate platelets wbc fibrinogen iron vitamin protein pao paco fio weight birthweight height waist temperature temp \
+    wt ht bmi sbp dbp systolic diastolic pressure pulse";
 /// Words for other people, and for what belongs to one person.
 const OTHERS: &str = "doctor dr physician surgeon nurse clinician consultant gp provider attending therapist officer \
     agent manager advisor author by mother father spouse kin guardian holder owner beneficiary payee \
     first last given family middle full maiden";
 const IDENTIFIERS: &str = "mrn ssn nhs nino bsn pesel cpf iban passport uuid guid usubjid subjid pid patid imei ip \
-    email mail phone telephone tel mobile fax surname forename firstname lastname fullname username initials \
+    email mail phone telephone tel mobile fax surname forename firstname lastname fullname username login initials \
     address addr street postcode postal zip zipcode plz vorname nachname strasse straße adresse nom prenom prénom \
-    nombre apellido direccion dirección";
+    nombre apellido direccion dirección telefon wohnort anschrift 姓名 氏名 \
+    comment comments note notes remark remarks memo narrative";
 /// Words for what is no person, and is often given by a code.
 const THINGS: &str = "ward site centre center hospital clinic facility department dept branch store region state \
     county country district province city race ethnicity occupation religion specialty speciality diagnosis \
     diag dx icd drg cpt procedure drug medication mcc product channel industry sector source destination \
-    disposition language nationality school payer insurer location type category cat";
+    disposition language nationality payer insurer location type category cat \
+    station zone segment purpose reason method brand territory insurance currency species";
 /// Words for what is no person, though its numbers may well have an order.
 const GROUPINGS: &str = "group class arm treatment status stage grade level plan test event visit unit team form job";
 const QUANTITIES: &str = "age days hours minutes years months count n num per in at to since of total mean avg \
-    length distance time size score rate amount";
+    length distance time size score rate amount cost price fee dose income sales visits";
 const ID_WORDS: [&str; 4] = ["id", "mrn", "uuid", "identifier"];
 
 /// What a name ends in, after its head.
@@ -64,7 +68,7 @@ impl Name {
         let words = words(name);
         let ending_of = |word: &str| match word {
             "id" | "identifier" | "key" | "ref" | "reference" => Ending::Id,
-            "no" | "nr" | "num" | "nbr" | "number" => Ending::Number,
+            "no" | "nr" | "num" | "nbr" | "number" | "nummer" | "nnummer" | "ennummer" => Ending::Number,
             "code" | "cd" => Ending::Code,
             "name" => Ending::Name,
             _ => Ending::None,
@@ -83,7 +87,7 @@ impl Name {
         // Databases run the words together: `patientid`.
         let joined = telling.filter(|word| head_of(word).is_none()).and_then(|word| {
             let split = |end: &str| Some((head_of(word.strip_suffix(end)?)?, ending_of(end)));
-            ["id", "no", "name", "code"].into_iter().find_map(split)
+            ["id", "no", "nr", "name", "code", "nummer", "nnummer", "ennummer"].into_iter().find_map(split)
         });
         let ending = match words.first() {
             Some(first) if ending_of(first) == Ending::Id => Ending::Id,
@@ -116,6 +120,7 @@ impl Name {
     pub(crate) fn is_code(&self) -> bool {
         match self.head {
             Head::Thing => !self.is_quantity(),
+            Head::Grouping if self.has_any("marital ethnic employment discharge") => true,
             _ => self.is_impersonal() && matches!(self.ending, Ending::Code | Ending::Id),
         }
     }

@@ -211,6 +211,10 @@ impl Table {
         FileError::new(format!("{}: {message}", self.name))
     }
 
+    pub(crate) fn too_many_rows(&self) -> FileError {
+        self.fault(format_args!("it has more than {} rows; split it", backprop::MAX_ROWS))
+    }
+
     /// An error about one cell.
     pub fn fault_at(&self, line: u64, column: usize, message: impl Into<Message>) -> FileError {
         FileError::new(self.message_at(line, column, message))

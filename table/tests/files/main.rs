@@ -1,14 +1,20 @@
 //! Files as people save them, read through the public interface.
 
+mod consortium;
+mod exports;
 mod faults;
+mod limits;
+mod misreads;
+mod privacy;
 mod proposal;
 mod variants;
+mod version_1;
 
 use std::io::Write;
 
 use blindprop_table::{
-    Check, FileError, OutOfRange, Proposal, Pseudonyms, ReadOptions, Rows, Schema, SchemaOptions, Table, encode,
-    propose,
+    Check, Column, FileError, OutOfRange, Proposal, Pseudonyms, ReadOptions, Rows, Schema, SchemaOptions, Table,
+    encode, propose,
 };
 
 const SAMPLE: &str = include_str!("fixtures/sample.csv");
@@ -21,6 +27,40 @@ fn open(bytes: impl AsRef<[u8]>, options: &ReadOptions, schema: Option<&Schema>)
 
 fn draft(bytes: impl AsRef<[u8]>) -> Result<Proposal, FileError> {
     propose(&[open(bytes, &ReadOptions::default(), None)?], &SchemaOptions::default())
+}
+
+fn draft_with(texts: &[&str], read: &ReadOptions, options: &SchemaOptions) -> Result<Proposal, FileError> {
+    propose(&texts.iter().map(|text| open(text, read, None)).collect::<Result<Vec<_>, _>>()?, options)
+}
+
+fn generated(header: &str, rows: usize, row: impl Fn(usize) -> String) -> String {
+    (0..rows).fold(format!("{header}\n"), |text, index| text + &row(index) + "\n")
+}
+
+/// A number below `count` that follows no pattern from one `row` to the next.
+fn scattered(row: usize, count: usize) -> usize {
+    let hash = blake3::hash(&[row, count].map(|number| (number as u64).to_le_bytes()).concat());
+    u32::from_le_bytes(std::array::from_fn(|index| hash.as_bytes()[index])) as usize % count
+}
+
+/// 300 rows of a filler, the column `name` and a label.
+fn with_column(name: &str, cell: impl Fn(usize) -> String) -> String {
+    generated(&format!("filler,{name},y"), 300, |i| format!("{},\"{}\",{}", scattered(i, 17), cell(i), scattered(i, 2)))
+}
+
+/// What a draft makes of such a column, if it takes it, and all that it says.
+fn drafted(name: &str, cell: impl Fn(usize) -> String) -> (Option<Column>, String) {
+    let text = with_column(name, cell);
+    let proposal = draft(&text).unwrap();
+    (proposal.schema.columns().iter().find(|column| column.name == name).cloned(), said(&proposal))
+}
+
+fn said(proposal: &Proposal) -> String {
+    proposal.notes.iter().chain(&proposal.warnings).map(|note| format!("{note}\n")).collect()
+}
+
+fn names(list: &[&str]) -> Vec<String> {
+    list.iter().map(|&name| name.into()).collect()
 }
 
 fn cells_with(

@@ -4,10 +4,6 @@ use blindprop_table::{Kind, Task};
 
 use super::*;
 
-fn generated(header: &str, rows: usize, row: impl Fn(usize) -> String) -> String {
-    (0..rows).fold(format!("{header}\n"), |text, index| text + &row(index) + "\n")
-}
-
 #[test]
 fn the_sample_gives_coarse_ranges_and_no_rare_value() {
     let schema = draft(SAMPLE).unwrap().schema;

@@ -77,6 +77,11 @@ fn choose(profile: &Profile, given: Given) -> Result<Drafted, Unfit> {
     if let Some(fault) = profile.short_dates.first.clone().filter(|_| is_most(profile.short_dates.count)) {
         return Err(Unfit::Fault(fault));
     }
+    if is_most(profile.odd_dates) {
+        return Err(left_out(
+            "its dates are in a form that is not read; write them as YYYY-MM-DD, and zones as +01:00",
+        ));
+    }
     if is_most(profile.pairs) {
         return Err(
             Message::new("each cell holds two numbers, like 130/75; give each its own column", Remedy::Split).into()
@@ -131,7 +136,8 @@ fn numbers(profile: &Profile, groups: &[Group], given: Given) -> Result<Drafted,
         return Err(Unfit::Fault(fault.clone()));
     }
     let (name, mut spread) = (Name::new(&profile.name), profile.numbers.clone());
-    let missing = if given.is_number { Vec::new() } else { spread.take_codes() };
+    let missing =
+        if given.is_number { Vec::new() } else { spread.take_codes(name.has_several_units() && !given.role.is_label) };
     let values = groups
         .iter()
         .filter(|group| !missing.contains(&group.value) && (group.is_number || affix::split(&group.value).is_some()))
@@ -157,12 +163,25 @@ fn numbers(profile: &Profile, groups: &[Group], given: Given) -> Result<Drafted,
             return Err(Message::new("it numbers the rows, like an ID", Remedy::Number).into());
         }
         if numbers_are_personal(profile, &name) {
-            return Err(Message::new("its name says that it identifies people, like an ID", Remedy::Number).into());
+            return Err(Message::new("it seems to identify people, like an ID", Remedy::Number).into());
         }
         let is_decimal_code = name.ending == Ending::Code || name.has_any("icd dx diag diagnosis");
-        let is_named_code = name.is_code() && (spread.all_whole || is_decimal_code) && values > 2;
-        if is_named_id(&profile.name) || (is_named_code && is_decimal_code) {
-            return Ok(as_codes(as_category()?, "its name says so"));
+        // Under `hospital`, numbers that are mostly 0 count stays.
+        let is_count = name.ending == Ending::None && spread.quantiles().is_some_and(|all| all.median == 0.0);
+        let is_named_code = name.is_code()
+            && !is_count
+            && (spread.all_whole || is_decimal_code)
+            && values.max(if is_decimal_code { profile.spellings() } else { 0 }) > 2;
+        let is_long_list = name.words.len() == 1 && values >= backprop::MAX_CATEGORIES.into();
+        if is_named_id(&profile.name) || (is_named_code && (is_decimal_code || is_long_list)) {
+            let doubt = |reason: Message| match name.has_any("icd dx code diagnosis") {
+                true => reason,
+                false => Message::new(
+                    format_args!("its name says that its numbers are codes, and {}", reason.text),
+                    Remedy::Number,
+                ),
+            };
+            return Ok(as_codes(as_category().map_err(doubt)?, "its name says so"));
         }
         let is_sparse = spread.greatest - spread.least > 10.0 * values as f64 && !name.is_quantity();
         let sign = match () {
@@ -193,15 +212,14 @@ fn numbers(profile: &Profile, groups: &[Group], given: Given) -> Result<Drafted,
     notes.extend(
         profile.words.first.iter().chain(profile.bounds.first.iter().filter(|_| !given.reading.at_bounds)).cloned(),
     );
-    // A known measure's nearest other unit is pounds for kilograms. Of any other, only a gross factor is a sign.
-    let factor = if name.has_several_units() { 1.5 } else { 4.0 };
     let is_measure = name.has_several_units() || (values > FEW_VALUES && !name.has_any("age"));
-    let is_above_range = |&[least, _]: &[f64; 2]| kind.axis().is_some_and(|axis| axis.range[0] < least);
-    let quantiles = spread.quantiles().filter(|_| is_measure);
+    let bounds = spread
+        .quantiles()
+        .filter(|_| is_measure && spread.least >= 0.0)
+        .and_then(|all| typical(all, name.has_several_units()));
+    let adds_to_range = |&[least, _]: &[f64; 2]| kind.axis().is_some_and(|axis| axis.range[0] < least);
     let details = Details {
-        typical: quantiles
-            .and_then(|all| typical(all, factor))
-            .filter(|bounds| name.has_several_units() || is_above_range(bounds)),
+        typical: bounds.filter(|bounds| name.has_several_units() || adds_to_range(bounds)),
         unit,
         missing,
         empty_is_input: !given.role.is_label && is_often_empty(profile, spread.count + profile.words.count),
@@ -250,7 +268,7 @@ fn dates(profile: &Profile, mut spread: Spread, given: Given) -> Result<Drafted,
         return Ok(clock(profile, 24.0, spread.count, given));
     }
     let details = Details {
-        missing: spread.take_codes(),
+        missing: spread.take_codes(false),
         empty_is_input: is_often_empty(profile, spread.count.min(profile.rows)),
         century: given.reading.century,
         ..Details::default()
@@ -259,10 +277,10 @@ fn dates(profile: &Profile, mut spread: Spread, given: Given) -> Result<Drafted,
 }
 
 fn clock(profile: &Profile, most_hours: f64, filled: u64, given: Given) -> Drafted {
-    let high = [24.0, 100.0, 1000.0].into_iter().find(|&high| most_hours <= high).unwrap_or(1000.0);
+    let high = [24.0, 1e2, 1e3, 1e4, 1e5].into_iter().find(|&high| most_hours <= high).unwrap_or(2e6);
     let empty_is_input = !given.role.is_label && is_often_empty(profile, filled);
     let details = Details { unit: Some(CLOCK_UNIT.into()), empty_is_input, ..Details::default() };
     let column =
         Column { name: profile.name.clone(), kind: Kind::Number { range: [0.0, high], log_above: None }, details };
-    Drafted { column, notes: vec![format!("{} holds times of day, which count as hours", shown(&profile.name)).into()] }
+    Drafted { column, notes: vec![format!("{} holds times, which count as hours", shown(&profile.name)).into()] }
 }

@@ -126,6 +126,7 @@ fn must_be_text(profile: &Profile, role: Role) -> bool {
     let has_twins = profile.groups(false).iter().any(|group| group.is_number && group.is_respelled);
     profile.prefix.is_some()
         || profile.has_hidden_characters()
+        || (has_twins && (Name::new(&profile.name).is_code() && !profile.numbers.all_whole || profile.words.count > 0))
         || (profile.codes > 0 && (profile.zero_led > 0 || has_twins))
         || (profile.zero_led > 0 && has_twins && !role.is_label)
 }
@@ -148,8 +149,8 @@ fn take_missing(profile: &Profile, role: Role, codes: &[String], groups: &mut Ve
             || (!role.is_category
                 && ((is_words && may_be_code(group)) || (has_classes && is_word_for_missing(&group.value))))
     };
-    let (missing, kept): (Vec<Group>, Vec<Group>) = std::mem::take(groups).into_iter().partition(is_missing);
-    *groups = kept;
+    let (missing, rest): (Vec<Group>, Vec<Group>) = std::mem::take(groups).into_iter().partition(is_missing);
+    *groups = rest;
     let filled = profile.filled - missing.iter().map(|group| group.count).sum::<u64>();
     (missing.into_iter().map(|group| group.value).collect(), filled)
 }
@@ -180,7 +181,10 @@ fn common_values<'g>(
     let is_plain_label = role.is_label && name.is_anonymous() && !groups.iter().any(|group| is_personal(&group.value));
     let suspicion = personal::reason(profile, name, groups).filter(|_| !is_vouched && !is_plain_label);
     let is_codes = name.is_impersonal() || 2 * (profile.codes + profile.numbers.count) > filled;
-    let is_too_many = !is_covered && groups.len() > room && !profile.is_unique() && (is_repeating || is_codes);
+    let is_too_many = !is_covered
+        && groups.len() > room
+        && (!profile.is_unique() || name.is_impersonal())
+        && (is_repeating || is_codes);
     match suspicion {
         _ if is_too_many && (suspicion.is_none() || (is_codes && name.is_anonymous())) => {
             let count = if profile.spellings() < MAX_TALLIED {

@@ -64,6 +64,10 @@ pub fn merge(drafts: &[(String, Schema)], options: &SchemaOptions) -> Result<Pro
 
 /// Widens `ours` to take the cells of `theirs` too, and says if the two seem to mean different things.
 fn merge_column(ours: &mut Column, theirs: &Column) -> Result<Option<Message>, Message> {
+    let is_shifted = ours.details.typical.zip(theirs.details.typical).is_some_and(|(a, b)| {
+        let shifts = [a[0] / b[0], a[1] / b[1]];
+        a[1] < 30.0 * a[0] && (shifts.iter().all(|&shift| shift > 1.8) || shifts.iter().all(|&shift| shift < 1.0 / 1.8))
+    });
     merge_details(&mut ours.details, &theirs.details)?;
     let is_boolean = |column: &Column| {
         let values = column
@@ -80,10 +84,12 @@ fn merge_column(ours: &mut Column, theirs: &Column) -> Result<Option<Message>, M
     match (&mut ours.kind, &theirs.kind) {
         (Kind::Number { range, log_above }, Kind::Number { range: other, log_above: other_log }) => {
             let (widths, is_linear) = ([range[1] - range[0], other[1] - other[0]], log_above.or(*other_log).is_none());
-            let doubt = format!("its range {other:?} is unlike {range:?}, as if in another unit");
+            let is_apart = range[1] <= other[0] || other[1] <= range[0];
+            let doubt = "its numbers are unlike those of the drafts before it, as if in another unit";
             *range = [range[0].min(other[0]), range[1].max(other[1])];
             *log_above = log_above.iter().chain(other_log).copied().reduce(f64::min);
-            let is_unlike = is_linear && widths[0].max(widths[1]) >= 10.0 * widths[0].min(widths[1]);
+            let is_unlike =
+                is_apart || is_shifted || (is_linear && widths[0].max(widths[1]) >= 10.0 * widths[0].min(widths[1]));
             return Ok(is_unlike.then(|| Message::new(doubt, Remedy::Mapping)));
         }
         (Kind::Date { range }, Kind::Date { range: other }) => {
@@ -116,10 +122,7 @@ fn merge_details(ours: &mut Details, theirs: &Details) -> Result<(), Message> {
         theirs.clone();
     let differs =
         |ours: &Option<String>, theirs: &Option<String>| ours.iter().zip(theirs).any(|(a, b)| fold(a) != fold(b));
-    let is_apart = ours
-        .typical
-        .zip(typical)
-        .is_some_and(|(a, b)| a[1].max(b[1]) > 1.7 * a[1].min(b[1]) && a[0].max(b[0]) > 1.7 * a[0].min(b[0]));
+    let is_apart = ours.typical.zip(typical).is_some_and(|(a, b)| is_outside(a, b) && is_outside(b, a));
     if differs(&ours.unit, &unit) || is_apart {
         return Err(Message::new(
             "its unit or its typical values differ from those of the drafts before it",
@@ -146,4 +149,10 @@ fn merge_details(ours: &mut Details, theirs: &Details) -> Result<(), Message> {
     ours.at_bounds |= at_bounds;
     ours.as_text |= as_text;
     Ok(())
+}
+
+/// Whether the middle of one draft's typical values, which is near its median, is outside another's.
+fn is_outside([low, high]: [f64; 2], bounds: [f64; 2]) -> bool {
+    let middle = if low > 0.0 { (low * high).sqrt() } else { low.midpoint(high) };
+    !(bounds[0]..=bounds[1]).contains(&middle)
 }

@@ -10,3 +10,4 @@ pub(crate) mod propose;
 mod ranges;
 mod relations;
 mod samples;
+mod words;

@@ -7,8 +7,9 @@ use unicode_normalization::UnicodeNormalization;
 use crate::column::check_text;
 use crate::files::conventions::category_key;
 use crate::files::message::{Message, Remedy, shown};
+use crate::files::names::{Name, is_named_id};
 use crate::files::notation::affix;
-use crate::files::notation::date::{read_clock, read_date};
+use crate::files::notation::date::{read_clock, read_date, read_month, resembles_date};
 use crate::files::notation::missing::{is_missing, is_missing_number};
 use crate::files::notation::number::is_digits;
 use crate::files::spread::{Spread, day_text};
@@ -101,6 +102,8 @@ pub(super) struct Profile {
     pub ambiguous_amounts: Instances,
     /// Dates with a two-digit year.
     pub short_dates: Instances,
+    /// Dates in a form that is not read.
+    pub odd_dates: u64,
     /// Text of any other sort, some of which the next three count again.
     pub words: Instances,
     /// Cells such as `130/75`.
@@ -113,14 +116,17 @@ pub(super) struct Profile {
     pub returns: u64,
     tallies: HashMap<String, Tally>,
     previous: f64,
-    /// Of the cells before the tallies filled up: all, and those that repeat one of their own file.
+    /// Whether its name suggests IDs, whose repeats may be far apart.
+    is_named_id: bool,
+    /// Of the cells that have a tally: all, and those that repeat one of their own file.
     compared: u64,
-    repeats: u64,
+    pub repeats: u64,
 }
 
 impl Profile {
     pub(super) fn new(name: String, prefix: Option<usize>) -> Self {
         Self {
+            is_named_id: is_named_id(&name) || Name::new(&name).is_subject(),
             name,
             files: 0,
             is_first: false,
@@ -141,6 +147,7 @@ impl Profile {
             ambiguous_amounts: Instances::default(),
             short_dates: Instances::default(),
             words: Instances::default(),
+            odd_dates: 0,
             pairs: 0,
             codes: 0,
             phrases: 0,
@@ -169,7 +176,7 @@ impl Profile {
             Some((end, _)) if !is_missing_number(text) => return self.tally(origin, column, text[..end].trim_end()),
             _ => self.sort(origin, column, text),
         }
-        if self.tallies.len() < MAX_TALLIED || self.numbers.count < self.filled {
+        if self.tallies.len() < MAX_TALLIED || self.numbers.count < self.filled || self.is_named_id {
             self.tally(origin, column, text);
         }
     }
@@ -187,11 +194,14 @@ impl Profile {
             Ok(None) => {}
             Err(fault) => return self.ambiguous.add(|| placed(fault)),
         }
-        if text.bytes().any(|byte| byte.is_ascii_digit()) {
+        if text.bytes().any(|byte| byte.is_ascii_digit()) || text.ends_with('-') {
             match conventions.date(text, table.options().century) {
                 Ok(Some(moment)) => return self.dates.see(moment),
                 Ok(None) => {}
                 Err(fault) => return self.ambiguous.add(|| placed(fault)),
+            }
+            if let Some(day) = read_month(text) {
+                return self.dates.see(day);
             }
             if let Some(hours) = read_clock(text) {
                 return self.clocks.see(hours);
@@ -213,6 +223,7 @@ impl Profile {
                 let number = number.map_err(|fault| self.ambiguous_amounts.add(|| placed(fault)));
                 return self.see_number(number.ok().flatten().unwrap_or(self.filled as f64));
             }
+            self.odd_dates += u64::from(resembles_date(text));
             self.pairs +=
                 u64::from(text.split_once('/').is_some_and(|(a, b)| is_digits(a.trim()) && is_digits(b.trim())));
             self.codes += u64::from(text.starts_with(|c: char| c.is_ascii_alphabetic()) && !text.contains(' '));
@@ -230,15 +241,19 @@ impl Profile {
 
     fn tally(&mut self, Origin { table, file, person, .. }: Origin, column: usize, text: &str) {
         let (has_room, file) = (self.tallies.len() < MAX_TALLIED, 1 << (file % 64));
-        self.compared += u64::from(has_room);
         if let Some(tally) = self.tallies.get_mut(text) {
             tally.count += 1;
-            self.repeats += u64::from(has_room && tally.files & file != 0);
+            self.compared += 1;
+            self.repeats += u64::from(tally.files & file != 0);
             self.returns += u64::from(tally.last + 1 < self.filled);
             (tally.files, tally.last) = (tally.files | file, self.filled);
             let is_wanted = |person: &u64| tally.people.len() < MIN_PEOPLE as usize && !tally.people.contains(person);
             tally.people.extend(person.filter(is_wanted));
-        } else if has_room && text.len() <= 200 {
+        } else if has_room {
+            self.compared += 1;
+            if text.len() > 200 {
+                return;
+            }
             let (key, people) = (table.conventions(column).category_key(text), person.into_iter().collect());
             self.tallies.insert(text.into(), Tally { key, count: 1, files: file, people, last: self.filled });
         }
@@ -258,7 +273,7 @@ impl Profile {
         self.tallies.keys().any(|text| text.contains(|c: char| is_hidden(c) && !c.is_whitespace()))
     }
 
-    /// The categories that a schema could list, numbers first and in order. `as_text` keeps `0389` apart from `389`.
+    /// The categories that a schema could list, numbers first and in order. `as_text` tells `0389` from `389`.
     pub(super) fn groups(&self, as_text: bool) -> Vec<Group> {
         let mut by_key = BTreeMap::<String, Vec<(&str, &Tally)>>::new();
         for (spelling, tally) in &self.tallies {

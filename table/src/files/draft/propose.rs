@@ -9,7 +9,7 @@ use crate::column::{Column, Kind};
 use crate::files::agreement::check_units;
 use crate::files::error::FileError;
 use crate::files::message::{Message, Remedy, listed, shown};
-use crate::files::names::is_pandas_index;
+use crate::files::names::{is_named_id, is_pandas_index};
 use crate::files::options::SchemaOptions;
 use crate::files::spread::Quantiles;
 use crate::files::table::Table;
@@ -43,7 +43,12 @@ pub fn propose_up_to(most: usize, tables: &[Table], options: &SchemaOptions) -> 
     let is_free = |column| column != label && !named.ignored.contains(&column);
     let mut id = if named.id.is_empty() { guess_key(&samples, is_free) } else { named.id.clone() };
     let person_columns = person_first(&samples, &mut id);
-    let is_mostly_unique = |column: usize| samples.profiles[column].is_unique() && options.rows_per_person.is_none();
+    // An ID that comes back just once or twice is more likely a mistake, which the check names.
+    let is_mostly_unique = |column: usize| {
+        samples.profiles[column].is_unique()
+            && samples.profiles[column].repeats < 3
+            && options.rows_per_person.is_none()
+    };
     let may_repeat = !id.is_empty() && (id.len() > 1 || !is_mostly_unique(id[0]));
     let outside_id = repeating_person(&samples, id.first().copied()).filter(|&column| !may_repeat && column != label);
     let person = if may_repeat { &id[..person_columns] } else { outside_id.as_slice() };
@@ -144,8 +149,13 @@ fn choose_label(
 ) -> Result<usize, FileError> {
     let (profiles, is_free) =
         (&samples.profiles, |column| !named.ignored.contains(&column) && !named.id.contains(&column));
-    let is_usable =
-        |&column: &usize| is_free(column) && profiles[column].filled > 0 && !is_pandas_index(&profiles[column].name);
+    // pandas writes its index last in a Parquet file.
+    let is_index = |name: &str| is_pandas_index(name) || is_named_id(name);
+    let is_usable = |&column: &usize| {
+        is_free(column)
+            && profiles[column].filled > 0
+            && !(is_index(&profiles[column].name) && profiles[column].is_unique())
+    };
     let label = match &options.label {
         Some(name) => samples.find(name)?,
         None => (0..profiles.len()).rfind(is_usable).unwrap_or(0),

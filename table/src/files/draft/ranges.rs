@@ -29,8 +29,17 @@ pub(super) fn number_kind(spread: &Spread, may_be_logarithmic: bool) -> Kind {
     Kind::Number { range: [if least >= 0.0 { low.max(0.0) } else { low }, high], log_above }
 }
 
-/// Round bounds on any owner's median, at least a `factor` to each side, for a measure whose values lie close together.
-pub(super) fn typical(Quantiles { quartiles: [low, high], median, .. }: Quantiles, factor: f64) -> Option<[f64; 2]> {
+/// Round bounds on any owner's median, outside which a file is probably in another unit.
+pub(super) fn typical(
+    Quantiles { quartiles: [low, high], median, .. }: Quantiles,
+    has_several_units: bool,
+) -> Option<[f64; 2]> {
+    // Pounds for kilograms is the nearest of the usual mistakes. Of other measures, sites may differ more.
+    let factor = match (high < 2.0 * low, has_several_units) {
+        (true, true) => 1.5,
+        (true, false) => 4.0,
+        (false, _) => 10.0,
+    };
     let steps = |value: f64| {
         [10, 12, 15, 20, 25, 30, 40, 50, 60, 80, 100].map(|step| decimal(step.into(), magnitude(value) - 1))
     };
@@ -39,7 +48,7 @@ pub(super) fn typical(Quantiles { quartiles: [low, high], median, .. }: Quantile
         steps(least).into_iter().rfind(|&step| step <= least)?,
         steps(greatest).into_iter().find(|&step| step >= greatest)?,
     ];
-    (low > 0.0 && high < 2.0 * low).then_some(bounds)
+    (low > 0.0).then_some(bounds)
 }
 
 /// Whether the middle four fifths of the values differ, yet fall on a handful of codes.

@@ -16,7 +16,7 @@ use crate::files::source::record::{CellFault, Row};
 use crate::files::table::Table;
 use crate::text::{exact_name_key, name_key};
 
-const MAX_ROWS: usize = 4096;
+const MAX_SAMPLE_ROWS: usize = 4096;
 const MAX_BYTES: usize = 8 << 20;
 
 /// One sample file.
@@ -59,11 +59,15 @@ impl<'a> Samples<'a> {
             let person = person.filter(|places| !places.is_empty());
             let mut unnamed: Vec<usize> =
                 (0..table.names().len()).filter(|&place| table.names()[place].is_empty()).collect();
-            let (mut offered, mut stride, mut bytes) = (0u64, 1, 0);
+            let (mut seen, mut offered, mut stride, mut bytes) = (0, 0u64, 1, 0);
             if is_split {
                 people.clear();
             }
             let skipped = table.each_row_of(&read.iter().map(|&(_, place)| place).collect::<Vec<_>>(), |row| {
+                seen += 1;
+                if seen > backprop::MAX_ROWS {
+                    return Err(table.too_many_rows());
+                }
                 if row.record.is_empty() {
                     return Ok(());
                 }
@@ -85,7 +89,7 @@ impl<'a> Samples<'a> {
                 if offered % stride == 0 {
                     rows.push(row.record.clone());
                     bytes += row.record.as_slice().len() + 8 * row.record.len();
-                    if rows.len() > MAX_ROWS || bytes > MAX_BYTES {
+                    if rows.len() > MAX_SAMPLE_ROWS || bytes > MAX_BYTES {
                         *rows = std::mem::take(rows).into_iter().step_by(2).collect();
                         (stride, bytes) = (stride.saturating_mul(2), bytes / 2);
                     }

@@ -4,8 +4,10 @@ use super::number::read_number;
 
 const BOUNDS: [&str; 6] = ["<=", ">=", "<", ">", "≤", "≥"];
 /// How laboratories mark a result as high, low or abnormal.
-const FLAGS: [&str; 16] =
-    ["H", "L", "HH", "LL", "(H)", "(L)", "[H]", "[L]", "H*", "L*", "*", "!", "↑", "↓", "High", "Low"];
+const FLAGS: [&str; 20] = [
+    "H", "L", "HH", "LL", "(H)", "(L)", "[H]", "[L]", "H*", "L*", "*", "!", "↑", "↓", "High", "Low", "HIGH", "LOW",
+    "CRIT", "(A)",
+];
 const CURRENCY_CODES: &str =
     "USD EUR GBP CHF JPY CNY CAD AUD NZD SEK NOK DKK PLN CZK HUF INR BRL MXN ZAR kr Rs Rs. Fr.";
 const MAX_UNIT_BYTES: usize = 16;
@@ -30,6 +32,10 @@ impl Affixed<'_> {
 
 /// Takes apart a cell that is not a bare number.
 pub(crate) fn split(text: &str) -> Option<Affixed<'_>> {
+    // A spreadsheet's format for accounts writes zero so.
+    if let Some(unit) = text.strip_suffix('-').map(str::trim).filter(|sign| is_currency(sign)) {
+        return Some(Affixed { bound: "", number: "0".into(), unit, flag: "" });
+    }
     let (first, last) = (text.find(|c: char| c.is_ascii_digit())?, text.len() - 1);
     let mut bound = BOUNDS.into_iter().find(|bound| text.starts_with(bound)).unwrap_or_default();
     let is_numeral = |c: char| c.is_ascii_digit() || c.is_whitespace() || ".,'\u{2019}".contains(c);
@@ -96,6 +102,7 @@ mod tests {
             ("$ (5.25)", ["", "-5.25", "$", ""]),
             ("1.234,5 €", ["", "1.234,5", "€", ""]),
             ("CHF 1'200", ["", "1'200", "CHF", ""]),
+            ("$ -", ["", "0", "$", ""]),
             ("12%", ["", "12", "%", ""]),
             ("<.5 mg/L", ["<", ".5", "mg/L", ""]),
             ("> 89", [">", "89", "", ""]),

@@ -8,6 +8,7 @@ use super::number::is_digits;
 use crate::axis::days;
 
 const DAY: f64 = 86_400.0;
+const WEEKDAYS: &str = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday";
 /// The days that spreadsheets and databases attach to a bare time: 1899-12-30 to 1900-01-01, 1904-01-01, 1970-01-01.
 const DAYS_OF_BARE_TIMES: [f64; 5] = [-25_569.0, -25_568.0, -25_567.0, -24_107.0, 0.0];
 
@@ -39,6 +40,11 @@ pub(crate) fn read_date(text: &str, century: Option<i16>) -> Meaning<DateOrder> 
 }
 
 fn read_local_date(text: &str, century: Option<i16>) -> Option<Meaning<DateOrder>> {
+    let is_weekday = |word: &str| word.len() >= 3 && WEEKDAYS.split(' ').any(|day| day.starts_with(word));
+    let text = text
+        .split_once(' ')
+        .filter(|(first, _)| is_weekday(first.trim_end_matches(',')))
+        .map_or(text, |(_, rest)| rest);
     let (date, time) = split_time(text);
     let (time, offset) = time.map_or(Some((0.0, None)), read_time)?;
     let parts: Vec<&str> = match date.find(|c: char| c.is_ascii_alphabetic()) {
@@ -104,8 +110,34 @@ pub(crate) fn read_compact_date(text: &str) -> Option<f64> {
     text.parse().ok().filter(|_| text.len() == 8 && is_digits(text)).map(days)
 }
 
-/// Reads `6:30`, `6:30 PM` or `36:30:15` as hours.
+/// Reads `2024-01` or `Jan-2024` as the month's first day.
+pub(crate) fn read_month(text: &str) -> Option<f64> {
+    let (year, month) = match text.split_once(['-', ' ', '/'])? {
+        (year, month) if year.len() == 4 && is_digits(year) && month.len() == 2 => (year, month),
+        (month, year) if year.len() == 4 && month.len() >= 2 => (year, month),
+        _ => return None,
+    };
+    Date::new(year.parse().ok().filter(|year| (1900..2100).contains(year))?, month_number(month)?, 1).ok().map(days)
+}
+
+/// Whether a text that is no date has one in it, or is like `21-03-24`.
+pub(crate) fn resembles_date(text: &str) -> bool {
+    let first = text.split(' ').next().unwrap_or_default();
+    let is_timed = text.len() <= 48 && text.contains(':') && read_date(first, Some(2000)).is_valid();
+    is_timed || (text.len() == 8 && read_date(&text.replace('-', "/"), Some(2000)).is_valid())
+}
+
+/// Reads `6:30`, `6:30 PM`, `36:30:15` or `2 days 06:30:00` as hours.
 pub(crate) fn read_clock(text: &str) -> Option<f64> {
+    match text.split_once(" day") {
+        Some((days, rest)) => {
+            Some(24.0 * f64::from(days.parse::<u16>().ok()?) + read_hours(rest.trim_start_matches(['s', ',', ' ']))?)
+        }
+        None => read_hours(text),
+    }
+}
+
+fn read_hours(text: &str) -> Option<f64> {
     let (hours, rest) = text.split_once(':').filter(|(hours, rest)| hours.len() <= 3 && rest.len() >= 2)?;
     let hours = f64::from(hours.parse::<u16>().ok()?);
     let (time, more) = if hours < 24.0 { (text.into(), 0.0) } else { (format!("00:{rest}"), hours) };
@@ -155,6 +187,7 @@ mod tests {
             "14-JAN-1970 06.00.00.000000 PM",
             "1970-01-14-18.00.00.000000",
             "Jan 14 1970  6:00PM",
+            "Wed, 14 Jan 1970 18:00:00 GMT",
         ];
         for text in moments {
             assert_eq!(read_date(text, None).under(None), Some(13.75), "{text}");
@@ -180,7 +213,7 @@ mod tests {
 
     #[test]
     fn times_are_hours() {
-        let hours = ["6:30", "06:30:00", "6:30 PM", "36:30", "1:2", "6:75"].map(read_clock);
-        assert_eq!(hours, [Some(6.5), Some(6.5), Some(18.5), Some(36.5), None, None]);
+        let hours = ["6:30", "06:30:00", "6:30 PM", "36:30", "1 days 12:30:00", "1:2", "6:75"].map(read_clock);
+        assert_eq!(hours, [Some(6.5), Some(6.5), Some(18.5), Some(36.5), Some(36.5), None, None]);
     }
 }

@@ -25,6 +25,7 @@ pub(crate) fn is_tool_null(text: &str) -> bool {
         [b'0', b'0', ..] => ["0000-00-00", "0000/00/00", "00/00/0000", "00.00.0000"]
             .iter()
             .any(|zero| text.strip_prefix(zero).is_some_and(|time| time.bytes().all(|byte| b"0 :.T".contains(&byte)))),
+        b"9999-99-99" | b"infinity" | b"-infinity" => true,
         // Stata and SAS have 27 kinds of missing.
         [b'.'] | [b'.', b'a'..=b'z' | b'A'..=b'Z' | b'_'] => true,
         _ => is_one_of(text, &NULLS),

@@ -56,8 +56,12 @@ fn unsigned(text: &str, point: char, grouping: char) -> Option<f64> {
     let mut groups = whole.split([grouping, ' ', '\'', '\u{2019}']);
     let mut plain = groups.next()?.to_owned();
     let may_group = (1..=3).contains(&plain.len()) && !plain.starts_with('0');
-    for group in groups {
-        if !may_group || group.len() != 3 {
+    // In India only the last group has three digits: 12,34,567.
+    let is_indian = grouping == ',' && whole.rsplit(',').skip(1).all(|group| group.len() <= 2);
+    let mut groups = groups.peekable();
+    while let Some(group) = groups.next() {
+        if !may_group || group.len() != if is_indian && whole.contains(',') && groups.peek().is_some() { 2 } else { 3 }
+        {
             return None;
         }
         plain += group;
@@ -92,6 +96,7 @@ mod tests {
             ("1234,567", 1234.567),
             ("1,234.5", 1234.5),
             ("1.234,5", 1234.5),
+            ("12,34,567.5", 1_234_567.5),
             ("1.234.567", 1_234_567.0),
             ("1\u{a0}234,5", 1234.5),
             ("1'234.5", 1234.5),

@@ -53,11 +53,8 @@ fn sniff(file: &File, encoding: Option<&'static Encoding>) -> Result<u8, FileErr
     // Of equals the last wins: commas may also be decimal marks, and spaces are in every text.
     let (share, best) =
         (*b",|;\t").map(|s| (share_of_even_rows(s), s)).into_iter().max_by_key(|x| x.0).unwrap_or_default();
-    Ok(match share {
-        ..500 if share_of_even_rows(b' ') > 800 => b' ',
-        0 => b',',
-        _ => best,
-    })
+    let rarer = (*b" ^~\x01").into_iter().find(|&rarer| share < 500 && share_of_even_rows(rarer) > 800);
+    Ok(rarer.unwrap_or(if share == 0 { b',' } else { best }))
 }
 
 pub(super) fn scan(file: &File, name: &str, dialect: Dialect, visit: Visitor) -> Result<(), FileError> {
@@ -71,13 +68,18 @@ pub(super) fn scan(file: &File, name: &str, dialect: Dialect, visit: Visitor) ->
         if !reader.read_byte_record(&mut bytes).map_err(|error| fault(start, &error.to_string()))? {
             return Ok(());
         }
-        if bytes.as_slice().contains(&0) {
+        let has_nul = bytes.as_slice().contains(&0);
+        if has_nul && start == 1 {
             return Err(fault(start, "there is a NUL byte, so this is not UTF-8 text").with_remedy(Remedy::Encoding));
         }
         if separator == b' ' && bytes.iter().any(<[u8]>::is_empty) {
             bytes = bytes.iter().filter(|field| !field.is_empty()).collect();
         }
         let mut faults = Vec::new();
+        if has_nul {
+            let binary = bytes.iter().enumerate().filter(|(_, field)| field.contains(&0));
+            faults.extend(binary.map(|(column, _)| (column, CellFault::NotUtf8)));
+        }
         let record = StringRecord::from_byte_record(bytes).unwrap_or_else(|error| {
             let bytes = error.into_byte_record();
             let invalid = bytes.iter().enumerate().filter(|(_, field)| str::from_utf8(field).is_err());
@@ -112,7 +114,7 @@ fn reader(separator: u8) -> ReaderBuilder {
     builder
 }
 
-/// A file's text with every line, the last too, ended by one line feed. That keeps line numbers true.
+/// A file's text with every line, the last too, ended by one line feed. Line numbers then stay true.
 struct Lines<'a> {
     text: Box<dyn Read + 'a>,
     after_return: bool,
@@ -144,15 +146,15 @@ impl Read for Lines<'_> {
         if !self.after_return && !buffer[..read].contains(&b'\r') {
             return Ok(read);
         }
-        let mut kept = 0;
+        let mut length = 0;
         for index in 0..read {
             let byte = buffer[index];
             if !(self.after_return && byte == b'\n') {
-                buffer[kept] = if byte == b'\r' { b'\n' } else { byte };
-                kept += 1;
+                buffer[length] = if byte == b'\r' { b'\n' } else { byte };
+                length += 1;
             }
             self.after_return = byte == b'\r';
         }
-        if kept == 0 && read > 0 { self.read(buffer) } else { Ok(kept) }
+        if length == 0 && read > 0 { self.read(buffer) } else { Ok(length) }
     }
 }

@@ -41,6 +41,7 @@ const MARKS: &[(&[u8], usize, &str, &str)] = &[
     (b"PARE\x00", 0, "an encrypted Parquet file", "export it without encryption"),
     (b"%PDF-", 0, "a PDF document", FROM_DATABASE),
     (b"<?xml", 0, "XML", FROM_SHEET),
+    (b"<table", 0, "a web page", FROM_SHEET),
     (b"<html", 0, "a web page", FROM_SHEET),
     (b"<!DOCTYPE", 0, "a web page", FROM_SHEET),
     (b"{\"", 0, "JSON", FROM_PANDAS),

@@ -58,14 +58,14 @@ impl Source {
         Ok(blake3::Hasher::new().update_reader(&self.file)?.finalize().into())
     }
 
-    /// Visits the rows from the top. Columns that are not among the `used` may come as empty cells.
+    /// Visits the rows from the top. Columns that are not among the `used` may come empty or cut short.
     ///
     /// For Parquet the column names come first, as line 0.
     pub(crate) fn scan(&self, used: &[usize], visit: Visitor) -> Result<(), FileError> {
         (&self.file).rewind()?;
         guarded(&self.name, || match &self.format {
             Format::Delimited(dialect) => delimited::scan(&self.file, &self.name, *dialect, visit),
-            Format::Xlsx(sheet) => xlsx::scan(&self.file, &self.name, sheet, visit),
+            Format::Xlsx(sheet) => xlsx::scan(&self.file, &self.name, sheet, used, visit),
             Format::Parquet(_) => parquet::scan(&self.file, &self.name, used, visit),
         })
     }

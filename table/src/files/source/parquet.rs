@@ -65,7 +65,7 @@ pub(super) fn scan(file: &File, name: &str, used: &[usize], visit: Visitor) -> R
             text_bytes = text_bytes.saturating_add(chunk.uncompressed_size() as u64);
         }
     }
-    // Each text in a batch keeps its whole page in memory.
+    // Each text in a batch holds its whole page in memory.
     let batch = if text_bytes > budget { 1 } else { 1024 };
     let projection = Type::group_type_builder(schema.name());
     let projection = projection.with_fields(flat.iter().map(|&column| fields[column].clone()).collect()).build();
@@ -107,10 +107,11 @@ fn text(field: &Field, logical: Option<&LogicalType>) -> String {
         (Field::Date(days), _) => moment(i64::from(*days) * 86_400),
         (Field::TimestampMillis(count), _) => moment(count.div_euclid(1_000)),
         (Field::TimestampMicros(count), _) => moment(count.div_euclid(1_000_000)),
-        // The row reader gives nanoseconds, in which pandas keeps its dates, as bare integers.
+        // The row reader gives nanoseconds, in which pandas stores its dates, as bare integers.
         (Field::Long(count), Some(LogicalType::Timestamp(stamp))) if stamp.unit == TimeUnit::NANOS => {
             moment(count.div_euclid(1_000_000_000))
         }
+        (Field::Long(count), Some(LogicalType::Time(_))) => Field::TimeMicros(count / 1000).to_string(),
         _ => field.to_string(),
     }
 }

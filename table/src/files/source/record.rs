@@ -46,11 +46,13 @@ pub struct Row<'a> {
     pub(crate) faults: &'a [(usize, CellFault)],
     /// Whether a spreadsheet does not show it.
     pub(crate) is_hidden: bool,
+    /// Whether a formula in it sums up the column above.
+    pub(crate) sums_column: bool,
 }
 
 impl<'a> Row<'a> {
     pub(crate) fn new(line: u64, record: &'a StringRecord) -> Self {
-        Self { line, record, faults: &[], is_hidden: false }
+        Self { line, record, faults: &[], is_hidden: false, sums_column: false }
     }
 
     /// The cell in the file's `column`, without padding.

@@ -1,5 +1,6 @@
 //! Excel workbooks, read a cell at a time.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::BufReader;
@@ -17,6 +18,11 @@ use crate::files::options::ReadOptions;
 use crate::text::name_key;
 
 const EXCEL_COLUMNS: u32 = 16_384;
+/// A sheet's rows may together span so many cells, and [`SPAN_A_CELL`] more for each cell that is filled.
+const SPAN: u64 = 1 << 20;
+const SPAN_A_CELL: u64 = 256;
+/// Of a column that is not used, this much tells a row of data from a header or a note.
+const UNUSED_BYTES: usize = 256;
 
 type Workbook<'a> = Xlsx<BufReader<&'a File>>;
 
@@ -40,7 +46,7 @@ pub(super) fn choose_sheet(
         }
         let (mut rows, mut wide_rows, mut matches) = (0, 0, 0);
         let values_only = Sheet { name: sheet.name.clone(), ..Sheet::default() };
-        scan_sheet(&mut workbook, name, &values_only, &mut |Row { record: row, .. }| {
+        scan_sheet(&mut workbook, name, &values_only, &[], &mut |Row { record: row, .. }| {
             rows += 1;
             wide_rows += usize::from(row.iter().filter(|cell| !cell.is_empty()).count() > 1);
             matches = matches.max(row.iter().filter(|cell| known.contains(&name_key(cell))).count());
@@ -56,26 +62,49 @@ pub(super) fn choose_sheet(
     }
 }
 
-pub(super) fn scan(file: &File, name: &str, sheet: &Sheet, visit: Visitor) -> Result<(), FileError> {
+pub(super) fn scan(file: &File, name: &str, sheet: &Sheet, used: &[usize], visit: Visitor) -> Result<(), FileError> {
     let mut workbook = Xlsx::new(BufReader::new(file)).map_err(|error| damaged(name, error))?;
-    scan_sheet(&mut workbook, name, sheet, visit)
+    scan_sheet(&mut workbook, name, sheet, used, visit)
 }
 
-fn scan_sheet(workbook: &mut Workbook, name: &str, sheet: &Sheet, visit: Visitor) -> Result<(), FileError> {
+fn scan_sheet(
+    workbook: &mut Workbook,
+    name: &str,
+    sheet: &Sheet,
+    used: &[usize],
+    visit: Visitor,
+) -> Result<(), FileError> {
     let mut cells = workbook.worksheet_cells_reader(&sheet.name).map_err(|error| damaged(name, error))?;
     let mut rows = RowBuilder { name, sheet, row: 0, cells: Vec::new(), bytes: 0, merges: 0, above: BTreeMap::new() };
+    let (mut next_column, mut widest, mut span_left) = (0, 0, SPAN);
     while let Some(cell) = cells.next_cell().map_err(|error| damaged(name, error))? {
         let (row, column) = cell.get_position();
         if row != rows.row {
             if rows.finish(visit)?.is_break() {
                 return Ok(());
             }
-            rows.row = row;
+            (rows.row, next_column) = (row, 0);
         }
-        if !(rows.cells.len() as u32..EXCEL_COLUMNS).contains(&column) {
+        if !(next_column..EXCEL_COLUMNS).contains(&column) {
             return Err(damaged(name, format_args!("the cells of row {} are out of order", rows.line())));
         }
-        rows.set(column as usize, text(cell.get_value()))?;
+        next_column = column + 1;
+        // A sheet may be formatted far beyond its table.
+        if *cell.get_value() == DataRef::Empty && column > widest && !sheet.has_uncalculated(row, column) {
+            continue;
+        }
+        let whole = text(cell.get_value());
+        let is_cut = whole.len() > UNUSED_BYTES && !used.contains(&(column as usize));
+        let text = if is_cut { whole[..whole.floor_char_boundary(UNUSED_BYTES)].into() } else { whole.into_owned() };
+        widest = widest.max(column);
+        let gap = u64::from(column).saturating_sub(rows.cells.len() as u64);
+        span_left = (span_left + SPAN_A_CELL).checked_sub(gap).ok_or_else(|| {
+            FileError::new(format!(
+                "{name}, row {}: its cells are far apart; delete what is beside the table",
+                rows.line()
+            ))
+        })?;
+        rows.set(column as usize, text)?;
     }
     rows.finish(visit).map(drop)
 }
@@ -133,25 +162,31 @@ impl RowBuilder<'_> {
         (self.above, self.bytes) = (above, 0);
         let record: StringRecord = self.cells.drain(..).collect();
         let is_hidden = sheet.hidden_rows.binary_search(&row).is_ok();
-        visit(Row { line: self.line(), record: &record, faults: &faults, is_hidden })
+        visit(Row {
+            line: self.line(),
+            record: &record,
+            faults: &faults,
+            is_hidden,
+            sums_column: sheet.total_rows.binary_search(&row).is_ok(),
+        })
     }
 }
 
-fn text(cell: &DataRef) -> String {
-    match cell {
+fn text<'a>(cell: &'a DataRef) -> Cow<'a, str> {
+    Cow::Owned(match cell {
         DataRef::Empty => String::new(),
         DataRef::Int(value) => value.to_string(),
-        // Excel keeps 15 digits. Written this way, a longer number is refused as an ID.
+        // Excel stores 15 digits. Written this way, a longer number is refused as an ID.
         DataRef::Float(value) if value.abs() >= 1e15 => format!("{value:.14e}").replace('e', "E+"),
         DataRef::Float(value) => number_text(value),
         DataRef::Bool(value) => value.to_string(),
-        DataRef::SharedString(text) => (*text).into(),
-        DataRef::String(text) | DataRef::DateTimeIso(text) | DataRef::DurationIso(text) => text.clone(),
+        DataRef::SharedString(text) => return Cow::Borrowed(text),
+        DataRef::String(text) | DataRef::DateTimeIso(text) | DataRef::DurationIso(text) => return Cow::Borrowed(text),
         DataRef::Error(error) => error.to_string(),
         DataRef::DateTime(span) if span.is_duration() => number_text(span.as_f64()),
         DataRef::DateTime(moment) => match moment.to_ymd_hms_milli() {
             (year, month, day, 0, 0, 0, _) => format!("{year:04}-{month:02}-{day:02}"),
             (year, month, day, h, m, s, _) => format!("{year:04}-{month:02}-{day:02}T{h:02}:{m:02}:{s:02}"),
         },
-    }
+    })
 }

@@ -24,10 +24,18 @@ pub(crate) struct Sheet {
     pub(super) name: String,
     /// Ascending.
     pub(super) hidden_rows: Vec<u32>,
+    /// The rows with a formula over its own column, ascending.
+    pub(super) total_rows: Vec<u32>,
     /// The first and the last cell of each range, as row and column, ascending.
     pub(super) merged: Vec<[(u32, u32); 2]>,
     /// Ascending.
     pub(super) uncalculated: Vec<(u32, u32)>,
+}
+
+impl Sheet {
+    pub(super) fn has_uncalculated(&self, row: u32, column: u32) -> bool {
+        self.uncalculated.binary_search(&(row, column)).is_ok()
+    }
 }
 
 pub(super) struct Archive<'a> {
@@ -84,6 +92,7 @@ impl<'a> Archive<'a> {
             sheet.uncalculated.extend(rows.into_iter().flatten().map(|row| (row, column)));
         }
         sheet.hidden_rows.sort_unstable();
+        sheet.total_rows.sort_unstable();
         sheet.merged.sort_unstable();
         sheet.uncalculated.sort_unstable();
         Ok(sheet)
@@ -113,8 +122,8 @@ struct Walk {
     sheet: Sheet,
     row: u32,
     column: u32,
-    /// The element within the current cell.
     in_value: bool,
+    in_formula: bool,
     has_formula: bool,
     /// The cell's stored result: `None` if it has none, and else whether it is 0.
     is_zero: Option<bool>,
@@ -136,17 +145,20 @@ impl Walk {
                 self.is_zero = attribute(tag, "t").filter(|kind| kind == "str").map(|_| false);
                 self.has_formula = false;
             }
-            (Some(("f", _)), _) => self.has_formula = true,
+            (Some(("f", _)), _) => (self.has_formula, self.in_formula) = (true, true),
             (Some(("v" | "t", _)), _) => self.in_value = true,
             (Some(("mergeCell", tag)), _) => self.sheet.merged.extend(attribute(tag, "ref").and_then(|range| {
                 let (first, last) = range.split_once(':')?;
                 Some([position(first)?, position(last)?])
             })),
             (_, Event::Text(text)) if self.in_value => self.is_zero = Some(text.trim() == "0"),
+            (_, Event::Text(formula)) if self.in_formula && sums_column(formula, self.column) => {
+                self.sheet.total_rows.push(self.row);
+            }
             (_, Event::End(end)) => match end.local_name().as_ref() {
                 "row" => self.row = self.row.saturating_add(1),
                 "c" => self.end_cell(),
-                _ => self.in_value = false,
+                _ => (self.in_value, self.in_formula) = (false, false),
             },
             _ => {}
         }
@@ -163,6 +175,16 @@ impl Walk {
         }
         self.column = self.column.saturating_add(1);
     }
+}
+
+/// Whether a formula is like `SUM(C2:C81)` in column C, or is the total of one of Excel's tables.
+fn sums_column(formula: &str, column: u32) -> bool {
+    let range = formula.split_once('(').and_then(|(_, rest)| rest.strip_suffix(')')?.split_once(':'));
+    let is_above = |cell: &str| position(&cell.replace('$', "")).is_some_and(|cell| cell.1 == column);
+    let is_of_table = formula.starts_with("SUBTOTAL(10") && formula.ends_with("])");
+    let is_summary =
+        ["SUM(", "AVERAGE(", "MEDIAN(", "STDEV", "MIN(", "MAX(", "COUNT"].iter().any(|name| formula.starts_with(name));
+    is_of_table || (is_summary && range.is_some_and(|(first, last)| is_above(first) && is_above(last)))
 }
 
 fn tag<'e>(event: &'e Event) -> Option<(&'e str, &'e BytesStart<'e>)> {
