@@ -10,7 +10,7 @@ use crate::graph;
 use crate::model::{LabelUnits, Model, ModelError};
 use crate::onnx::{ModelProto, OperatorSet, Property};
 
-/// Version 2 added origins. A model without any is written as version 1.
+/// Version 2 added origins and schemas of version 2. A model without either is written as version 1.
 const VERSION: u64 = 2;
 const DESCRIPTION_KEY: &str = "blindprop";
 
@@ -40,7 +40,7 @@ impl Model {
     pub fn to_onnx(&self) -> Vec<u8> {
         let origins = self.origins.iter().any(Option::is_some).then(|| self.origins.clone());
         let description = Description {
-            version: if origins.is_some() { VERSION } else { 1 },
+            version: if origins.is_some() || self.schema.version() > 1 { VERSION } else { 1 },
             schema: self.schema.clone(),
             activation: self.activation,
             output: self

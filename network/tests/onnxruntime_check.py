@@ -26,6 +26,7 @@ RUNS = [
     ("grade", ["--hidden", "8,6", "--activation", "tanh"]),
     ("grade", ["--loss", "squared-error", "--activation", "sigmoid"]),
     ("cost", []),
+    ("ill", ["--group", "diagnosis=2"]),
 ]
 
 
@@ -33,16 +34,18 @@ def patient(chance: random.Random, number: int) -> dict[str, str]:
     age, debt = chance.gauss(55, 15), math.exp(chance.gauss(5, 2))
     ward = f"rare {number}" if number % 50 == 0 else chance.choice(["north", "south", "São Tomé"])
     risk = (age - 55) / 15 + math.log(debt) / 2 - 2.5 + (ward == "north")
+    admitted = EPOCH + datetime.timedelta(days=chance.randrange(18_000, 20_000))
     inputs = {
-        "age": f"{age:.1f}",
+        "age": "-999" if number % 17 == 0 else f"{age:.1f}",
         "debt (€)": f"{debt:.2f}",
         "density": f"{chance.gauss(0.9967, 0.002):.5f}",
-        "admitted": str(EPOCH + datetime.timedelta(days=chance.randrange(18_000, 20_000))),
+        "admitted": "9999-12-31" if number % 19 == 0 else str(admitted),
         "year": str(chance.randrange(2021, 2025)),
         "seen": str(EPOCH + datetime.timedelta(days=chance.randrange(19_700, 19_730))),
         # Only this column is too far from zero for 32-bit floats.
         "stamp": str(1_700_000_000 + round(100 * risk + chance.gauss(0, 50))),
         "ward": ward,
+        "diagnosis": chance.choice(["I1", "I2", "K."]) + str(chance.randrange(4)),
         "sex": chance.choice(["female", "male"]),
         "smoker": chance.choice(["yes", "no"]),
         # The graph's output has this name too.
@@ -98,8 +101,8 @@ def main() -> None:
     chance = random.Random(1)
     rows = [patient(chance, index) for index in range(900)]
     new = rows[600:]
-    new[1].update({"ward": "NORTH", "smoker": "True", "sex": "NA"})
-    new[2].update({"sex": "unknown", "age": "9000", "debt (€)": "-5"})
+    new[1].update({"ward": "NORTH", "diagnosis": "i29", "smoker": "True", "sex": "NA"})
+    new[2].update({"sex": "unknown", "diagnosis": "K70", "age": "9000", "debt (€)": "-5"})
     new[3].update({name: "" for name in new[3] if name not in LABELS})
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)

@@ -1,17 +1,15 @@
 //! What a new study makes public, shown before it does.
 
-use std::io::{self, IsTerminal};
-
 use anyhow::Result;
 use owner::files::GivenSchema;
 use table::Schema;
 
 use crate::ui::{Ui, confirm};
 
-/// Shows all of a schema. It asks at a terminal, and anywhere if some values seem to point to people.
+/// Shows all of a schema. It asks first if some values seem to point to people.
 pub(crate) fn show_and_confirm(name: &str, given: &GivenSchema, is_confirmed: bool, ui: Ui) -> Result<()> {
     let doubts = given.doubts_before_publishing()?;
-    let asks = !is_confirmed && (io::stdin().is_terminal() || !doubts.is_empty());
+    let asks = !is_confirmed && !doubts.is_empty();
     let schema = given.schema.to_toml();
     Ui { quiet: ui.quiet && !asks, ..ui }.note(format_args!(
         "This becomes public, for good: both servers and every member can read the name {name:?} and this schema.\n\n{schema}"

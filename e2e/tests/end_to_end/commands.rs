@@ -104,6 +104,21 @@ impl Site {
 }
 
 #[test]
+fn a_new_study_shows_its_schema_and_asks_if_that_lists_people() {
+    let site = Site::new(SCHEMA);
+    let shown = String::from_utf8(site.run("a", "study create t --schema schema.toml").stderr).unwrap();
+    assert!(shown.contains("becomes public") && shown.contains("range = [0, 100]"), "{shown}");
+
+    let people =
+        SCHEMA.replace(r#""number", range = [0, 100]"#, r#""category", values = ["a@x.example", "b@x.example"]"#);
+    fs::write(site.folder.path().join("people.toml"), people).unwrap();
+    let asked = site.run("a", "study create u --schema people.toml");
+    assert!(!asked.status.success() && String::from_utf8(asked.stderr).unwrap().contains("point to people"));
+    assert_eq!(site.ask("a", "study list").as_array().unwrap().len(), 2);
+    site.ask("a", "study create u --schema people.toml --yes");
+}
+
+#[test]
 fn a_bad_file_key_or_address_gives_one_error_and_stores_nothing() {
     let site = Site::new(SCHEMA);
     let folder = site.folder.path();

@@ -96,7 +96,7 @@ pub(super) struct Create {
     /// Your own file, which is checked first and uploaded once the study exists
     #[arg(long, value_name = "FILE")]
     upload: Option<PathBuf>,
-    /// Do not ask before making the schema public
+    /// Do not ask, even if the schema seems to list people
     #[arg(long, short)]
     yes: bool,
     #[command(flatten)]

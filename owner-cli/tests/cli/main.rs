@@ -61,6 +61,43 @@ fn predictions_match_columns_by_name_and_stay_text() {
 }
 
 #[test]
+fn file_flags_and_merged_drafts_give_the_model_of_a_tidy_file() {
+    let folder = with_data(["low", "high"]);
+    let folder = folder.path();
+    let tidy = fs::read_to_string(folder.join("data.csv")).unwrap().replace(",39,", ",,");
+    let own = tidy.replace(",,", ",-5,").replace("group", "Größe");
+    fs::write(folder.join("data.csv"), tidy).unwrap();
+    fs::write(folder.join("own.csv"), own.chars().map(|latin| latin as u8).collect::<Vec<_>>()).unwrap();
+    fs::write(folder.join("own.map"), "version = 1\ncolumns.group.from = 'Größe'").unwrap();
+    assert!(run(folder, "schema own.csv").unwrap_err().contains("--encoding"));
+    let flags = "--encoding latin1 --missing -5,UNK --mapping own.map";
+    run(folder, &format!("schema own.csv {flags} --out own.toml")).unwrap();
+    run(folder, "schema data.csv --out data.toml").unwrap();
+    run(folder, "schema data.toml own.toml --out both.toml").unwrap();
+    let model = |file: &str| run(folder, &format!("dry-run {file} --schema both.toml")).unwrap();
+    assert_eq!(model("data.csv"), model("own.csv --encoding latin1 --mapping own.map"));
+}
+
+#[test]
+fn hidden_characters_reach_no_terminal_page_sheet_or_tensor_name() {
+    let folder = with_data(["lo\u{202e}w", "high"]);
+    let folder = folder.path();
+    let columns = r#"{ name = "x\u200f", type = "number", range = [0, 40] },
+        { name = "y", type = "category", values = ["lo\u202ew", "high"] }"#;
+    fs::write(folder.join("old.toml"), format!("version = 1\nid = 'id'\nlabel = 'y'\ncolumns = [{columns}]")).unwrap();
+    fs::write(folder.join("new.csv"), "id,x\na\u{1b}[2J,1\n").unwrap();
+    run(folder, "dry-run data.csv --schema old.toml --out .").unwrap();
+    let commands = ["check data.csv --schema old.toml", "predict --model model.onnx new.csv", "schema data.csv"];
+    let printed = commands.map(|command| ["", "--json"].map(|json| run(folder, &format!("{json} {command}")).unwrap()));
+    let refusal = run(folder, "schema \u{202e}\u{1b}.csv").unwrap_err();
+    let page = fs::read_to_string(folder.join("report.html")).unwrap();
+    for text in printed.as_flattened().iter().chain([&refusal, &page]) {
+        assert!(!text.contains(['\u{202e}', '\u{200f}', '\u{1b}']), "{text:?}");
+    }
+    assert!(String::from_utf8_lossy(&fs::read(folder.join("model.onnx")).unwrap()).contains("\n\u{4}x\u{fffd}"));
+}
+
+#[test]
 fn every_command_has_examples_that_parse_and_a_place_in_the_reference() {
     let program = blindprop::cli::Cli::command();
     program.clone().debug_assert();

@@ -16,10 +16,10 @@ fn read_among(cell: &str, like: impl Fn(usize) -> String, options: &ReadOptions)
 
 #[test]
 fn cells_are_read_as_they_are_meant() {
-    let plain: fn(usize) -> String = |i| (100 + scattered(i, 50)).to_string();
-    let date: fn(usize) -> String = |i| format!("{}MAR1970", 10 + scattered(i, 19));
-    let clock: fn(usize) -> String = |i| format!("{}:{}", scattered(i, 24), 10 + scattered(i, 50));
-    let dollars: fn(usize) -> String = |i| format!("${}.50", scattered(i, 900));
+    let plain: Cell = |i| (100 + scattered(i, 50)).to_string();
+    let date: Cell = |i| format!("{}MAR1970", 10 + scattered(i, 19));
+    let clock: Cell = |i| format!("{}:{}", scattered(i, 24), 10 + scattered(i, 50));
+    let dollars: Cell = |i| format!("${}.50", scattered(i, 900));
     let cases = [
         ("($1,200.25)", dollars, Value::Number(-1200.25)),
         ("$ -", dollars, Value::Number(0.0)),
@@ -39,8 +39,8 @@ fn cells_are_read_as_they_are_meant() {
 
 #[test]
 fn a_refusal_names_the_option_that_reads_the_cell() {
-    let plain: fn(usize) -> String = |i| scattered(i, 80).to_string();
-    let oracle: fn(usize) -> String = |i| format!("{}-MAR-70", 10 + scattered(i, 19));
+    let plain: Cell = |i| scattered(i, 80).to_string();
+    let oracle: Cell = |i| format!("{}-MAR-70", 10 + scattered(i, 19));
     let cases = [
         ("> 89", plain, "at their bounds", ReadOptions { at_bounds: true, ..Default::default() }, Value::Number(89.0)),
         (
@@ -63,7 +63,7 @@ fn a_refusal_names_the_option_that_reads_the_cell() {
 
 #[test]
 fn a_column_is_left_out_for_its_true_reason() {
-    let cases: [(fn(usize) -> String, &str); 4] = [
+    let cases: [(Cell, &str); 4] = [
         (|i| format!("{}/{}", 100 + scattered(i, 60), 60 + scattered(i, 30)), "two numbers"),
         (|i| format!("{}{}", ["I", "K"][i % 2], 10 + scattered(i, 90)), "too many values"),
         (|i| format!("{i} Nowhere St"), "free text"),

@@ -19,6 +19,9 @@ use blindprop_table::{
 
 const SAMPLE: &str = include_str!("fixtures/sample.csv");
 
+/// A column's cell in each row.
+type Cell = fn(usize) -> String;
+
 fn open(bytes: impl AsRef<[u8]>, options: &ReadOptions, schema: Option<&Schema>) -> Result<Table, FileError> {
     let mut file = tempfile::NamedTempFile::new().unwrap();
     file.write_all(bytes.as_ref()).unwrap();

@@ -6,7 +6,7 @@ use super::*;
 
 #[test]
 fn codes_for_missing_that_stand_apart_are_declared() {
-    let cases: [(&str, fn(usize) -> String, &str, &str); 10] = [
+    let cases: [(&str, Cell, &str, &str); 10] = [
         ("x", |i| format!("3.{}", scattered(i, 10)), "-999.0", "-999"),
         ("x", |i| (1 + scattered(i, 5)).to_string(), "99", "99"),
         ("x", |i| (1 + scattered(i, 7)).to_string(), "9", "9"),

@@ -9,7 +9,7 @@ const SURNAMES: [&str; 10] =
 
 #[test]
 fn values_that_point_to_people_are_not_listed_however_often_they_repeat() {
-    let cases: [(&str, fn(usize) -> String); 14] = [
+    let cases: [(&str, Cell); 14] = [
         ("x", |who| format!("p{who}@clinic.example")),
         ("x", |who| format!("{} {}", ["Zuri", "Anouk"][who % 2], SURNAMES[who])),
         ("x", |who| format!("Dr. {}", SURNAMES[who])),
