@@ -27,7 +27,7 @@ async fn home() -> HttpResponse {
 async fn console(context: Data<ServiceContext>, operator: Operator) -> Result<HttpResponse> {
     let studies: Vec<(StudyId, String, usize, usize, Option<JobState>)> = sql!(
         "SELECT id, name,
-             (SELECT COUNT(*) FROM members WHERE study = s.id),
+             (SELECT COUNT(*) FROM members WHERE study = s.id) - (SELECT COUNT(*) FROM departures WHERE study = s.id),
              (SELECT COUNT(*) FROM uploads WHERE study = s.id AND manifest IS NOT NULL AND aes_key IS NOT NULL),
              (SELECT state FROM jobs WHERE study = s.id ORDER BY place DESC LIMIT 1)
          FROM studies s ORDER BY place DESC"
@@ -57,10 +57,12 @@ async fn study_page(cloud: Data<Cloud>, operator: Operator, study: Path<StudyId>
     let rendered = async {
         let mut session = cloud.context.database.read();
         let view = studies::view(&mut session, *study).await?;
-        let members: Vec<_> =
+        let mut members: Vec<_> =
             view.membership.invitations.iter().map(|invitation| invitation.claimed().member).collect();
         // Show fingerprints in place of names if the trust agent is unreachable, when the page is needed most.
         let names = Names(owners::look_up(&cloud, members.clone()).await.unwrap_or_default());
+        let departed = sql!("SELECT owner FROM departures WHERE study = $1", *study).all(&mut session).await?;
+        members.retain(|member| !departed.contains(member));
         let mut cards = Vec::new();
         for summary in jobs::of_study(&mut session, *study).await?.iter().rev().take(JOBS_SHOWN) {
             cards.push(job_card(summary, &jobs::view(&mut session, summary.id).await?, &names));

@@ -78,3 +78,20 @@ fn members_are_removed_and_leave_only_on_purpose_and_without_the_cloud() {
     assert_eq!(site.ask("a", &format!("study remove s {b} --yes"))["removed"], b);
     assert_refused(site.run("a", &format!("study invite s {b}")), &["final"]);
 }
+
+#[test]
+fn a_dry_run_on_the_uploaded_file_gives_the_jobs_model_and_counts_nothing() {
+    let site = Site::new(SCHEMA);
+    let training = "--hidden 2 --epochs 2 --batch 12";
+    let dry_run = |file: &str| site.ask("a", &format!("dry-run {file} --study s {training}"))["model_sha256"].clone();
+    let by_seed = dry_run("good.csv");
+    site.ask("a", "upload s good.csv");
+    let job = site.ask("a", &format!("propose s --exact {training}"))["id"].as_str().unwrap().to_owned();
+    let trained = site.ask("a", &format!("approve {job} --yes --out result"))["model_sha256"].clone();
+    assert_eq!(dry_run("good.csv"), trained);
+    assert_ne!(by_seed, trained);
+
+    write_csv(site.folder.path(), "trial.csv", "id,x,y", 100..150, |row| format!("{row},{},{}", row % 7, row % 2));
+    dry_run("trial.csv");
+    assert_eq!(site.ask("b", "study show s")["members"][0]["ids_asked_for"], 40);
+}

@@ -23,6 +23,7 @@ use super::{
     fixture::{Pair, ROWS, Table, approve, expected, schema, settings, wait},
     harness::{Consortium, eventually},
     queries::small_model,
+    studies::pseudonyms,
 };
 use crate::database_url;
 
@@ -102,6 +103,8 @@ fn opens_and_resumes(name: &str, restore_database: impl Fn(&Path, &str, &mut Sto
     let owner = Client::new(Identity::load(&fixture.join("north.key")).unwrap(), endpoints).unwrap();
 
     let study = owner.find_study("relapse-trial").unwrap();
+    assert_eq!(pseudonyms(Some(&owner), &study, 0..5), pseudonyms(None, &study, 0..5));
+    assert!(study.warnings()[0].contains("older kind"));
     let jobs: Vec<_> = owner.jobs(study.id).unwrap().iter().map(|job| owner.job(job.id).unwrap()).collect();
     let [finished, interrupted] = &jobs[..] else { panic!("{jobs:?}") };
     let known: Vec<Vec<f32>> = serde_json::from_slice(&fs::read(fixture.join("weights.json")).unwrap()).unwrap();

@@ -30,7 +30,7 @@ fn file(ids: impl Iterator<Item = usize>) -> NamedTempFile {
 }
 
 /// The pseudonyms that the cloud would see of these IDs. Without an `owner`, those that the study secret alone gives.
-fn pseudonyms(owner: Option<&Client>, study: &Study, ids: impl Iterator<Item = usize>) -> Vec<Pseudonym> {
+pub fn pseudonyms(owner: Option<&Client>, study: &Study, ids: impl Iterator<Item = usize>) -> Vec<Pseudonym> {
     let file = file(ids);
     let table = table::Table::open(file.path(), &ReadOptions::default(), Some(&study.schema)).unwrap();
     let pseudonyms = match owner {
