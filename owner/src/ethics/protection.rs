@@ -39,8 +39,9 @@ pub(super) fn who_learns_what(Subject { study, .. }: Subject) -> Markup {
                 "A member that works with one server could learn whether a person whose ID it knows is in another "
                 "member's table. "
                 @if study.charter().servers.is_some() {
-                    "It must first ask for that ID's pseudonym. The trust agent counts such requests for all members to see. "
-                    "They are the “IDs asked for” above."
+                    "With the cloud, it must first ask for that ID's pseudonym, and the trust agent counts such requests "
+                    "for all members to see: they are the “IDs asked for” above. With the trust agent, it needs a row "
+                    "for that ID in a job that the other member signs."
                 }
             }
         }
