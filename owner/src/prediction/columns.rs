@@ -96,6 +96,20 @@ impl<'a> Columns<'a> {
         }
     }
 
+    /// The values of black and white, where the model's description implies them.
+    pub fn pixels(&self) -> Option<[f64; 2]> {
+        // An offer without fields is in the first format, in which no stated scale means 0 to 1.
+        if matches!(self, Self::Fields(Cow::Owned(_), _)) {
+            return Some([0.0, 1.0]);
+        }
+        let axes = self.schema()?.inputs().iter().filter_map(|column| column.kind.axis());
+        match axes.map(|axis| axis.range[1]).fold(0.0, f64::max) {
+            0.75..=2.0 => Some([0.0, 1.0]),
+            192.0..=512.0 => Some([0.0, 255.0]),
+            _ => None,
+        }
+    }
+
     /// A row from a value for each column.
     pub fn of_pixels(&self, values: impl Iterator<Item = f64>) -> Result<Vec<Entry>> {
         let entry = |(column, value): (usize, f64)| {

@@ -65,12 +65,8 @@ impl FitOptions {
         }
         let Samples { calibration, accuracy } =
             file.calibrate(&self.calibrate, self.label.as_deref(), options, observer)?;
-        let (model, mut fields, faithfulness) =
+        let (model, fields, faithfulness) =
             during(observer, Work::ChoosingPrecision, || self.in_fixed_point(&file, &calibration, picture))?;
-        // Nameless numbers are what an offer without fields stands for.
-        if fields.iter().all(|field| *field == Field::number(String::new())) {
-            fields.clear();
-        }
 
         let classes = file.classes().into_iter().map(String::from).collect();
         let trained_here = if let ModelFile::Own(own) = file { Some(own) } else { None };

@@ -78,7 +78,8 @@ impl<'a> Rows<'a> {
         }
         let picture = options.picture_over(picture);
         let images = Images::read(files, picture, columns.width())?;
-        Ok(Self::of_images(images, columns, picture.pixels.ok_or(Error::UnknownPixels)?, observer))
+        let pixels = picture.pixels.or(columns.pixels()).ok_or(Error::UnknownPixels)?;
+        Ok(Self::of_images(images, columns, pixels, observer))
     }
 
     pub fn of_images(images: Images, columns: Columns<'a>, pixels: [f64; 2], observer: &dyn Observer) -> Self {

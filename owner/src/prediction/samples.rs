@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 
 use network::{Calibration, Prediction};
-use protocol::model::Picture;
 use serde::Serialize;
 
 use super::images::Images;
@@ -105,7 +104,7 @@ impl ModelFile {
         let rows = if are_images(files)? {
             let picture = options.picture_over(self.picture());
             let images = Images::read(files, picture, columns.width())?;
-            let pixels = self.confirmed_pixels(&images, picture, &marker)?;
+            let pixels = self.confirmed_pixels(&images, picture.pixels.or(columns.pixels()), &marker)?;
             Rows::of_images(images, columns, pixels, observer)
         } else {
             Rows::of_tables(files, columns, Purpose::Samples { label }, options, observer)?
@@ -137,7 +136,7 @@ impl ModelFile {
     }
 
     /// The stated values of black and white, unless labelled images speak against them.
-    fn confirmed_pixels(&self, images: &Images, picture: Picture, marker: &Marker) -> Result<[f64; 2]> {
+    fn confirmed_pixels(&self, images: &Images, stated: Option<[f64; 2]>, marker: &Marker) -> Result<[f64; 2]> {
         let marks_with = |pixels| {
             let mut marks = Marks::default();
             each_image(images, &self.columns(), pixels, &mut |record| {
@@ -149,7 +148,7 @@ impl ModelFile {
         let usual = USUAL_PIXELS.into_iter().map(marks_with).collect::<Result<Vec<_>>>()?;
         let best = usual.iter().rev().max_by_key(|(_, marks)| marks.accuracy().map(|accuracy| accuracy.right));
         let best = best.and_then(|(pixels, marks)| Some((*pixels, marks, marks.accuracy()?.percent())));
-        match (picture.pixels, best) {
+        match (stated, best) {
             (None, None) => Err(Error::UnknownPixels),
             (None, Some((best, _, percent))) => Err(Error::UnstatedPixels { best, percent }),
             (Some(stated), None) => Ok(stated),

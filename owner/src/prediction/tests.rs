@@ -202,6 +202,14 @@ fn the_scale_of_pixels_is_never_guessed_and_labelled_images_confirm_it() {
     assert!(matches!(fit_with(None), Err(Error::UnstatedPixels { best: [0.0, 1.0], .. })));
     assert!(matches!(fit_with(Some([0.0, 255.0])), Err(Error::WrongPixels { best: [0.0, 1.0], .. })));
     assert_eq!(fit_with(Some([0.0, 1.0])).unwrap().accuracy.map(|accuracy| accuracy.right), Some(30));
+
+    // A client must state what the publisher has not, except to an offer in the first format.
+    let unstated = FitOptions { range: Some([0.0, 1.0]), ..FitOptions::default() };
+    let mut fitted = unstated.fit(&model, &options(None), &Silent).unwrap();
+    assert!(matches!(in_fixed_point(&fitted, &fit.calibrate, &options(None)), Err(Error::UnknownPixels)));
+    let stated = in_fixed_point(&fitted, &fit.calibrate, &options(Some([0.0, 1.0]))).unwrap();
+    fitted.interface.fields.clear();
+    assert_eq!(in_fixed_point(&fitted, &fit.calibrate, &options(None)).unwrap(), stated);
     let model = ModelFile::load(&model).unwrap();
     assert!(matches!(model.open(&fit.calibrate, &options(None), &Silent), Err(Error::UnknownPixels)));
 }
