@@ -15,7 +15,7 @@ pub(crate) fn disclosure(job: &Job) -> String {
     match row_risk(job) {
         RowRisk::Bounded(epsilon) => {
             format!(
-                "The job adds noise, so {recipients} learn of the rows as a whole, and little of any one. {}",
+                "The job adds noise, so its result tells {recipients} of the rows as a whole, and little of any one. {}",
                 guarantee(epsilon)
             )
         }

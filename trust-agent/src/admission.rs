@@ -62,6 +62,9 @@ pub async fn admit(state: &TrustAgentState, job: JobId, request: Bytes) -> Resul
     let request = Arc::new(run_blocking(move || Request::parse(&parser, noise, job, &request)).await??);
     state.mark.notice_restore(context).await?;
     if !is_known(&mut context.database.read(), job).await? {
+        if request.seeds.trust_agent.is_some() {
+            return refuse_forgotten(state, &request.signed_job).await;
+        }
         admit_first(context, &request).await?;
     }
     let admission = pin_run(context, &request).await?;
@@ -78,10 +81,7 @@ async fn is_known(session: &mut DbSession, job: JobId) -> Result<bool> {
 }
 
 async fn admit_first(context: &ServiceContext, request: &Arc<Request>) -> Result<()> {
-    let Request { job, signed_job, seeds, digest, wrapped, .. } = &**request;
-    if seeds.trust_agent.is_some() {
-        return refuse_forgotten(context, signed_job).await;
-    }
+    let Request { job, signed_job, digest, wrapped, .. } = &**request;
     let (checked, directory) =
         (request.clone(), register::directory(&mut context.database.read(), &signed_job.parties()).await?);
     let directory = run_blocking(move || checked.verify(&directory).map(|()| directory)).await??;
@@ -127,14 +127,15 @@ async fn admit_first(context: &ServiceContext, request: &Arc<Request>) -> Result
 }
 
 /// The cloud remembers an admission that this database does not, which shows a restore even if nothing else has.
-async fn refuse_forgotten(context: &ServiceContext, signed_job: &SignedJob) -> Result<()> {
-    let mut session = context.database.write().await?;
+async fn refuse_forgotten(state: &TrustAgentState, signed_job: &SignedJob) -> Result<Admission> {
+    let mut session = state.context.database.write().await?;
     let era = era::current(&mut session).await?;
     if signed_job.approvals.iter().any(|approval| approval.claimed().allowance.is_some_and(|signed| signed.era == era))
     {
         era::begin(&mut session).await?;
     }
     session.commit().await?;
+    state.mark.update(&state.context).await?;
     Err(Kind::Conflict.because(run::lost_by(Role::TrustAgent)).into())
 }
 
