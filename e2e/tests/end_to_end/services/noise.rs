@@ -48,7 +48,8 @@ fn with_the_same_seeds_the_model_is_the_clear_one_through_kills() {
         assert_eq!(reveals(), first_tries);
     }
     assert_eq!(cloud.count(sql!("SELECT COUNT(*) FROM records WHERE shelf = 'checkpoint'")), 1);
-    let progress = pair.south.status(job.id).unwrap().progress.unwrap();
+    // This is what members are shown. They cannot ask now, since the stall cuts the cloud off from the register.
+    let sql::Json::<backprop::Progress>(progress) = cloud.read(sql!("SELECT progress FROM jobs")).remove(0);
     assert_eq!((progress.done, progress.total), (u64::from(200 * progress.epoch), 1000));
     [trust_agent, cloud].iter().for_each(|service| service.restart(&[]));
 
