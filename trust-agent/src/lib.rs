@@ -41,6 +41,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../migrations/0004_noise.sql"),
     include_str!("../migrations/0005_studies.sql"),
     include_str!("../migrations/0006_named_models.sql"),
+    include_str!("../migrations/0007_sole_recipient.sql"),
 ];
 
 /// How the trust agent runs.
