@@ -34,6 +34,7 @@ pub mod predict;
 mod prepare;
 pub mod privacy;
 mod progress;
+mod regression;
 mod statistics;
 mod training;
 
@@ -52,6 +53,8 @@ pub use limits::*;
 pub use network::activation::RELU_LIMIT;
 pub use prepare::scaling::Scaling;
 pub use progress::{Progress, Stage};
+pub use regression::formats::REGRESSION_LIMIT;
+pub use regression::inference::{Doubt, Inference};
 pub use statistics::cohort::{CellSummary, Cohort, CohortColumn};
 pub use statistics::figure::Figure;
 pub use statistics::regression::RegressionScores;

@@ -12,6 +12,8 @@ pub const MAX_HIDDEN_LAYERS: usize = 16;
 pub const MAX_UNITS: usize = 1024;
 /// The most weights and biases in a network.
 pub const MAX_PARAMETERS: usize = 1 << 20;
+/// The most weights, with the intercept, that Newton's method fits. Its cost grows with their square.
+pub const MAX_NEWTON_WEIGHTS: usize = 128;
 /// The most rows in a batch.
 pub const MAX_BATCH: usize = 256;
 /// The most passes over the rows.

@@ -51,7 +51,9 @@ impl Train {
         trained::note_simulated_noise(&settings, ui);
         let (title, tables) = self.open()?;
         let reporter = Reporter::new(Ui { quiet: ui.quiet || self.files.is_empty(), ..ui });
-        let schema = SchemaDraft::from_tables(&tables, &self.columns.options(), &reporter)?.schema;
+        let schema =
+            SchemaDraft::from_tables(&tables, &dry_run::columns_for(&settings, &self.columns.options()), &reporter)?
+                .schema;
         let holdings = dry_run::hold(&tables, &schema, settings.seed, self.encode.out_of_range, &Reporter::new(ui))?;
         let usual = if self.files.is_empty() { Partition::Cells } else { Partition::Rows };
         let holdings = self.run.deal(&holdings, usual, settings.seed, ui)?.unwrap_or(holdings);

@@ -1,7 +1,7 @@
 //! A model as the bytes of `model.onnx`.
 
 use backprop::privacy::guarantee;
-use backprop::{Activation, Layer, Output};
+use backprop::{Activation, FEATURE_LIMIT, Layer, Output};
 use prost::Message;
 use serde::{Deserialize, Serialize};
 use table::{RESERVED_PREFIX, Schema};
@@ -10,7 +10,7 @@ use crate::graph;
 use crate::model::{LabelUnits, Model, ModelError};
 use crate::onnx::{ModelProto, OperatorSet, Property};
 
-/// Version 2 added origins and schemas of version 2. A model without either is written as version 1.
+/// Version 2 added origins, a limit on features and schemas of version 2. A model without any is written as version 1.
 const VERSION: u64 = 2;
 const DESCRIPTION_KEY: &str = "blindprop";
 
@@ -26,6 +26,8 @@ struct Description {
     origins: Option<Vec<Option<f64>>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     epsilon: Option<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    feature_limit: Option<i64>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -39,8 +41,13 @@ impl Model {
     /// The bytes of `model.onnx`. They depend on the schema and the network alone.
     pub fn to_onnx(&self) -> Vec<u8> {
         let origins = self.origins.iter().any(Option::is_some).then(|| self.origins.clone());
+        let feature_limit = Some(self.feature_limit).filter(|&limit| limit != FEATURE_LIMIT);
         let description = Description {
-            version: if origins.is_some() || self.schema.version() > 1 { VERSION } else { 1 },
+            version: if origins.is_some() || feature_limit.is_some() || self.schema.version() > 1 {
+                VERSION
+            } else {
+                1
+            },
             schema: self.schema.clone(),
             activation: self.activation,
             output: self
@@ -49,6 +56,7 @@ impl Model {
             layers: self.layers.len(),
             origins,
             epsilon: self.epsilon,
+            feature_limit,
         };
         let value = serde_json::to_string(&description).expect("a description is plain data");
         let privacy = self.epsilon.map(|epsilon| Property { key: "privacy".into(), value: guarantee(epsilon) });
@@ -91,8 +99,10 @@ impl Model {
             DescribedOutput::Regression { linear } => (Output::Number, Some(linear)),
             DescribedOutput::Classifier(output) => (output, None),
         };
+        let feature_limit = description.feature_limit.unwrap_or(FEATURE_LIMIT);
         let Description { schema, activation, origins, epsilon, .. } = description;
         let origins = origins.unwrap_or_else(|| vec![None; schema.inputs().len()]);
-        Self { schema, origins, centre, scale, layers, activation, output, label_units, epsilon }.checked()
+        Self { schema, origins, centre, scale, feature_limit, layers, activation, output, label_units, epsilon }
+            .checked()
     }
 }

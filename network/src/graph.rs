@@ -1,6 +1,6 @@
 //! A model as ONNX operators. `predict.rs` computes the same thing directly.
 
-use backprop::{Activation, FEATURE_LIMIT, Feature, Output, RELU_LIMIT};
+use backprop::{Activation, Feature, Output, RELU_LIMIT};
 use table::{Categories, Column, Kind, RESERVED_PREFIX, user_text};
 
 use crate::model::{LabelUnits, Model};
@@ -26,7 +26,7 @@ pub(crate) fn build(model: &Model) -> Graph {
     let scale = graph.constant("scale", &[model.scale.len()], &model.scale);
     let centred = graph.op("Sub", &[&positions, &centre]);
     let scaled = graph.op("Mul", &[&centred, &scale]);
-    let clamped = graph.clip(&scaled, -FEATURE_LIMIT as f32, FEATURE_LIMIT as f32);
+    let clamped = graph.clip(&scaled, -model.feature_limit as f32, model.feature_limit as f32);
     let (is_empty, mean) = (graph.op("IsNaN", &[&scaled]), graph.scalar(0.0));
     let mut values = graph.op("Where", &[&is_empty, &mean, &clamped]);
 

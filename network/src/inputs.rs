@@ -2,15 +2,15 @@
 
 use backprop::fixed::seeded::Stream;
 use backprop::predict::Input;
-use backprop::{Column, FEATURE_LIMIT, Scaling, features_of};
+use backprop::{Column, Scaling, features_of};
 
 /// What a network's inputs are made from.
 #[derive(Clone, Debug)]
 pub enum RowFormat {
     /// Numbers, each with the least and greatest value that queries may have.
     Values(Vec<[f64; 2]>),
-    /// Cell codes of these columns, with each feature's scaling.
-    Cells(Vec<Column>, Vec<Scaling>),
+    /// Cell codes of these columns, with each feature's scaling, and the power of two to which it is clamped.
+    Cells(Vec<Column>, Vec<Scaling>, i64),
 }
 
 impl RowFormat {
@@ -18,7 +18,7 @@ impl RowFormat {
     pub(crate) fn row_ranges(&self) -> Vec<[f64; 2]> {
         match self {
             Self::Values(ranges) => ranges.clone(),
-            Self::Cells(columns, _) => {
+            Self::Cells(columns, ..) => {
                 columns.iter().map(|column| [0.5, f64::from(column.max_code()) + 0.49]).collect()
             }
         }
@@ -34,28 +34,36 @@ impl RowFormat {
 
     /// The range of each input of the network.
     pub(crate) fn ranges(&self) -> Vec<[f64; 2]> {
-        let limit = FEATURE_LIMIT as f64;
         match self {
             Self::Values(ranges) => ranges.clone(),
-            Self::Cells(_, scaling) => vec![[-limit, limit]; scaling.len()],
+            Self::Cells(_, scaling, limit) => vec![[-*limit as f64, *limit as f64]; scaling.len()],
         }
     }
 
     /// The network's inputs for a row.
     pub fn of(&self, row: &[f64]) -> Vec<f64> {
-        let Self::Cells(columns, scaling) = self else { return row.into() };
+        let Self::Cells(columns, scaling, limit) = self else { return row.into() };
         // Code 0 is an empty cell, and a category's code is its index plus one.
         let cell = |column: usize| (row[column] != 0.0).then(|| row[column] - f64::from(!columns[column].is_number()));
         let features = features_of(columns).into_iter().zip(scaling);
-        features.map(|((column, feature), scaling)| scaling.apply(feature.of(cell(column)))).collect()
+        features.map(|((column, feature), scaling)| scaling.apply(feature.of(cell(column)), *limit)).collect()
+    }
+
+    /// The bits of the coarsest input.
+    pub(crate) fn fewest_bits(&self) -> u32 {
+        if let Self::Cells(.., limit) = self { limit.max(&1).ilog2() + 1 } else { 3 }
     }
 
     /// The public form for inputs of so many bits, and the parameters that go with it.
     pub(crate) fn fixed(&self, bits: u32) -> (Input, Vec<i64>) {
         match self {
             Self::Values(ranges) => (Input::Values { ranges: ranges.clone(), bits }, Vec::new()),
-            Self::Cells(columns, scaling) => {
-                (Input::Cells { columns: columns.clone(), fraction: bits - 3 }, Scaling::to_words(columns, scaling))
+            Self::Cells(columns, scaling, limit) => {
+                let fraction = bits.saturating_sub(self.fewest_bits());
+                (
+                    Input::Cells { columns: columns.clone(), fraction, limit: *limit },
+                    Scaling::to_words(columns, scaling),
+                )
             }
         }
     }

@@ -3,6 +3,7 @@
 //! A [`Model`] joins a trained network to its schema. Its ONNX file takes raw columns, since scaling, category
 //! encoding and the filling of empty cells are inside the graph.
 
+mod coefficients;
 mod file;
 mod fit;
 mod float;
@@ -16,6 +17,7 @@ mod onnx;
 mod predict;
 mod report;
 
+pub use coefficients::{Coefficient, Coefficients, INTERCEPT};
 pub use fit::{Calibration, Faithfulness, FitError, FittedImport, ImportOptions, MIN_AGREEMENT, fit, fit_to_queries};
 pub use float::{FloatLayer, FloatNetwork};
 pub use given::GivenError;

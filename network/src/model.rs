@@ -1,6 +1,9 @@
 //! A network in the units of its owners' files.
 
-use backprop::{Activation, Feature, Layer, Network, Output, RELU_LIMIT, Scaling, features_of};
+use backprop::{
+    Activation, CODE, FEATURE_LIMIT, Feature, Layer, Network, Output, REGRESSION_LIMIT, RELU_LIMIT, Scaling,
+    features_of,
+};
 use table::{Axis, Schema};
 
 use crate::{FloatLayer, FloatNetwork, RowFormat};
@@ -14,6 +17,8 @@ pub struct Model {
     /// An input of the network is `(feature - centre) * scale`.
     pub(crate) centre: Vec<f32>,
     pub(crate) scale: Vec<f32>,
+    /// The size to which that is clamped.
+    pub(crate) feature_limit: i64,
     pub(crate) layers: Vec<Layer>,
     pub(crate) activation: Activation,
     pub(crate) output: Output,
@@ -81,9 +86,20 @@ impl Model {
             let (scale, offset) = axis.units(scaling);
             LabelUnits { scale: scale as f32, offset: offset as f32 }
         });
-        let Network { layers, activation, output, epsilon, .. } = network.clone();
-        Self { schema: schema.clone(), origins, centre, scale, layers, activation, output, label_units, epsilon }
-            .checked()
+        let Network { feature_limit, layers, activation, output, epsilon, .. } = network.clone();
+        Self {
+            schema: schema.clone(),
+            origins,
+            centre,
+            scale,
+            feature_limit,
+            layers,
+            activation,
+            output,
+            label_units,
+            epsilon,
+        }
+        .checked()
     }
 
     /// The schema that the model was trained on.
@@ -114,7 +130,14 @@ impl Model {
             scale: f64::from(scale) * step,
             offset: (f64::from(centre) - origin) * f64::from(scale),
         });
-        (self.float_network(), RowFormat::Cells(self.schema.layout().inputs, scaling.collect()))
+        let (columns, scaling) = (self.schema.layout().inputs, Vec::from_iter(scaling));
+        // A limit that no cell can reach would only cost precision.
+        let reach = features_of(&columns).into_iter().zip(&scaling).flat_map(|((_, feature), scaling)| {
+            let top = if feature == Feature::Position { CODE.max as f64 } else { 1.0 };
+            [0.0, top].map(|end| scaling.apply(Some(end), self.feature_limit).abs().ceil() as u64)
+        });
+        let limit = (reach.max().unwrap_or(0).next_power_of_two() as i64).max(FEATURE_LIMIT);
+        (self.float_network(), RowFormat::Cells(columns, scaling, limit))
     }
 
     pub(crate) fn checked(self) -> Result<Self, ModelError> {
@@ -133,6 +156,7 @@ impl Model {
         let is_scaled =
             [&self.centre, &self.scale].iter().all(|v| v.len() == features && v.iter().all(|x| x.is_finite()));
         if is_scaled
+            && [FEATURE_LIMIT, REGRESSION_LIMIT].contains(&self.feature_limit)
             && self.origins.len() == self.schema.inputs().len()
             && !self.layers.is_empty()
             && last_width == Some(outputs)

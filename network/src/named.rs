@@ -1,7 +1,7 @@
 //! Any model as plain layers over the columns of a file.
 
 use backprop::predict::{Entry, Field, NumberTerm, Term, Unlisted};
-use backprop::{FEATURE_LIMIT, Feature, Scaling};
+use backprop::{Feature, Scaling};
 use table::{Categories, Column};
 
 use crate::{FloatLayer, FloatNetwork, Model, Prediction};
@@ -79,13 +79,14 @@ impl Model {
             let mut terms: Vec<Term> = column.kind.categories().into_iter().map(|c| Term::Category(c.into())).collect();
             let mut has_empty = false;
             for (feature, (centre, scale)) in column.layout().features().into_iter().zip(&mut scaling) {
-                let standardised = |value: f64| Scaling { scale, offset: centre * scale }.apply(Some(value));
+                let standardised =
+                    |value: f64| Scaling { scale, offset: centre * scale }.apply(Some(value), self.feature_limit);
                 let (off, on) = (standardised(0.0), standardised(1.0));
                 has_empty |= feature != Feature::Position;
                 blends.push(match feature {
                     Feature::Position => {
                         let mean = centre + origin.unwrap_or(0.0);
-                        let reach = if scale == 0.0 { 0.0 } else { FEATURE_LIMIT as f64 / scale.abs() };
+                        let reach = if scale == 0.0 { 0.0 } else { self.feature_limit as f64 / scale.abs() };
                         terms.push(Term::Number(NumberTerm {
                             log_above: column.kind.axis().and_then(|axis| axis.log_above),
                             limits: Some([mean - reach, mean + reach]),

@@ -43,7 +43,7 @@ impl Model {
         Box::new(move |cells| {
             let input = |(&(column, feature), (&centre, &scale)): (&(usize, Feature), (&f32, &f32))| {
                 let centred = feature.of(cells[column]).map(|value| value - f64::from(centre));
-                Scaling { scale: scale.into(), offset: 0.0 }.apply(centred)
+                Scaling { scale: scale.into(), offset: 0.0 }.apply(centred, self.feature_limit)
             };
             let inputs = features.iter().zip(self.centre.iter().zip(&self.scale)).map(input);
             network.predict(&inputs.collect::<Vec<_>>()).into()

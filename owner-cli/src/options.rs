@@ -113,6 +113,9 @@ pub struct ColumnArgs {
     /// Columns in which a blank means no
     #[arg(long, value_name = "COL,COL", value_delimiter = ',')]
     blank_is_no: Vec<String>,
+    /// Put no number on a logarithmic axis, so that a regression's coefficients are in the columns' own units
+    #[arg(long)]
+    plain_axes: bool,
     /// Columns to leave out
     #[arg(long, value_name = "COL,COL", value_delimiter = ',')]
     ignore: Vec<String>,
@@ -124,7 +127,8 @@ pub struct ColumnArgs {
 impl ColumnArgs {
     /// The choices, for [`table::propose`].
     pub fn options(&self) -> SchemaOptions {
-        let Self { label, id, rows_per_person, category, number, group, blank_is_no, ignore, task } = self.clone();
+        let Self { label, id, rows_per_person, category, number, group, blank_is_no, plain_axes, ignore, task } =
+            self.clone();
         let (categories, numbers, prefixes) = (category, number, group);
         SchemaOptions {
             label,
@@ -134,6 +138,7 @@ impl ColumnArgs {
             numbers,
             prefixes,
             blank_is_no,
+            plain_axes,
             ignore,
             task,
             ..SchemaOptions::default()
@@ -145,13 +150,13 @@ impl ColumnArgs {
 #[derive(Args, Clone, Debug)]
 #[command(next_help_heading = "Training")]
 pub struct TrainingArgs {
-    /// The widths of the hidden layers, such as 8 or 16,8; 0 is none
+    /// The widths of the hidden layers, such as 8 or 16,8; 0 is a logistic or linear regression
     #[arg(long, value_name = "N,N", value_delimiter = ',', default_values_t = Settings::default().hidden)]
     hidden: Vec<usize>,
     /// The hidden layers' activation
     #[arg(long, default_value_t = Settings::default().activation)]
     activation: Activation,
-    /// The rule that updates the weights [default: adam, or with noise sgd]
+    /// The rule that updates the weights [default: adam; newton for --hidden 0; sgd with noise]
     #[arg(long)]
     optimizer: Option<Optimizer>,
     /// A classifier's loss
@@ -197,7 +202,7 @@ impl TrainingArgs {
 
     /// The flags that were given, and `defaults` for the rest.
     pub fn over(&self, defaults: Settings) -> Settings {
-        Settings {
+        let settings = Settings {
             hidden: if self.hidden == [0] { Vec::new() } else { self.hidden.clone() },
             activation: self.activation,
             loss: self.loss,
@@ -212,7 +217,8 @@ impl TrainingArgs {
             rows: self.rows,
             seed: self.seed,
             ..defaults
-        }
+        };
+        if self.optimizer.is_none() { settings.preferring_newton() } else { settings }
     }
 }
 

@@ -97,6 +97,9 @@ pub fn describe(summary: &Summary) -> impl fmt::Display {
             }
             writeln!(out, "Differential privacy: epsilon {epsilon}, delta {DELTA:e}")?;
         }
+        if let Some(coefficients) = &summary.coefficients {
+            writeln!(out, "\n{}\n", finding::table(&coefficients.grid()))?;
+        }
         match &*summary.model_sha256 {
             "" => write!(out, "The servers keep the model. Ask it with `blindprop query`."),
             hash => write!(out, "Model SHA-256: {hash}"),

@@ -40,7 +40,7 @@ pub fn run(files: &[PathBuf], options: &DryRunOptions, observer: &dyn Observer) 
     let tables = open_all(files, &options.encode.read, given.map(|given| &given.schema))?;
     let schema = match given {
         Some(given) => given.schema.clone(),
-        None => SchemaDraft::from_tables(&tables, &options.columns, observer)?.schema,
+        None => SchemaDraft::from_tables(&tables, &columns_for(settings, &options.columns), observer)?.schema,
     };
     let holdings = hold_for(&tables, &schema, options, observer)?;
     let mut trained = train(&title(files), &schema, settings, &holdings, observer)?;
@@ -65,6 +65,11 @@ pub(crate) fn hold_for(
         order_as_in(study, tables, &mut holdings, out_of_range, observer)?;
     }
     Ok(holdings)
+}
+
+/// What a schema that is drafted for these settings should hold. A coefficient needs its column's own units.
+pub fn columns_for(settings: &Settings, chosen: &SchemaOptions) -> SchemaOptions {
+    SchemaOptions { plain_axes: chosen.plain_axes || settings.hidden.is_empty(), ..chosen.clone() }
 }
 
 /// Trains the same network again as `propose` would by default, and scores it on the same holdout.

@@ -15,6 +15,7 @@ use crate::prediction::{EachPrediction, Heading};
 use crate::trained::{Origin, Trained};
 
 /// The result of a job or a dry run.
+#[allow(clippy::large_enum_variant, reason = "a job has one result")]
 pub enum Finding {
     /// A model.
     Trained(Trained),

@@ -63,7 +63,7 @@ pub fn settings<'a>(all: &'a Settings, schema: &Schema) -> Vec<Setting<'a>> {
         ref hidden,
         activation,
         loss,
-        optimizer,
+        optimizer: _,
         learning_rate,
         epochs,
         batch,
@@ -81,15 +81,17 @@ pub fn settings<'a>(all: &'a Settings, schema: &Schema) -> Vec<Setting<'a>> {
         return vec![Setting::Kind(kind), Setting::Rows(rows), Setting::Epsilon(epsilon)];
     }
     let is_classifier = schema.label().kind.axis().is_none();
+    let layout = schema.layout();
+    let is_descent = !all.uses_newton(&layout);
     let shown = [
         Some(Setting::Hidden(hidden, activation)),
-        Some(Setting::Optimizer(optimizer)),
-        Some(Setting::LearningRate(learning_rate.or_else(|| all.fixed_rate(&schema.layout())))),
-        Some(Setting::Penalty(l2)),
+        Some(Setting::Optimizer(all.optimizer_for(&layout))),
+        is_descent.then(|| Setting::LearningRate(learning_rate.or_else(|| all.fixed_rate(&layout)))),
+        Some(Setting::Penalty(if is_descent { l2 } else { Some(all.newton_penalty(&layout)) })),
         is_classifier.then_some(Setting::Loss(loss)),
         Some(Setting::Epochs(epochs.or(all.fixed_epochs()))),
         stop_below.map(Setting::StopBelow),
-        Some(Setting::Batch(batch)),
+        is_descent.then_some(Setting::Batch(batch)),
         Some(Setting::Holdout(holdout)),
         balance_classes.then_some(Setting::BalancedClasses),
         Some(Setting::Rows(rows)),

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use backprop::{Holdout, Outcome, Settings};
-use network::{Contribution, Model, Report, Scores, label_error};
+use network::{Coefficients, Contribution, Model, Report, Scores, label_error};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 use table::Schema;
@@ -84,6 +84,9 @@ pub struct Summary {
     /// For a dry run that was asked for it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cross_validation: Option<CrossValidation>,
+    /// For a released model without hidden layers.
+    #[serde(flatten)]
+    pub coefficients: Option<Coefficients>,
     /// The SHA-256 of `model.onnx`, or empty if the servers keep the model.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub model_sha256: String,
@@ -151,6 +154,7 @@ impl Trained {
                 .as_ref()
                 .and_then(|holdout| Scores::of_holdout(schema, holdout, &self.origin.contributions)),
             cross_validation: self.cross_validation.clone(),
+            coefficients: Coefficients::new(schema, settings, &self.outcome),
             model_sha256: if self.onnx.is_empty() { String::new() } else { hex::encode(Sha256::digest(&self.onnx)) },
         }
     }

@@ -53,8 +53,13 @@ impl<'a> Calculator<'a> {
     }
 
     pub fn multiply(&mut self, a: &Matrix, b: &Matrix) -> Result<Matrix> {
+        self.multiply_within(a, b, a.range().times(b.range()))
+    }
+
+    /// For operands that are never large together, with the range that the caller has reasoned out.
+    pub fn multiply_within(&mut self, a: &Matrix, b: &Matrix, range: Range) -> Result<Matrix> {
         assert_eq!((a.rows(), a.columns()), (b.rows(), b.columns()), "shapes differ");
-        let range = usable("multiply", a.range().times(b.range()))?;
+        let range = usable("multiply", range)?;
         let (narrow, wide) = if a.range().bits() <= b.range().bits() { (a, b) } else { (b, a) };
         Ok(a.like(range, self.arithmetic.elementwise().multiply(narrow, wide)?))
     }

@@ -6,13 +6,12 @@ use super::Range;
 #[derive(Clone, Copy)]
 pub struct Format {
     pub fraction: u32,
-    limit: i64,
+    pub limit: i64,
 }
 
 impl Format {
-    /// A standardised feature with other fraction bits than training gives it.
-    pub const fn input(fraction: u32) -> Self {
-        Self { fraction, ..INPUT }
+    pub const fn new(fraction: u32, limit: i64) -> Self {
+        Self { fraction, limit }
     }
 
     pub const fn range(self) -> Range {
@@ -20,7 +19,7 @@ impl Format {
     }
 }
 
-/// A standardised feature is clamped to this size.
+/// A standardised feature is clamped to this size, unless Newton's method fits the model.
 pub const FEATURE_LIMIT: i64 = 4;
 /// A standardised feature.
 pub const INPUT: Format = Format { fraction: 4, limit: FEATURE_LIMIT };

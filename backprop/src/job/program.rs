@@ -39,7 +39,7 @@ impl Program {
     pub fn new(layout: Layout, settings: Settings, join: Join) -> Result<Self> {
         settings.check(&layout)?;
         join.check(&layout, &settings.kind)?;
-        let split = Split::new(&settings, join.rows(), |position| join.continues_person(position));
+        let split = Split::new(&layout, &settings, join.rows(), |position| join.continues_person(position));
         if !settings.kind.is_train() {
             return Ok(Self::unchecked(layout, settings, join, split));
         }

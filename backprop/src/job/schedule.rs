@@ -2,7 +2,7 @@
 
 use super::split::Split;
 use crate::fixed::seeded::{Purpose, Stream};
-use crate::{CHUNK_ROWS, Program, Settings, Stage};
+use crate::{CHUNK_ROWS, Layout, Program, Settings, Stage};
 
 /// One piece of work. A checkpoint may fall between any two.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -21,6 +21,8 @@ pub(crate) enum Task {
     Pack { block: usize },
     /// Updates the weights from a batch.
     Step { block: usize, step: u64 },
+    /// The same in a linear regression whose X^T X is known, which costs far less.
+    Refine { block: usize, step: u64 },
     /// Scores a block of the holdout.
     Evaluate { block: usize },
     /// The same for a model that may be the last, with the counts by class and risk.
@@ -37,6 +39,7 @@ impl Task {
             Self::Open { .. } => Stage::Opening,
             Self::Merge { .. } | Self::Measure | Self::Deviate { .. } | Self::Scale => Stage::Joining,
             Self::Pack { .. } => Stage::Packing,
+            Self::Refine { .. } => Stage::Training,
             Self::Step { .. } | Self::Evaluate { .. } | Self::Score { .. } | Self::Close { .. } | Self::Finish => {
                 Stage::Training
             }
@@ -67,11 +70,19 @@ impl Program {
                 false => Stream::new(seed, Purpose::Shuffle, epoch.into()).permutation(split.batches),
             };
             let first_step = u64::from(epoch - 1) * split.batches as u64;
-            let steps = order.into_iter().zip(first_step..).map(|(block, step)| Task::Step { block, step });
+            let refines = epoch > first_epochs(&self.layout, &self.settings, split);
+            let step =
+                move |(block, step)| if refines { Task::Refine { block, step } } else { Task::Step { block, step } };
+            let steps = order.into_iter().zip(first_step..).map(step);
             steps.chain(end_of_epoch(&self.settings, split, epoch)).map(move |task| (epoch, task))
         });
         preparation.map(|task| (0, task)).chain(training)
     }
+}
+
+/// The epochs that come before any that only refine.
+pub(crate) fn first_epochs(layout: &Layout, settings: &Settings, split: Split) -> u32 {
+    if settings.uses_newton(layout) && layout.classes() == 0 { 1 } else { split.epochs }
 }
 
 /// What follows an epoch's steps. With noise the holdout is scored once, at the end.

@@ -35,7 +35,7 @@ choice! {
 }
 
 choice! {
-    /// How gradients become steps. The learning rate falls linearly to zero in each.
+    /// How gradients become steps. Any learning rate falls linearly to zero.
     Optimizer {
         /// Momentum, and a step size for each weight
         #[default]
@@ -44,6 +44,8 @@ choice! {
         Rmsprop,
         /// Stochastic gradient descent with momentum 0.875
         Sgd,
+        /// Newton's method, for a regression with standard errors. Adam stands in past two classes or 128 weights
+        Newton,
     }
 }
 
@@ -107,7 +109,7 @@ pub struct Settings {
     /// Passes over the training rows; `None` suits it to their number, or with noise is 10.
     pub epochs: Option<u32>,
     /// The most rows in a step. Batches are evened out, so that no step sees a last few rows alone. `None` is 32, or
-    /// with noise suits it to the rows.
+    /// with noise suits it to the rows. Newton's method has no use for it.
     pub batch: Option<usize>,
     /// The fraction of rows held out of training to measure the model. Fewer than 20 rows are made 20, or none
     /// in a table of under 60.
@@ -181,6 +183,7 @@ impl Settings {
     pub fn check(&self, layout: &Layout) -> Result<()> {
         layout.check()?;
         self.kind.check(layout, self)?;
+        self.check_newton()?;
         check_limit("the number of hidden layers", self.hidden.len(), 0..=MAX_HIDDEN_LAYERS)?;
         for &units in &self.hidden {
             check_limit("the size of a hidden layer", units, 1..=MAX_UNITS)?;
@@ -242,7 +245,7 @@ impl Settings {
             let width = libm::sqrt(32.0 / fan_in as f64).min(1.0);
             let rate = match (self.optimizer, self.activation) {
                 (Optimizer::Adam | Optimizer::Rmsprop, _) if self.has_linear_path(layout) => 0.05,
-                (Optimizer::Adam, _) => 0.1,
+                (Optimizer::Adam | Optimizer::Newton, _) => 0.1,
                 (Optimizer::Rmsprop, _) => 0.1,
                 (Optimizer::Sgd, Activation::Sigmoid) => 0.8,
                 (Optimizer::Sgd, _) => 0.2,

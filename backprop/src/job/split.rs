@@ -5,7 +5,7 @@ use std::ops::Range;
 use serde::Serialize;
 
 use super::settings::EXACT_BATCH;
-use crate::{MAX_BATCH, MIN_ROWS, Settings};
+use crate::{Layout, MAX_BATCH, MIN_ROWS, Settings};
 
 /// By default an exact job meets each of these aims: so many steps, or else so many epochs. The optimiser needs about 60
 /// steps to settle, and the larger the table, the fewer passes still teach it anything.
@@ -23,7 +23,7 @@ pub(crate) struct Split {
 
 impl Split {
     /// `continues_person` says whether the row at a position is of the same person as the one before.
-    pub fn new(settings: &Settings, rows: usize, continues_person: impl Fn(usize) -> bool) -> Self {
+    pub fn new(layout: &Layout, settings: &Settings, rows: usize, continues_person: impl Fn(usize) -> bool) -> Self {
         // A noisy job is padded with empty rows, since refusing it for its size would tell how the IDs overlap.
         let rows = if settings.epsilon.is_some() { rows.max(3 * MIN_ROWS) } else { rows };
         if !settings.kind.is_train() {
@@ -38,6 +38,17 @@ impl Split {
         };
         let training_rows = (1..=rows - wanted).rev().find(|&edge| !continues_person(edge)).unwrap_or(rows);
         let holdout_rows = rows - training_rows;
+
+        if settings.uses_newton(layout) {
+            let [batches, holdout_blocks] = [training_rows.max(1), holdout_rows].map(|rows| rows.div_ceil(MAX_BATCH));
+            return Self {
+                training_rows,
+                holdout_rows,
+                batches,
+                holdout_blocks,
+                epochs: settings.newton_epochs(layout),
+            };
+        }
 
         // The noise of a step does not grow with its batch, so noisy batches are large.
         let noisy_batch = settings.epsilon.map(|_| training_rows.div_ceil(4).clamp(EXACT_BATCH, MAX_BATCH));

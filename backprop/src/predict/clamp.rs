@@ -42,7 +42,8 @@ mod tests {
         };
         let values = Input::Values { ranges: vec![[0.0, 1.0]; 2], bits: 4 };
         assert_eq!(clamped(values, [-9, -8, -7, 0, 7, 8, 9, 1 << 20]), [-8, -8, -7, 0, 7, 8, 8, 8]);
-        let cells = Input::Cells { columns: vec![Column::Number, Column::Category { count: 3 }], fraction: 4 };
+        let cells =
+            Input::Cells { columns: vec![Column::Number, Column::Category { count: 3 }], fraction: 4, limit: 4 };
         assert_eq!(clamped(cells, [-1, -1, 0, 3, 65_535, 4, 65_536, 70_000]), [0, 0, 0, 3, 65_535, 3, 65_535, 3]);
     }
 }

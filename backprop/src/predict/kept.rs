@@ -2,6 +2,7 @@
 
 use super::{Input, Keep, LayerFormat, Shape};
 use crate::fixed::formats::{INPUT, WEIGHT};
+use crate::regression::formats::VALUE;
 use crate::{Layout, Output, Settings};
 
 impl Keep {
@@ -11,7 +12,9 @@ impl Keep {
         let formats = LayerFormat::in_training(settings.activation, units.len());
         let fraction = formats.last().map_or(0, |last| last.bias_shift + WEIGHT.fraction) as i32;
         let output = Output::trained(layout, settings.loss);
-        let input = Input::Cells { columns: layout.inputs.clone(), fraction: INPUT.fraction };
+        let (format, fraction) =
+            if settings.uses_newton(layout) { (VALUE, VALUE.fraction as i32) } else { (INPUT, fraction) };
+        let input = Input::Cells { columns: layout.inputs.clone(), fraction: format.fraction, limit: format.limit };
         Shape { input, units, formats, fraction, finer: Vec::new(), output, answer: self.answer }
     }
 }

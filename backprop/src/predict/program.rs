@@ -10,6 +10,7 @@ use crate::network::forward::forward;
 use crate::prepare::features::Features;
 use crate::prepare::open::Cells;
 use crate::prepare::standardise::{centre, standardised};
+use crate::regression::rows::predictions;
 use crate::{CODE, Column, Error, Result};
 
 /// This party's words of the answers, for [`Shape::replies`], from its words of the parameters and of the rows.
@@ -26,22 +27,24 @@ pub(super) fn last_sums(shape: &Shape, calc: &mut Calculator<'_>, parameters: &[
     let (scaling, layers) = shape.split(parameters)?;
     let inputs = match &shape.input {
         Input::Values { ranges, .. } => Matrix::new(count, ranges.len(), shape.input.range(), rows.to_vec()),
-        Input::Cells { columns, fraction } => standardise(calc, columns, *fraction, scaling, rows)?,
+        Input::Cells { columns, fraction, limit } => {
+            standardise(calc, columns, Format::new(*fraction, *limit), scaling, rows)?
+        }
     };
-    Ok(forward(calc, "query", Operand::Shared(&inputs), &layers, &shape.formats, false)?.0)
+    shape.sums(calc, "query", &inputs, &layers)
 }
 
 /// Standardises cells, as training does with an upload.
 fn standardise(
     calc: &mut Calculator<'_>,
     columns: &[Column],
-    fraction: u32,
+    format: Format,
     scaling: &[i64],
     codes: &[i64],
 ) -> Result<Matrix> {
     let codes = Matrix::new(codes.len() / columns.len(), columns.len(), CODE, codes.to_vec());
     let [present] = calc.at_least(&codes, [1])?;
-    inputs_of(calc, columns, fraction, scaling, &Cells { codes, present })
+    inputs_of(calc, columns, format, scaling, &Cells { codes, present })
 }
 
 impl Shape {
@@ -53,19 +56,32 @@ impl Shape {
         parameters: &[i64],
         cells: &Cells,
     ) -> Result<Matrix> {
-        let Input::Cells { columns, fraction } = &self.input else {
+        let Input::Cells { columns, fraction, limit } = &self.input else {
             return Err(Error::Malformed("model: it takes no cells"));
         };
         let (scaling, layers) = self.split(parameters)?;
-        let inputs = inputs_of(calc, columns, *fraction, scaling, cells)?;
-        Ok(forward(calc, name, Operand::Shared(&inputs), &layers, &self.formats, false)?.0)
+        let inputs = inputs_of(calc, columns, Format::new(*fraction, *limit), scaling, cells)?;
+        self.sums(calc, name, &inputs, &layers)
+    }
+
+    fn sums(
+        &self,
+        calc: &mut Calculator<'_>,
+        name: &str,
+        inputs: &Matrix,
+        layers: &[(Matrix, Matrix)],
+    ) -> Result<Matrix> {
+        match layers {
+            [(weights, bias)] if self.is_kept_regression() => predictions(calc, inputs, &weights.transposed(), bias),
+            _ => Ok(forward(calc, name, Operand::Shared(inputs), layers, &self.formats, false)?.0),
+        }
     }
 }
 
 fn inputs_of(
     calc: &mut Calculator<'_>,
     columns: &[Column],
-    fraction: u32,
+    format: Format,
     scaling: &[i64],
     cells: &Cells,
 ) -> Result<Matrix> {
@@ -74,5 +90,5 @@ fn inputs_of(
     let scale = Matrix::new(1, scales.len(), SCALES, scales.to_vec());
     let offset = Matrix::new(1, offsets.len(), OFFSETS, offsets.to_vec());
     let centred = centre(calc, &values, &scale, &offset)?;
-    standardised(calc, &centred, &present, Format::input(fraction))
+    standardised(calc, &centred, &present, format)
 }

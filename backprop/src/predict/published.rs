@@ -28,7 +28,7 @@ impl Published {
         let (scaling, layers) = shape.split(&parameters)?;
         let mut largest_input = match shape.input {
             Input::Values { bits, .. } => 1 << (bits - 1),
-            Input::Cells { fraction, .. } => Format::input(fraction).range().max,
+            Input::Cells { fraction, limit, .. } => Format::new(fraction, limit).range().max,
         };
         let (scales, offsets) = scaling.split_at(scaling.len() / 2);
         let mut holds =

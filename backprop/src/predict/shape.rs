@@ -7,7 +7,8 @@ use crate::error::check_limit;
 use crate::fixed::formats::{OFFSET, SCALE, WEIGHT};
 use crate::fixed::{Matrix, Range};
 use crate::{
-    Activation, CODE, Column, Error, Layout, MAX_FEATURES, MAX_HIDDEN_LAYERS, MAX_PARAMETERS, MAX_UNITS, Output, Result,
+    Activation, CODE, Column, Error, FEATURE_LIMIT, Layout, MAX_FEATURES, MAX_HIDDEN_LAYERS, MAX_PARAMETERS, MAX_UNITS,
+    Output, REGRESSION_LIMIT, Result, regression,
 };
 
 /// The longest walk is for a bound of 2^28.
@@ -39,7 +40,18 @@ pub enum Input {
         columns: Vec<Column>,
         /// The fraction bits of a standardised feature.
         fraction: u32,
+        /// The size to which it is clamped.
+        #[serde(default = "usual_limit", skip_serializing_if = "is_usual_limit")]
+        limit: i64,
     },
+}
+
+fn usual_limit() -> i64 {
+    FEATURE_LIMIT
+}
+
+fn is_usual_limit(limit: &i64) -> bool {
+    *limit == FEATURE_LIMIT
 }
 
 impl Input {
@@ -82,7 +94,8 @@ impl Input {
                     .try_for_each(|[low, high]| check_limit("the width of a range", high - low, 1e-30..=1e30))?;
                 check_limit("the bits of an input", *bits, 1..=MAX_VALUE_BITS)
             }
-            Self::Cells { columns, fraction } => {
+            Self::Cells { columns, fraction, limit } => {
+                check_limit("the limit of an input", *limit, FEATURE_LIMIT..=REGRESSION_LIMIT)?;
                 Layout::new(columns.clone(), Column::Number).check()?;
                 check_limit("the fraction bits of an input", *fraction, 0..=MAX_VALUE_BITS - 3)
             }
@@ -151,6 +164,12 @@ impl Shape {
         if fits { Ok(()) } else { Err(Error::Malformed("shape of a network")) }
     }
 
+    /// Whether it is in the formats of Newton's method. A published model has a bound, and any other a narrow limit.
+    pub(super) fn is_kept_regression(&self) -> bool {
+        matches!(self.input, Input::Cells { limit: REGRESSION_LIMIT, .. })
+            && matches!((&self.units[..], &self.formats[..]), ([1], [LayerFormat { bound_bits: None, .. }]))
+    }
+
     /// The units of the last layer.
     pub fn outputs(&self) -> usize {
         self.units.last().copied().unwrap_or(0)
@@ -214,8 +233,9 @@ impl Shape {
         let (scaling, mut rest) = parameters.split_at(self.scaling());
         let layer = |((inputs, outputs), format): ((usize, usize), &LayerFormat)| {
             let mut take = |rows: usize, extra_bits: u32| {
+                let trained = if self.is_kept_regression() { regression::formats::WEIGHT } else { WEIGHT };
                 let range =
-                    format.bound_bits.map_or(WEIGHT.range(), |bits| Range::around_zero(1 << (bits + extra_bits)));
+                    format.bound_bits.map_or(trained.range(), |bits| Range::around_zero(1 << (bits + extra_bits)));
                 Matrix::new(rows, outputs, range, rest.split_off(..rows * outputs).unwrap_or_default().to_vec())
             };
             (take(inputs, 0), take(1, BIAS_BITS))

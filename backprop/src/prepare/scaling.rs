@@ -2,10 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::fixed::formats::{FEATURE_LIMIT, INDICATOR, OFFSET, SCALE, to_fixed, to_float};
+use crate::fixed::formats::{INDICATOR, OFFSET, SCALE, to_fixed, to_float};
 use crate::{Column, Feature, features_of};
 
-/// A feature is `v * scale - offset`, clamped to ±4, where `v` is a number's code or an indicator's 0 or 1.
+/// A feature is `v * scale - offset`, clamped to its model's limit, where `v` is a number's code or an indicator's 0 or 1.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Scaling {
     /// One over the standard deviation, to half an octave; 0 for a feature that is switched off.
@@ -16,8 +16,8 @@ pub struct Scaling {
 
 impl Scaling {
     /// The network's input for a feature's value. Without a value it is 0, which is the mean.
-    pub fn apply(self, value: Option<f64>) -> f64 {
-        let limit = FEATURE_LIMIT as f64;
+    pub fn apply(self, value: Option<f64>, limit: i64) -> f64 {
+        let limit = limit as f64;
         value.map_or(0.0, |value| (value * self.scale - self.offset).clamp(-limit, limit))
     }
 

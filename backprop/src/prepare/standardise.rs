@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::features::Features;
 use crate::arithmetic::calculator::Calculator;
-use crate::fixed::formats::{CLASS_WEIGHT, Format, INDICATOR, INPUT, OFFSET, SCALE, TARGET, to_fixed};
+use crate::fixed::formats::{CLASS_WEIGHT, Format, INDICATOR, OFFSET, SCALE, to_fixed};
 use crate::fixed::{Matrix, Range};
 use crate::network::loss::Labels;
 use crate::{CODE, Column, Feature, Layout, MIN_VALUES, Result, Settings, features_of};
@@ -102,15 +102,21 @@ impl Standardiser {
         Ok(Self { scale, offset, class_weights: classes.map(|classes| class_weights(calc, classes)).transpose()? })
     }
 
-    /// The network's inputs and the labels. An empty cell becomes 0, which is its column's mean.
-    pub fn batch(&self, calc: &mut Calculator<'_>, layout: &Layout, features: Features) -> Result<(Matrix, Labels)> {
+    /// The network's inputs and the labels, in their formats. An empty cell becomes 0, which is its column's mean.
+    pub fn batch(
+        &self,
+        calc: &mut Calculator<'_>,
+        layout: &Layout,
+        features: Features,
+        [input, target]: [Format; 2],
+    ) -> Result<(Matrix, Labels)> {
         let centred = centre(calc, &features.values, &self.scale, &self.offset)?;
         let mut standardised = |columns: std::ops::Range<usize>, format: Format| {
             standardised(calc, &centred.pick_columns(columns.clone()), &features.present.pick_columns(columns), format)
         };
-        let inputs = standardised(0..layout.feature_count(), INPUT)?;
+        let inputs = standardised(0..layout.feature_count(), input)?;
         let truth = match layout.classes() {
-            0 => standardised(layout.feature_count()..centred.columns(), TARGET)?,
+            0 => standardised(layout.feature_count()..centred.columns(), target)?,
             _ => features.classes,
         };
         let weigh = |by_class: &Matrix| -> Result<Matrix> {

@@ -3,12 +3,13 @@
 use std::collections::HashMap;
 use std::mem::{Discriminant, discriminant};
 
+use super::regression::Regression;
 use super::run::JobState;
 use super::state::State;
 use crate::arithmetic::clear::Clear;
 use crate::arithmetic::plan::{Plan, Work};
 use crate::error::check_limit;
-use crate::job::schedule::{Task, end_of_epoch};
+use crate::job::schedule::{Task, end_of_epoch, first_epochs};
 use crate::job::split::Split;
 use crate::kinds::state::OnePass;
 use crate::limits::MAX_ROWS;
@@ -23,13 +24,16 @@ pub(crate) struct TaskCosts {
 impl TaskCosts {
     /// Rehearses two epochs of one batch and one block of holdout, each as large as the real job's.
     pub fn new(layout: &Layout, settings: &Settings, rows: usize) -> Result<Self> {
-        let real = Split::new(settings, rows, |_| false);
+        let real = Split::new(layout, settings, rows, |_| false);
         let training_rows = real.training_rows.div_ceil(real.batches).max(1);
         let holdout_rows = real.holdout_rows.div_ceil(real.holdout_blocks.max(1)).max(1);
         let split = Split { training_rows, holdout_rows, batches: 1, holdout_blocks: 1, epochs: 2 };
         let join = Join::whole(layout, training_rows + holdout_rows);
         let words = ModelWords(vec![0; settings.kind.model().map_or(0, |model| model.words(layout))].into());
         let program = Program::unchecked(layout.clone(), settings.clone(), join, split).with_model(words);
+        if settings.uses_newton(layout) {
+            return Self::rehearse::<Regression>(&program);
+        }
         if settings.kind.is_train() { Self::rehearse::<State>(&program) } else { Self::rehearse::<OnePass>(&program) }
     }
 
@@ -67,19 +71,22 @@ impl TaskCosts {
 pub fn estimate(layout: &Layout, settings: &Settings, uploads: &[UploadShape], joined_rows: usize) -> Result<Cost> {
     settings.check(layout)?;
     check_limit("the number of joined rows", joined_rows, 0..=MAX_ROWS)?;
-    let (costs, split) = (TaskCosts::new(layout, settings, joined_rows)?, Split::new(settings, joined_rows, |_| false));
+    let (costs, split) =
+        (TaskCosts::new(layout, settings, joined_rows)?, Split::new(layout, settings, joined_rows, |_| false));
     let mut work = Work::default();
     for upload in uploads {
         upload.check(layout)?;
         work += costs.opening_a_cell * (upload.rows * upload.columns.len()) as f64;
     }
+    let whole_steps = split.batches as f64 * f64::from(first_epochs(layout, settings, split));
     for (task, times) in [
         (Task::Merge { block: 0 }, split.blocks() as f64),
         (Task::Measure, 1.0),
         (Task::Deviate { block: 0 }, split.batches as f64),
         (Task::Scale, 1.0),
         (Task::Pack { block: 0 }, split.blocks() as f64),
-        (Task::Step { block: 0, step: 0 }, split.steps() as f64),
+        (Task::Step { block: 0, step: 0 }, whole_steps),
+        (Task::Refine { block: 0, step: 0 }, split.steps() as f64 - whole_steps),
     ] {
         work += costs.of_kind(task) * times;
     }

@@ -4,6 +4,7 @@ pub mod estimate;
 pub mod holdout;
 pub mod outcome;
 mod preparation;
+mod regression;
 pub mod result;
 pub mod run;
 mod scoring;

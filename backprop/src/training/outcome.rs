@@ -4,11 +4,11 @@ use serde::{Deserialize, Serialize};
 
 use super::holdout::Holdout;
 use super::result::{JobResult, NO_MODEL, Part};
-use crate::fixed::formats::{LOSS, NOISY_COUNT, WEIGHT, to_float};
+use crate::fixed::formats::{Format, INPUT, LOSS, NOISY_COUNT, WEIGHT, to_float};
 use crate::fixed::{Matrix, Range};
 use crate::network::layers::split_parameters;
 use crate::network::scores::Totals;
-use crate::{Activation, Error, Layout, Output, Result, Scaling, Settings};
+use crate::{Activation, Error, Inference, Layout, Output, Result, Scaling, Settings, regression};
 
 /// A trained network and how it did.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -21,6 +21,8 @@ pub struct Outcome {
     pub training_rows: u64,
     /// How the network did on the holdout, if that has labels enough.
     pub holdout: Option<Holdout>,
+    /// The uncertainty of the weights, if Newton's method fitted them and they were released.
+    pub inference: Option<Inference>,
 }
 
 /// The scores of one epoch.
@@ -50,6 +52,8 @@ pub struct Score {
 pub struct Network {
     /// How each feature is standardised.
     pub scaling: Vec<Scaling>,
+    /// The size to which a standardised feature is clamped.
+    pub feature_limit: i64,
     /// The hidden layers, then the output layer.
     pub layers: Vec<Layer>,
     /// The function after each hidden layer. ReLU is capped at 8.
@@ -88,7 +92,11 @@ impl Outcome {
 
     /// Reads the result of a training job.
     pub fn new(layout: &Layout, settings: &Settings, result: &JobResult) -> Result<Self> {
-        if !settings.kind.is_train() || !WEIGHT.range().covers(Range::of(result[Part::Weights].iter().copied())) {
+        let (input, weight) = match settings.uses_newton(layout) {
+            true => (regression::formats::VALUE, regression::formats::WEIGHT),
+            false => (INPUT, WEIGHT),
+        };
+        if !settings.kind.is_train() || !weight.range().covers(Range::of(result[Part::Weights].iter().copied())) {
             return Err(NO_MODEL);
         }
         let label_scaling =
@@ -104,7 +112,8 @@ impl Outcome {
         let epochs = result[Part::Epochs].chunks(2 * Totals::WORDS).map(epoch).collect::<Result<Vec<_>>>()?;
         let network = Network {
             scaling: Scaling::from_words(&layout.inputs, &result[Part::InputScales], &result[Part::InputOffsets]),
-            layers: layers(&result[Part::Weights], &settings.layers(layout)),
+            layers: layers(&result[Part::Weights], &settings.layers(layout), weight),
+            feature_limit: input.limit,
             activation: settings.activation,
             output: Output::trained(layout, settings.loss),
             label_scaling,
@@ -121,19 +130,23 @@ impl Outcome {
         {
             holdout = Some(Holdout { rows: *rows, rmse: *rmse, ..Holdout::default() });
         }
-        Ok(Self { network, epochs, training_rows, holdout })
+        let inference = (settings.uses_newton(layout) && settings.keep.is_none()).then(|| {
+            let l2 = settings.newton_penalty(layout);
+            Inference::new(layout, l2, training_rows, &result[Part::Weights], &result[Part::Evidence]).ok_or(NO_MODEL)
+        });
+        Ok(Self { network, epochs, training_rows, holdout, inference: inference.transpose()? })
     }
 }
 
-fn layers(parameters: &[i64], sizes: &[(usize, usize)]) -> Vec<Layer> {
-    let floats = |values: &Matrix| values.words().iter().map(|&word| to_float(word, WEIGHT.fraction) as f32).collect();
+fn layers(parameters: &[i64], sizes: &[(usize, usize)], format: Format) -> Vec<Layer> {
+    let floats = |values: &Matrix| values.words().iter().map(|&word| to_float(word, format.fraction) as f32).collect();
     let layer = |(weights, biases): &(Matrix, Matrix)| Layer {
         inputs: weights.rows(),
         outputs: weights.columns(),
         weights: floats(weights),
         bias: floats(biases),
     };
-    let parameters = Matrix::new(1, parameters.len(), WEIGHT.range(), parameters.to_vec());
+    let parameters = Matrix::new(1, parameters.len(), format.range(), parameters.to_vec());
     split_parameters(&parameters, sizes).iter().map(layer).collect()
 }
 

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::arithmetic::calculator::{Calculator, Rounding};
 use crate::arithmetic::{RecordName, TrainingArithmetic, records};
 use crate::fixed::Matrix;
-use crate::fixed::formats::INPUT;
+use crate::fixed::formats::{INPUT, TARGET};
 use crate::network::layers::Inputs;
 use crate::network::loss::Labels;
 use crate::prepare::features::Features;
@@ -14,6 +14,7 @@ use crate::prepare::noisy_scaling::NoisyMeans;
 use crate::prepare::standardise::{Moments, Standardiser};
 use crate::privacy::clipping::squared_norms;
 use crate::privacy::noise::Noise;
+use crate::regression::formats::VALUE;
 use crate::statistics::sheet::Truth;
 use crate::{Error, MIN_ROWS, Program, Result};
 
@@ -140,11 +141,24 @@ impl Preparation {
         Ok(())
     }
 
+    /// Stores a block as shares, in the formats of Newton's method.
+    pub fn store_fine(&self, program: &Program, arithmetic: &mut dyn TrainingArithmetic, block: usize) -> Result<()> {
+        let features = records::load(arithmetic, RecordName::Cells(&block_name(block)))?;
+        let calc = &mut Calculator::new(arithmetic, Rounding::Nearest);
+        let batch = self.standardiser()?.batch(calc, &program.layout, features, [VALUE; 2])?;
+        records::save(arithmetic, RecordName::Labels(&block_name(block)), &batch)
+    }
+
+    /// The inputs and labels of such a block.
+    pub fn load_fine(store: &mut dyn TrainingArithmetic, block: usize) -> Result<(Matrix, Labels)> {
+        records::load(store, RecordName::Labels(&block_name(block)))
+    }
+
     pub fn pack(&self, program: &Program, arithmetic: &mut dyn TrainingArithmetic, block: usize) -> Result<()> {
         let features = records::load(arithmetic, RecordName::Cells(&block_name(block)))?;
         let (calc, is_training) =
             (&mut Calculator::new(arithmetic, Rounding::Nearest), program.split.is_training(block));
-        let (values, labels) = self.standardiser()?.batch(calc, &program.layout, features)?;
+        let (values, labels) = self.standardiser()?.batch(calc, &program.layout, features, [INPUT, TARGET])?;
         let is_clipped = is_training && program.noise.is_some();
         let input_norms = is_clipped.then(|| squared_norms(calc, &values, INPUT.fraction)).transpose()?;
         inputs(program, block).pack(arithmetic, values, is_training)?;

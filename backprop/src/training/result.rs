@@ -7,6 +7,7 @@ use strum::VariantArray;
 use crate::fixed::Words;
 use crate::job::sites::SiteColumn;
 use crate::network::scores::Totals;
+use crate::regression::newton::Newton;
 use crate::statistics::cohort;
 use crate::statistics::sheet::Sheet;
 use crate::{Error, JobKind, Layout, Program, Result, Settings};
@@ -31,6 +32,8 @@ pub enum Part {
     LabelOffset,
     /// Each layer's weights and biases.
     Weights,
+    /// With Newton's method: the loss, its gradient and X^T W X at those weights, which give their standard errors.
+    Evidence,
     /// The sums that give the scores of the holdout or of an `evaluate` job, overall and by the owner of the label.
     Scores,
     /// With noise: the labelled training rows.
@@ -60,6 +63,7 @@ impl Part {
             Self::InputScales | Self::InputOffsets => Some(layout.feature_count()),
             Self::LabelScale | Self::LabelOffset => Some(layout.label.is_number().into()),
             Self::Weights => Some(settings.parameters(layout)),
+            Self::Evidence => Some(if settings.uses_newton(layout) { Newton::evidence_words(layout) } else { 0 }),
             // Version 1 had the counts by true and predicted class alone.
             Self::Scores if version == 1 => Some(layout.classes().pow(2)),
             Self::Scores => Some(Sheet::new(layout, is_noisy).table(groups.len()).sensitivities.len()),

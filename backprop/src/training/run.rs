@@ -4,6 +4,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::estimate::TaskCosts;
+use super::regression::Regression;
 use super::state::State;
 use crate::arithmetic::clear::Clear;
 use crate::arithmetic::{RecordName, TrainingArithmetic, records};
@@ -49,6 +50,7 @@ pub fn run(program: &Program, arithmetic: &mut dyn TrainingArithmetic, seeds: &[
         return Err(Error::Malformed("job: it has noise, but no seed for it"));
     }
     match program.settings.kind.is_train() {
+        true if program.settings.uses_newton(&program.layout) => run_tasks::<Regression>(program, arithmetic, seeds),
         true => run_tasks::<State>(program, arithmetic, seeds),
         false => run_tasks::<OnePass>(program, arithmetic, seeds),
     }

@@ -4,6 +4,7 @@ use std::mem::{replace, take};
 
 use serde::{Deserialize, Serialize};
 
+use super::result::Part;
 use crate::arithmetic::calculator::Calculator;
 use crate::fixed::Matrix;
 use crate::fixed::formats::NOISY_COUNT;
@@ -39,6 +40,26 @@ impl Scoring {
             scores: Matrix::zeros(1, 0),
             training_rows: Matrix::zeros(1, 0),
             epochs: Matrix::zeros(1, 0),
+        }
+    }
+
+    /// The words of a part of the result that is the same for every optimiser, and none for any other.
+    pub fn part<'a>(
+        &'a self,
+        program: &Program,
+        Standardiser { scale, offset, .. }: &'a Standardiser,
+        part: Part,
+    ) -> &'a [i64] {
+        let inputs = program.layout.feature_count();
+        match part {
+            Part::InputScales => &scale.words()[..inputs],
+            Part::LabelScale => &scale.words()[inputs..],
+            Part::InputOffsets => &offset.words()[..inputs],
+            Part::LabelOffset => &offset.words()[inputs..],
+            Part::Scores => self.scores.words(),
+            Part::TrainingRows => self.training_rows.words(),
+            Part::Epochs => self.epochs.words(),
+            Part::Weights | Part::Evidence | Part::Cohort | Part::Predictions => &[],
         }
     }
 

@@ -18,7 +18,6 @@ use crate::network::loss::{Comparison, compare_with_labels};
 use crate::network::optimizer::Parameters;
 use crate::network::penalty::Penalty;
 use crate::prepare::intake::reveal_positive;
-use crate::prepare::standardise::Standardiser;
 use crate::privacy::noise::Noise;
 use crate::{Error, MIN_STEPS, Program, Result};
 
@@ -59,18 +58,10 @@ impl JobState for State {
     }
 
     fn result(&self, program: &Program, holds_constants: bool) -> Result<JobResult> {
-        let (Standardiser { scale, offset, .. }, inputs) =
-            (self.preparation.standardiser()?, program.layout.feature_count());
+        let standardiser = self.preparation.standardiser()?;
         Ok(JobResult::new(program, holds_constants, |part| match part {
-            Part::InputScales => &scale.words()[..inputs],
-            Part::LabelScale => &scale.words()[inputs..],
-            Part::InputOffsets => &offset.words()[..inputs],
-            Part::LabelOffset => &offset.words()[inputs..],
             Part::Weights => self.parameters.master.words(),
-            Part::Scores => self.scoring.scores.words(),
-            Part::TrainingRows => self.scoring.training_rows.words(),
-            Part::Epochs => self.scoring.epochs.words(),
-            Part::Cohort | Part::Predictions => &[],
+            _ => self.scoring.part(program, standardiser, part),
         }))
     }
 
@@ -107,6 +98,7 @@ impl JobState for State {
                     self.scoring.score(calc, program, self.preparation.standardiser()?, &sums, &truth)?;
                 }
             }
+            (Task::Refine { .. }, _) => return Err(Error::Malformed("task")),
             (Task::Close { epoch }, None) => self.close(program, arithmetic, epoch)?,
             (Task::Finish, Some(noise)) => {
                 let calc = &mut Calculator::new(arithmetic, Rounding::Nearest);
@@ -168,7 +160,7 @@ impl State {
                 (calc.clamp(&noisy, GRADIENT_RANGE)?, noise.plan.rate)
             }
         };
-        self.parameters.update(calc, (settings.optimizer, rate), split, step, &(&gradient + &penalty))
+        self.parameters.update(calc, (settings.optimizer_for(layout), rate), split, step, &(&gradient + &penalty))
     }
 
     fn close(&mut self, program: &Program, arithmetic: &mut dyn TrainingArithmetic, epoch: u32) -> Result<()> {

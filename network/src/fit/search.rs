@@ -197,7 +197,8 @@ impl<'a> Fitting<'a> {
                 _ if is_free => 100,
                 _ => 40,
             };
-            let rounded = round(layer, inputs, 3..=finest_input.max(0) as u32, bound_bits, finest);
+            let coarsest = if before.is_none() { self.features.fewest_bits() } else { 3 };
+            let rounded = round(layer, inputs, coarsest..=finest_input.max(0) as u32, bound_bits, finest);
             let Some(rounded) = rounded.filter(|rounded| rounded.fraction >= if is_free { -100 } else { 0 }) else {
                 return Ok(None);
             };

@@ -113,7 +113,7 @@ impl Report<'_> {
             ("Input features", self.schema.layout().feature_count().to_string()),
             ("Hidden layers", if hidden.is_empty() { "none".into() } else { hidden.join(", ") }),
             ("Activation", settings.activation.to_string()),
-            ("Optimiser", settings.optimizer.to_string()),
+            ("Optimiser", settings.optimizer_for(&self.schema.layout()).to_string()),
             (
                 "Learning rate",
                 settings.fixed_rate(&self.schema.layout()).map_or(SUITED.into(), |rate| (rate as f32).to_string()),
@@ -124,6 +124,9 @@ impl Report<'_> {
             ("Rows", settings.rows.to_string()),
             ("Seed", settings.seed.to_string()),
         ];
+        if settings.uses_newton(&self.schema.layout()) {
+            lines.retain(|(name, _)| !["Activation", "Learning rate", "Batch"].contains(name));
+        }
         lines.extend(settings.stop_below.map(|loss| ("Stop below loss", loss.to_string())));
         if self.schema.label().kind.axis().is_none() {
             lines.push(("Loss", settings.loss.to_string()));

@@ -23,6 +23,9 @@ fn page(report: &Report) -> Markup {
         } @else if holdout.is_none() {
             p { "There is no holdout, or too small a one to score, so these figures may flatter the model." }
         }
+        @if let Some(coefficients) = crate::Coefficients::new(report.schema, report.settings, report.outcome) {
+            (sections::grid(&coefficients.grid()))
+        }
         @if let Some(scores) = holdout.and_then(|holdout| Scores::of_holdout(report.schema, holdout, report.contributions)) {
             (sections::scores(report.schema, &scores))
         }

@@ -1,5 +1,6 @@
 //! Models made by hand, whose predictions can be worked out on paper.
 
+mod coefficients;
 mod fit;
 mod import;
 mod ranges;
@@ -25,6 +26,7 @@ fn schema(label: &str) -> Schema {
 fn network(output: Output) -> Network {
     let plain = || Scaling { scale: 1.0, offset: 0.0 };
     Network {
+        feature_limit: 4,
         scaling: vec![Scaling { scale: 0.1, offset: 10.1 }, plain(), plain(), plain()],
         layers: vec![
             Layer { inputs: 4, outputs: 1, weights: vec![1.0, 1.0, 2.0, 3.0], bias: vec![0.0] },
@@ -153,7 +155,13 @@ fn the_report_has_its_figures_and_keeps_names_as_text() {
         ..Holdout::default()
     };
     let epochs = vec![Epoch { training: score.clone(), holdout: Some(score) }];
-    let outcome = Outcome { network: network(Output::Sigmoid), epochs, training_rows: 20, holdout: Some(holdout) };
+    let outcome = Outcome {
+        network: network(Output::Sigmoid),
+        epochs,
+        training_rows: 20,
+        holdout: Some(holdout),
+        inference: None,
+    };
     let report = Report {
         title: "<script>title",
         job: Some("abc"),

@@ -80,6 +80,8 @@ pub struct SchemaOptions {
     pub prefixes: Vec<(String, usize)>,
     /// Columns that hold one value or a blank, where the blank means no.
     pub blank_is_no: Vec<String>,
+    /// Whether even a heavy-tailed number gets no logarithmic axis.
+    pub plain_axes: bool,
     /// Columns to leave out.
     pub ignore: Vec<String>,
     /// By default this follows from the label's values.

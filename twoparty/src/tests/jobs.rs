@@ -69,7 +69,10 @@ const TWO: Column = Column::Category { count: 2 };
 #[test]
 fn the_model_is_the_clear_one_and_costs_what_was_planned() {
     let three = Column::Category { count: 3 };
+    let newton = Settings { hidden: Vec::new(), epochs: Some(4), ..settings() }.preferring_newton();
     for (label, settings) in [
+        (TWO, newton.clone()),
+        (Column::Number, newton),
         (three, Settings { balance_classes: true, ..settings() }),
         (three, Settings { balance_classes: true, epsilon: Some(8.0), activation: Activation::Sigmoid, ..settings() }),
         (Column::Number, Settings { epsilon: Some(0.5), optimizer: Optimizer::Sgd, ..settings() }),

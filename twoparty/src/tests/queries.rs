@@ -83,7 +83,7 @@ fn cells_are_standardised_with_the_clouds_secret_scaling() {
     let columns = vec![Column::Number, Column::Category { count: 3 }];
     let scaling = [(1e-4, 3.25), (2.0, 0.5), (2.0, 0.75), (0.0, 0.0)].map(|(scale, offset)| Scaling { scale, offset });
     let network = FloatNetwork { relu_cap: 8.0, ..network(&[4, 3, 3], &[Activation::Relu], Output::Sigmoids) };
-    let (model, _) = fit(&network, &RowFormat::Cells(columns, scaling.into()), &[], Answer::Probabilities).unwrap();
+    let (model, _) = fit(&network, &RowFormat::Cells(columns, scaling.into(), 4), &[], Answer::Probabilities).unwrap();
     assert_clear_replies(&model, &[1, 1, 65535, 3, 0, 2, 30000, 0]);
 }
 

@@ -50,7 +50,10 @@ fn lower_bound(runs: usize, (batch, epochs): (usize, u32), tamper: fn(&mut Noise
     let scores = |label: u16| {
         let score = |run| {
             let network = train(&program, &table(label), &[seed(2 * run as u64 + u64::from(label))]);
-            output(&network, &Vec::from_iter(network.scaling.iter().map(|scaling| scaling.apply(Some(1.0)))))
+            output(
+                &network,
+                &Vec::from_iter(network.scaling.iter().map(|scaling| scaling.apply(Some(1.0), network.feature_limit))),
+            )
         };
         Vec::from_iter((0..runs + runs / 4).map(score))
     };

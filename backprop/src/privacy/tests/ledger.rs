@@ -16,7 +16,7 @@ fn paid_by(part: Part) -> &'static [Disclosure] {
         Part::TrainingRows => &[TrainingRows],
         Part::Scores => &[Scores],
         Part::Cohort => &[Cohort],
-        Part::Epochs | Part::Predictions => &[],
+        Part::Evidence | Part::Epochs | Part::Predictions => &[],
     }
 }
 

@@ -25,6 +25,8 @@ pub(super) struct Given<'a> {
     /// The user has said that it holds plain numbers.
     pub is_number: bool,
     pub is_only_input: bool,
+    /// A number may have no logarithmic axis.
+    pub is_plain: bool,
     pub task: Option<Task>,
     pub reading: &'a ReadOptions,
     /// Whether the label jumps about from each of its whole numbers to the next.
@@ -204,7 +206,7 @@ fn numbers(profile: &Profile, groups: &[Group], given: Given) -> Result<Drafted,
         }
     }
 
-    let (kind, unit) = (number_kind(&spread, !given.role.is_label), shared_unit(profile).cloned());
+    let (kind, unit) = (number_kind(&spread, !given.role.is_label && !given.is_plain), shared_unit(profile).cloned());
     if kind.axis().is_some_and(|axis| is_flattened(&spread, axis)) {
         let note = format_args!("in {}, a few extreme values leave the rest almost no detail", shown(&profile.name));
         notes.push(Message::new(note, Remedy::Missing));

@@ -69,8 +69,15 @@ pub fn propose_up_to(most: usize, tables: &[Table], options: &SchemaOptions) -> 
             blank_is_no: named.blank_is_no.contains(&column),
         };
         let (is_number, is_only_input) = (named.numbers.contains(&column), samples.profiles.len() - id.len() == 2);
-        let given =
-            Given { role, is_number, is_only_input, task: options.task, reading: tables[0].options(), is_unordered };
+        let given = Given {
+            role,
+            is_number,
+            is_only_input,
+            is_plain: options.plain_axes,
+            task: options.task,
+            reading: tables[0].options(),
+            is_unordered,
+        };
         draft_column(&samples.profiles[column], given)
     };
     let drafted_label = draft(label, &|| false).map_err(|unfit| match unfit {
