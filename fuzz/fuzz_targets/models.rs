@@ -2,8 +2,8 @@
 #![no_main]
 
 use backprop::predict::{Answer, Entry, Published};
-use network::{FloatNetwork, RowFormat, fit};
 use network::{Calibration, ImportOptions, Imported, Meaning, Model};
+use network::{FloatNetwork, RowFormat, fit};
 use protocol::model::Offer;
 
 fn predict(model: &Published) {
