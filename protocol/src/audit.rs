@@ -29,6 +29,7 @@ pub enum Event {
     KeyRotated { owner: Fingerprint, key: Fingerprint },
     UploadKeyDestroyed { upload: UploadId },
     JobAdmitted { job: JobId, study: StudyId, recipients: Vec<Fingerprint>, approvals: Vec<Signed<Approval>> },
+    LinkOpened { job: JobId },
     JobEnded { job: JobId, state: JobState },
     ShareReleased { job: JobId, recipient: Fingerprint },
     ModelQueried { job: JobId, sender: Fingerprint, rows: usize },
@@ -53,6 +54,7 @@ impl fmt::Display for Event {
             }
             Self::CapSet { study, epsilon } => write!(f, "a budget in study {study} is capped at epsilon {epsilon}"),
             Self::Restored => f.write_str("the trust agent may have been restored, so all waiting approvals are void"),
+            Self::LinkOpened { job } => write!(f, "the cloud opened a link to compute job {job}"),
             Self::JobEnded { job, state } => write!(f, "job {job} ended: {state}"),
             Self::ShareReleased { job, recipient } => write!(f, "the share of job {job} went to {recipient}"),
             Self::ModelQueried { job, sender, rows } => {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use actix_web::{HttpRequest, HttpResponse, web::Payload};
-use protocol::{JobId, JobState, Kind};
+use protocol::{JobId, JobState, Kind, audit::Event};
 use service::{
     Result, ServiceContext,
     link::{self, Link},
@@ -27,6 +27,9 @@ pub async fn accept(state: &TrustAgentState, job: JobId, request: &HttpRequest, 
         }
         loaded => loaded?,
     };
+    let mut session = context.database.write().await?;
+    jobs::log(&mut session, job, Event::LinkOpened { job }).await?;
+    session.commit().await?;
     let (response, sink, frames) = service::socket::accept(request, body)?;
     let (link, forwarder) = link::pair();
     actix_web::rt::spawn(train(context.clone(), job, loaded, link));
