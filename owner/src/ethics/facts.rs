@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use backprop::JobKind;
 use maud::{Markup, html};
 use protocol::study::Server;
 use protocol::{Fingerprint, Remote};
@@ -104,9 +105,18 @@ pub(super) fn columns(subject: Subject) -> Markup {
 pub(super) fn job(job: &Job) -> Markup {
     let study = &job.study;
     let (approved, recipients) = (&job.approved_by, names(study, &job.recipients));
+    let computes = match job.settings.kind {
+        JobKind::Train => "a model, and how well it predicts",
+        JobKind::Describe => "a summary of each column, overall and for each member",
+        JobKind::Evaluate(_) => "how well a given model predicts",
+        JobKind::Score { .. } => {
+            "a prediction for each person in the recipient's table, which draws on the others' columns"
+        }
+    };
     html! {
         h2 { "This job" }
         table { tbody {
+            tr { th { "Computes" } td { (computes) } }
             tr { th { "Proposed by" } td { (names(study, &[job.proposer])) } }
             tr { th { "Uses the data of" } td { (Subject { study, job: Some(job) }.owners(|_| true)) } }
             tr { th { "Signed by" } td { @if approved.is_empty() { "nobody yet" } @else { (names(study, approved)) } } }
