@@ -36,6 +36,7 @@ pub mod privacy;
 mod progress;
 mod regression;
 mod statistics;
+pub mod survival;
 mod training;
 
 pub use arithmetic::plan::Cost;

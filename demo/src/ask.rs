@@ -50,6 +50,7 @@ impl Ask {
     pub fn run(self, kind: KindChoice, ui: Ui) -> Result<()> {
         let (start, question) = (Instant::now(), self.model.question(kind)?.context("this is no kind of question")?);
         let options = DryRunOptions {
+            survival: None,
             schema: self.schema.as_deref().map(GivenSchema::read).transpose()?,
             columns: self.columns.options(),
             settings: Settings { epsilon: self.epsilon, rows: self.rows, seed: self.seed, ..Settings::default() },

@@ -8,11 +8,13 @@ use anyhow::Result;
 use backprop::ModelWords;
 use blindprop::options::{ColumnArgs, EncodeArgs, TrainingArgs};
 use blindprop::reporter::Reporter;
+use blindprop::survival::SurvivalArgs;
 use blindprop::trained;
 use blindprop::ui::Ui;
 use clap::{Parser, ValueEnum};
 use owner::dry_run;
 use owner::files::{SchemaDraft, open_all};
+use owner::survival::SurvivalOptions;
 use table::Table;
 
 use crate::deal::Partition;
@@ -34,6 +36,8 @@ pub struct Train {
     #[command(flatten)]
     training: TrainingArgs,
     #[command(flatten)]
+    survival: SurvivalArgs,
+    #[command(flatten)]
     encode: EncodeArgs,
 }
 
@@ -51,9 +55,11 @@ impl Train {
         trained::note_simulated_noise(&settings, ui);
         let (title, tables) = self.open()?;
         let reporter = Reporter::new(Ui { quiet: ui.quiet || self.files.is_empty(), ..ui });
-        let schema =
-            SchemaDraft::from_tables(&tables, &dry_run::columns_for(&settings, &self.columns.options()), &reporter)?
-                .schema;
+        let survival = self.survival.options();
+        let columns =
+            SurvivalOptions::in_draft(survival.as_ref(), &dry_run::columns_for(&settings, &self.columns.options()));
+        let schema = SchemaDraft::from_tables(&tables, &columns, &reporter)?.schema;
+        let settings = SurvivalOptions::in_settings(survival.as_ref(), &settings, &schema, &reporter)?;
         let holdings = dry_run::hold(&tables, &schema, settings.seed, self.encode.out_of_range, &Reporter::new(ui))?;
         let usual = if self.files.is_empty() { Partition::Cells } else { Partition::Rows };
         let holdings = self.run.deal(&holdings, usual, settings.seed, ui)?.unwrap_or(holdings);

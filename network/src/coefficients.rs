@@ -175,10 +175,10 @@ fn method(schema: &Schema, settings: &Settings) -> impl Iterator<Item = String> 
 }
 
 impl Coefficients {
-    /// `None` for a model that has hidden layers, or that the servers keep.
+    /// `None` for a model that has hidden layers, that the servers keep, or that gives risks by horizons.
     pub fn new(schema: &Schema, settings: &Settings, outcome: &Outcome) -> Option<Self> {
         let (network, inference) = (&outcome.network, outcome.inference.as_ref());
-        let ([layer], None) = (&network.layers[..], settings.keep) else { return None };
+        let ([layer], None, None) = (&network.layers[..], settings.keep, &settings.survival) else { return None };
         let weights = weights(layer, network.output)?;
         let label_units = schema.label().kind.axis().zip(network.label_scaling);
         let (gain, offset) = label_units.map_or((1.0, 0.0), |(axis, scaling)| axis.units(scaling));

@@ -7,10 +7,11 @@ use serde::{Deserialize, Serialize};
 use table::{RESERVED_PREFIX, Schema};
 
 use crate::graph;
-use crate::model::{LabelUnits, Model, ModelError};
+use crate::model::{LabelUnits, Model, ModelError, Risks};
 use crate::onnx::{ModelProto, OperatorSet, Property};
 
-/// Version 2 added origins, a limit on features and schemas of version 2. A model without any is written as version 1.
+/// Version 2 added origins, a limit on features, risks and schemas of version 2. A model without any is written as
+/// version 1.
 const VERSION: u64 = 2;
 const DESCRIPTION_KEY: &str = "blindprop";
 
@@ -28,6 +29,8 @@ struct Description {
     epsilon: Option<f64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     feature_limit: Option<i64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    risks: Option<Risks>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -43,7 +46,11 @@ impl Model {
         let origins = self.origins.iter().any(Option::is_some).then(|| self.origins.clone());
         let feature_limit = Some(self.feature_limit).filter(|&limit| limit != FEATURE_LIMIT);
         let description = Description {
-            version: if origins.is_some() || feature_limit.is_some() || self.schema.version() > 1 {
+            version: if origins.is_some()
+                || feature_limit.is_some()
+                || self.risks.is_some()
+                || self.schema.version() > 1
+            {
                 VERSION
             } else {
                 1
@@ -57,6 +64,7 @@ impl Model {
             origins,
             epsilon: self.epsilon,
             feature_limit,
+            risks: self.risks.clone(),
         };
         let value = serde_json::to_string(&description).expect("a description is plain data");
         let privacy = self.epsilon.map(|epsilon| Property { key: "privacy".into(), value: guarantee(epsilon) });
@@ -100,9 +108,9 @@ impl Model {
             DescribedOutput::Classifier(output) => (output, None),
         };
         let feature_limit = description.feature_limit.unwrap_or(FEATURE_LIMIT);
-        let Description { schema, activation, origins, epsilon, .. } = description;
+        let Description { schema, activation, origins, epsilon, risks, .. } = description;
         let origins = origins.unwrap_or_else(|| vec![None; schema.inputs().len()]);
-        Self { schema, origins, centre, scale, feature_limit, layers, activation, output, label_units, epsilon }
+        Self { schema, origins, centre, scale, feature_limit, layers, activation, output, label_units, epsilon, risks }
             .checked()
     }
 }

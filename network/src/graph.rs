@@ -3,7 +3,7 @@
 use backprop::{Activation, Feature, Output, RELU_LIMIT};
 use table::{Categories, Column, Kind, RESERVED_PREFIX, user_text};
 
-use crate::model::{LabelUnits, Model};
+use crate::model::{LabelUnits, Model, Risks};
 use crate::onnx::{Attribute, DOUBLE, FLOAT, Graph, INT64, Node, STRING, Tensor, ValueInfo};
 
 pub(crate) const ML_DOMAIN: &str = "ai.onnx.ml";
@@ -167,6 +167,7 @@ impl Builder {
                 self.publish("prediction", FLOAT, Some(1), label.name.clone());
                 return;
             }
+            Output::Risks => return self.risks(last, model),
             Output::Softmax => self.op("Softmax", &[last]),
             Output::Independent => self.op("Sigmoid", &[last]),
             Output::Sigmoid => {
@@ -196,6 +197,22 @@ impl Builder {
         });
         self.op("Gather", &[&name, &best]);
         self.publish("prediction", STRING, None, label.name.clone());
+    }
+
+    /// From the logarithm of each cumulative hazard to the risk by each horizon, and by the last alone.
+    fn risks(&mut self, logarithms: &str, model: &Model) {
+        let (Risks { event, horizons }, time) =
+            (model.risks.as_ref().expect("a survival model has horizons"), &model.schema().label().name);
+        let (one, hazards) = (self.scalar(1.0), self.op("Exp", &[logarithms]));
+        let negated = self.op("Neg", &[&hazards]);
+        let survival = self.op("Exp", &[&negated]);
+        self.op("Sub", &[&one, &survival]);
+        let risks =
+            self.publish("risks", FLOAT, Some(horizons.len()), format!("of {event:?} by {time:?} {horizons:?}"));
+        let last: Vec<f32> = (1..=horizons.len()).map(|number| f32::from(number == horizons.len())).collect();
+        let last = self.constant("last_horizon", &[horizons.len(), 1], &last);
+        self.op("MatMul", &[&risks, &last]);
+        self.publish("prediction", FLOAT, Some(1), format!("the risk of {event:?} by the last horizon"));
     }
 
     /// Makes the last node's result the graph's first output, under a name that no column has.

@@ -4,6 +4,7 @@
 //! encoding and the filling of empty cells are inside the graph.
 
 mod coefficients;
+mod endpoint;
 mod file;
 mod fit;
 mod float;
@@ -18,6 +19,7 @@ mod predict;
 mod report;
 
 pub use coefficients::{Coefficient, Coefficients, INTERCEPT};
+pub use endpoint::Endpoint;
 pub use fit::{Calibration, Faithfulness, FitError, FittedImport, ImportOptions, MIN_AGREEMENT, fit, fit_to_queries};
 pub use float::{FloatLayer, FloatNetwork};
 pub use given::GivenError;

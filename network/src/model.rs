@@ -6,7 +6,7 @@ use backprop::{
 };
 use table::{Axis, Schema};
 
-use crate::{FloatLayer, FloatNetwork, RowFormat};
+use crate::{Endpoint, FloatLayer, FloatNetwork, RowFormat};
 
 /// A trained model, complete with its schema.
 #[derive(Clone, Debug, PartialEq)]
@@ -25,6 +25,8 @@ pub struct Model {
     /// A regression has these.
     pub(crate) label_units: Option<LabelUnits>,
     pub(crate) epsilon: Option<f64>,
+    /// A survival model has these.
+    pub(crate) risks: Option<Risks>,
 }
 
 /// A regression's prediction is its output times `scale`, plus `offset`.
@@ -32,6 +34,15 @@ pub struct Model {
 pub(crate) struct LabelUnits {
     pub scale: f32,
     pub offset: f32,
+}
+
+/// What a survival model's outputs are the risks of.
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+pub(crate) struct Risks {
+    /// The column that said whether the event happened. It is not in the model's schema.
+    pub event: String,
+    /// Each output's time.
+    pub horizons: Vec<f64>,
 }
 
 /// Why a model could not be made or read.
@@ -70,6 +81,14 @@ fn code_units(schema: &Schema, origins: &[Option<f64>]) -> Vec<(f64, f64)> {
 impl Model {
     /// Converts a network trained on the cell codes of `schema`.
     pub fn new(schema: &Schema, network: &Network) -> Result<Self, ModelError> {
+        let (schema, risks) = &match &network.survival {
+            None => (schema.clone(), None),
+            Some(survival) => {
+                let parts = schema.without_input(survival.event).zip(Endpoint::new(schema, survival));
+                let (schema, Endpoint { column, horizons, .. }) = parts.ok_or(ModelError::Damaged)?;
+                (schema, Some(Risks { event: column, horizons }))
+            }
+        };
         let mut origins = vec![None; schema.inputs().len()];
         for ((column, feature), scaling) in features_of(&schema.layout().inputs).into_iter().zip(&network.scaling) {
             if let (Feature::Position, Some(axis)) = (feature, schema.inputs()[column].kind.axis()) {
@@ -98,6 +117,7 @@ impl Model {
             output,
             label_units,
             epsilon,
+            risks: risks.clone(),
         }
         .checked()
     }
@@ -105,6 +125,11 @@ impl Model {
     /// The schema that the model was trained on.
     pub fn schema(&self) -> &Schema {
         &self.schema
+    }
+
+    /// The times by which a survival model gives its risks. Any other model has none.
+    pub fn horizons(&self) -> &[f64] {
+        self.risks.as_ref().map_or(&[], |risks| &risks.horizons)
     }
 
     /// The layers in floating point. A regression's output is in its label's units.
@@ -149,6 +174,7 @@ impl Model {
         });
         let outputs = match (self.output, self.schema().label().kind.categories().len()) {
             (Output::Number, 0) if self.label_units.is_some_and(|units| (units.scale + units.offset).is_finite()) => 1,
+            (Output::Risks, 0) => self.horizons().len(),
             (Output::Sigmoid, 2) => 1,
             (Output::Softmax | Output::Sigmoids, classes) => classes,
             _ => 0,
@@ -159,6 +185,7 @@ impl Model {
             && [FEATURE_LIMIT, REGRESSION_LIMIT].contains(&self.feature_limit)
             && self.origins.len() == self.schema.inputs().len()
             && !self.layers.is_empty()
+            && self.risks.is_some() == (self.output == Output::Risks)
             && last_width == Some(outputs)
         {
             Ok(self)

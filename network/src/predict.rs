@@ -18,7 +18,7 @@ pub enum Prediction {
     },
     /// A regression's answer, in the label's units.
     Number(f32),
-    /// The answers of a regression with several outputs.
+    /// The answers of a regression with several outputs, or a survival model's risk by each horizon.
     Numbers(Vec<f32>),
 }
 

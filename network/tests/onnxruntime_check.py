@@ -6,6 +6,7 @@ Usage: python onnxruntime_check.py PATH_TO_BLINDPROP. Needs onnx and onnxruntime
 import csv
 import datetime
 import io
+import json
 import math
 import random
 import subprocess
@@ -97,6 +98,40 @@ def compare(blindprop: Path, folder: Path, label: str, flags: list[str], rows: l
     print(f"{label} {' '.join(flags)}: {len(rows)} rows agree")
 
 
+def compare_survival(blindprop: Path, folder: Path, chance: random.Random) -> None:
+    """Nine tenths of the rows are held out, so their figures are nearly those of the whole table."""
+
+    def run(*arguments: str) -> str:
+        return subprocess.run([blindprop, "-q", *arguments], cwd=folder, check=True, stdout=PIPE, text=True).stdout
+
+    ages = np.array([round(chance.gauss(55, 15), 1) for _ in range(3000)])
+    deaths = np.array([chance.expovariate(math.exp((age - 55) / 15) / 900) for age in ages])
+    days = np.ceil(np.minimum(deaths, [chance.uniform(0, 2000) for _ in ages]))
+    died = deaths <= days
+    rows = [{"age": str(age), "days": str(day), "status": str(1 + int(dead))} for age, day, dead in zip(ages, days, died)]
+    write(folder / "train.csv", rows)
+    write(folder / "new.csv", [{"age": row["age"]} for row in rows])
+    flags = ["--event", "status", "--horizons", "365,1000", "--holdout", "0.9", "--out", "."]
+    summary = json.loads(run("--json", "dry-run", "train.csv", *flags))
+    header, *ours = csv.reader(io.StringIO(run("predict", "--model", "model.onnx", "new.csv")))
+
+    onnx.checker.check_model(folder / "model.onnx", full_check=True)
+    session = onnxruntime.InferenceSession(folder / "model.onnx")
+    prediction, risks = session.run(["prediction", "risks"], {"age": ages[:, None].astype(np.float32)})
+    assert header == ["prediction", "risk_365", "risk_1000"] and (prediction[:, 0] == risks[:, 1]).all()
+    np.testing.assert_allclose(np.hstack([prediction, risks]), np.array(ours, dtype=float), rtol=0, atol=1e-5)
+
+    comparable = died[:, None] & ((days[:, None] < days) | ((days[:, None] == days) & ~died))
+    concordance = (1 + np.sign(prediction - prediction.T)[comparable].mean()) / 2
+    assert concordance > 0.7 and abs(summary["concordance"] - concordance) < 0.008, (summary, concordance)
+    for reported, predicted in zip(summary["horizons"], risks.mean(axis=0), strict=True):
+        times = np.unique(days[died & (days <= reported["horizon"])])
+        observed = 1 - np.prod([1 - (died & (days == time)).sum() / (days >= time).sum() for time in times])
+        overall = reported["overall"]
+        assert abs(overall["predicted"] - predicted) < 0.008 and abs(overall["observed"]["value"] - observed) < 0.012
+    print(f"survival: {len(rows)} rows agree")
+
+
 def main() -> None:
     chance = random.Random(1)
     rows = [patient(chance, index) for index in range(900)]
@@ -110,6 +145,7 @@ def main() -> None:
         write(folder / "new.csv", new)
         for label, flags in RUNS:
             compare(Path(sys.argv[1]).resolve(), folder, label, flags, new)
+        compare_survival(Path(sys.argv[1]).resolve(), folder, chance)
 
 
 if __name__ == "__main__":

@@ -14,5 +14,6 @@ mod public_schema;
 mod remedy;
 pub mod reporter;
 mod review;
+pub mod survival;
 pub mod trained;
 pub mod ui;

@@ -172,9 +172,14 @@ fn settings_text(job: &Job) -> SettingsText {
                 if !matches!(job.settings.kind, JobKind::Train | JobKind::Evaluate(_)) => {}
             Setting::Hidden(widths, activation) => {
                 let widths = widths.iter().map(usize::to_string).collect::<Vec<_>>().join(", ");
-                let (features, label) =
-                    (count(schema.layout().feature_count() as u64, "feature"), &schema.label().name);
+                let (features, label) = (
+                    count(job.settings.applied_to(&schema.layout()).feature_count() as u64, "feature"),
+                    &schema.label().name,
+                );
                 network = format!("{features}, hidden layers [{widths}] with {activation}, predicting {label:?}");
+            }
+            Setting::Survival(event) => {
+                network += &format!(" as survival: the event is {event}; risks by {}", event.listed_horizons())
             }
             Setting::Optimizer(optimizer) => training.push(optimizer.to_string()),
             Setting::LearningRate(None) => training.push("a learning rate to suit the noise".into()),

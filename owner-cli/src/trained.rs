@@ -81,11 +81,15 @@ pub fn describe(summary: &Summary) -> impl fmt::Display {
             });
             writeln!(out, "Cross-validated in {folds} folds: {}", Vec::from_iter(scores).join(", "))?;
         }
-        if let Some(NoiseCost { epsilon, accuracy, auc, rmse }) = summary.with_noise {
+        if let Some(survival) = &summary.survival {
+            write!(out, "{}", crate::survival::describe(survival, summary.holdout_rows, about))?;
+        }
+        if let Some(NoiseCost { epsilon, accuracy, auc, rmse, concordance }) = summary.with_noise {
             let accuracy = accuracy.map(|accuracy| format!("accuracy {}", percent(accuracy)));
             let scores = [
                 accuracy,
                 auc.map(|auc| format!("AUC {auc:.3}")),
+                concordance.map(|concordance| format!("concordance {concordance:.3}")),
                 rmse.map(|rmse| format!("error {}", four_digits(rmse))),
             ];
             let scores = Vec::from_iter(scores.into_iter().flatten()).join(", ");

@@ -8,12 +8,13 @@ use network::Contribution;
 use table::{Cells, OutOfRange, Pseudonyms, Schema, SchemaOptions, Table};
 
 use crate::client::studies::{Study, Upload};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, require};
 use crate::events::{Event, Observer, Work, during};
 use crate::files::{EncodeOptions, GivenSchema, SchemaDraft, open_all};
 use crate::finding::Finding;
 use crate::folds::cross_validate;
 use crate::given_model::require_columns;
+use crate::survival::SurvivalOptions;
 use crate::trained::{NoiseCost, Origin, Trained};
 
 /// Past this many holdout rows the noise costs little, and a second training would cost much time.
@@ -28,6 +29,8 @@ pub struct DryRunOptions {
     pub columns: SchemaOptions,
     /// The network and how it is trained.
     pub settings: Settings,
+    /// If set, the label is a time, and the model gives the risk of an event.
+    pub survival: Option<SurvivalOptions>,
     /// How the files become cells.
     pub encode: EncodeOptions,
     /// For training: also cross-validate, in so many folds.
@@ -36,12 +39,19 @@ pub struct DryRunOptions {
 
 /// Trains on `files`, joined as if each were one owner's.
 pub fn run(files: &[PathBuf], options: &DryRunOptions, observer: &dyn Observer) -> Result<Trained> {
-    let (given, settings) = (options.schema.as_ref(), &options.settings);
+    let given = options.schema.as_ref();
+    let columns =
+        SurvivalOptions::in_draft(options.survival.as_ref(), &columns_for(&options.settings, &options.columns));
     let tables = open_all(files, &options.encode.read, given.map(|given| &given.schema))?;
     let schema = match given {
         Some(given) => given.schema.clone(),
-        None => SchemaDraft::from_tables(&tables, &columns_for(settings, &options.columns), observer)?.schema,
+        None => SchemaDraft::from_tables(&tables, &columns, observer)?.schema,
     };
+    let settings = &SurvivalOptions::in_settings(options.survival.as_ref(), &options.settings, &schema, observer)?;
+    require!(
+        settings.survival.is_none() || options.folds.is_none(),
+        "a survival model cannot be cross-validated; try several seeds"
+    );
     let holdings = hold_for(&tables, &schema, options, observer)?;
     let mut trained = train(&title(files), &schema, settings, &holdings, observer)?;
     if settings.epsilon.is_none() && (1..=NOISE_COST_ROWS).contains(&trained.summary().holdout_rows) {
@@ -75,7 +85,7 @@ pub fn columns_for(settings: &Settings, chosen: &SchemaOptions) -> SchemaOptions
 /// Trains the same network again as `propose` would by default, and scores it on the same holdout.
 fn noise_cost(schema: &Schema, exact: &Settings, holdings: &[Holding]) -> Result<Option<NoiseCost>> {
     let &Settings { ref hidden, activation, loss, holdout, balance_classes, rows, seed, .. } = exact;
-    let noisy = Settings::with_noise(TRAINING_EPSILON);
+    let noisy = Settings { survival: exact.survival.clone(), ..Settings::with_noise(TRAINING_EPSILON) };
     let settings = Settings { hidden: hidden.clone(), activation, loss, holdout, balance_classes, rows, seed, ..noisy };
     let holdout = score_exactly(&program(schema, &settings, holdings)?, &codes(holdings)?, &noise_seeds(seed))?;
     Ok(holdout.map(|holdout| NoiseCost::new(TRAINING_EPSILON, schema, &holdout)))

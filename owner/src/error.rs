@@ -68,6 +68,10 @@ pub enum Error {
 
     #[error("the study has no uploads yet")]
     NoUploads,
+    #[error("{column:?} holds {holds}, so it is not clear which of them marks the event; name it")]
+    UnclearEvent { column: String, holds: String },
+    #[error("the range of {label:?} starts at {low}, so no horizons follow from it; name them")]
+    NoUsualHorizons { label: String, low: f64 },
     #[error("the study has no job yet")]
     NoJobs,
     #[error("approving without a review needs the job's whole ID")]
@@ -106,6 +110,8 @@ pub enum Error {
     RangeFromSchema,
     #[error("a regression has no classes")]
     RegressionHasNoClasses,
+    #[error("neither a job nor a query can apply a survival model; apply its file on your own machine")]
+    SurvivalAtServers,
     #[error("this model tells only the class, so it cannot rank")]
     CannotRank,
     #[error("say which of {0:?} to rank by")]

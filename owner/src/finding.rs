@@ -188,6 +188,7 @@ impl Predictions {
     /// What they hold.
     pub fn heading(&self) -> Heading<'_> {
         Heading {
+            horizons: &[],
             id_name: Some(&self.id_name),
             classes: self.classes.iter().map(String::as_str).collect(),
             is_scored: true,

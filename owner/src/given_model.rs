@@ -37,6 +37,7 @@ impl ModelToApply {
     /// name its outputs in turn, where it does not name them as the label does.
     pub fn load(path: &Path, meaning: Option<Meaning>, classes: &[String]) -> Result<Self> {
         let file = ModelFile::load_as(path, meaning)?;
+        require!(file.horizons().is_empty(), Error::SurvivalAtServers);
         let mut named = file.named();
         if !classes.is_empty() {
             let own = named.classes.len();

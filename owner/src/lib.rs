@@ -29,6 +29,7 @@ pub mod prediction;
 mod pseudonyms;
 mod registration;
 pub mod review;
+pub mod survival;
 mod trained;
 mod uploads;
 

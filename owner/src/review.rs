@@ -5,6 +5,7 @@
 
 use backprop::predict::{Answer, Keep, Shape};
 use backprop::{Activation, JobKind, Loss, Optimizer, Progress, RowChoice, Settings, Stage};
+use network::Endpoint;
 use protocol::model::{Audience, Interface, Offer};
 use protocol::{Fingerprint, JobId, JobState, JobStatus};
 use table::Schema;
@@ -44,6 +45,8 @@ pub enum Setting<'a> {
     Penalty(Option<f64>),
     /// The differential privacy, or `None` in an exact job.
     Epsilon(Option<f64>),
+    /// The label is a time, and the model gives the risk of this event by these horizons.
+    Survival(Endpoint),
     /// The servers keep the model, and each recipient may query it on these terms.
     Kept(QueryTerms),
 }
@@ -76,6 +79,7 @@ pub fn settings<'a>(all: &'a Settings, schema: &Schema) -> Vec<Setting<'a>> {
         epsilon,
         l2,
         ref kind,
+        ref survival,
     } = all;
     if !kind.is_train() {
         return vec![Setting::Kind(kind), Setting::Rows(rows), Setting::Epsilon(epsilon)];
@@ -85,6 +89,8 @@ pub fn settings<'a>(all: &'a Settings, schema: &Schema) -> Vec<Setting<'a>> {
     let is_descent = !all.uses_newton(&layout);
     let shown = [
         Some(Setting::Hidden(hidden, activation)),
+        // A job whose event does not fit its schema is refused when it is fetched.
+        survival.as_ref().and_then(|survival| Endpoint::new(schema, survival)).map(Setting::Survival),
         Some(Setting::Optimizer(all.optimizer_for(&layout))),
         is_descent.then(|| Setting::LearningRate(learning_rate.or_else(|| all.fixed_rate(&layout)))),
         Some(Setting::Penalty(if is_descent { l2 } else { Some(all.newton_penalty(&layout)) })),

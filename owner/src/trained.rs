@@ -12,6 +12,7 @@ use table::Schema;
 use crate::error::{Result, Within};
 use crate::events::{Event, Observer};
 use crate::folds::CrossValidation;
+use crate::survival::SurvivalSummary;
 
 /// Where a model came from.
 #[derive(Clone, Debug)]
@@ -87,6 +88,9 @@ pub struct Summary {
     /// For a released model without hidden layers.
     #[serde(flatten)]
     pub coefficients: Option<Coefficients>,
+    /// The figures of a survival model.
+    #[serde(flatten)]
+    pub survival: Option<SurvivalSummary>,
     /// The SHA-256 of `model.onnx`, or empty if the servers keep the model.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub model_sha256: String,
@@ -106,12 +110,16 @@ pub struct NoiseCost {
     /// A regression's root mean squared error, in the label's units.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rmse: Option<f64>,
+    /// A survival model's concordance.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub concordance: Option<f64>,
 }
 
 impl NoiseCost {
     pub(crate) fn new(epsilon: f64, schema: &Schema, holdout: &Holdout) -> Self {
         let [accuracy, auc] = [holdout.accuracy, holdout.auc].map(|figure| Some(figure?.value));
-        Self { epsilon, accuracy, auc, rmse: label_error(schema, holdout.rmse) }
+        let concordance = holdout.survival.as_ref().and_then(|scores| Some(scores.concordance?.value));
+        Self { epsilon, accuracy, auc, rmse: label_error(schema, holdout.rmse), concordance }
     }
 }
 
@@ -138,7 +146,7 @@ impl Trained {
         Summary {
             rows: training_rows + rows,
             holdout_rows: rows,
-            features: schema.layout().feature_count(),
+            features: settings.applied_to(&schema.layout()).feature_count(),
             epochs: self.outcome.epochs_run(settings),
             loss: epochs.iter().map(|epoch| epoch.training.loss).collect(),
             accuracy: training.map_or(accuracy.map(|figure| figure.value), |score| score.accuracy),
@@ -155,6 +163,7 @@ impl Trained {
                 .and_then(|holdout| Scores::of_holdout(schema, holdout, &self.origin.contributions)),
             cross_validation: self.cross_validation.clone(),
             coefficients: Coefficients::new(schema, settings, &self.outcome),
+            survival: SurvivalSummary::new(schema, settings, holdout.as_ref()),
             model_sha256: if self.onnx.is_empty() { String::new() } else { hex::encode(Sha256::digest(&self.onnx)) },
         }
     }

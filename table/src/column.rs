@@ -11,6 +11,8 @@ use crate::text::fold;
 
 /// The name of the category that takes every value a column does not list.
 pub const OTHER: &str = "other";
+/// The name of the category of an empty cell, which a draft gives a column where those are common.
+pub const EMPTY: &str = "(empty)";
 
 const MAX_VALUE_BYTES: usize = 200;
 /// Models take 32-bit floats, which end near 3e38.

@@ -16,7 +16,7 @@ mod text;
 pub mod user_text;
 
 pub use axis::Axis;
-pub use column::{Column, Kind, OTHER, category_code};
+pub use column::{Column, EMPTY, Kind, OTHER, category_code};
 pub use details::{CLOCK_UNIT, Details};
 #[cfg(feature = "files")]
 pub use files::*;

@@ -303,6 +303,13 @@ impl Schema {
         place_among(&self.columns, name)
     }
 
+    /// The same without the input at this index, unless that is the only one or there is none there.
+    pub fn without_input(&self, index: usize) -> Option<Self> {
+        let mut schema = (index < self.inputs().len() && self.inputs().len() > 1).then(|| self.clone())?;
+        schema.columns.remove(index);
+        Some(schema)
+    }
+
     /// The names of [`Self::columns`].
     pub fn column_names(&self) -> Vec<&str> {
         self.columns.iter().map(|column| column.name.as_str()).collect()
@@ -311,7 +318,8 @@ impl Schema {
     /// All that training needs to know of the schema.
     pub fn layout(&self) -> backprop::Layout {
         let inputs = self.inputs().iter().map(Column::layout).collect();
-        backprop::Layout { inputs, label: self.label().layout(), rows_per_person: self.key.rows_per_person as u16 }
+        let rows_per_person = self.key.rows_per_person as u16;
+        backprop::Layout { rows_per_person, ..backprop::Layout::new(inputs, self.label().layout()) }
     }
 }
 

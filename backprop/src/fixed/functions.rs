@@ -9,3 +9,8 @@ pub fn sigmoid(x: f64) -> f64 {
 pub fn sigmoid_slope(x: f64) -> f64 {
     sigmoid(x) * (1.0 - sigmoid(x))
 }
+
+/// The risk of an event whose cumulative hazard has this logarithm.
+pub fn risk_of_log_hazard(x: f64) -> f64 {
+    -libm::expm1(-libm::exp(x))
+}

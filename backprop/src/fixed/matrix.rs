@@ -160,6 +160,18 @@ impl Matrix {
         Self::chained(&turned).part(0, turned.iter().map(Self::rows).sum(), height).transposed()
     }
 
+    /// Each column times its own public factor.
+    pub(crate) fn times_columns(&self, factors: &[i64]) -> Self {
+        let range = self.range.times(Range::of(factors.iter().copied()));
+        Self::from_fn(self.rows, self.columns, range, |row, column| self.at(row, column).wrapping_mul(factors[column]))
+    }
+
+    /// The elements in one row, and then zeros up to this length.
+    pub(crate) fn padded_to(&self, length: usize) -> Self {
+        let zeros = Self::zeros(1, length - self.words.len());
+        if zeros.columns == 0 { self.clone() } else { Self::chained([self, &zeros]) }
+    }
+
     /// The sum of each column, as one row.
     pub(crate) fn column_sums(&self) -> Self {
         let sum = |_, column| (0..self.rows).fold(0i64, |sum, row| sum.wrapping_add(self.at(row, column)));

@@ -93,17 +93,30 @@ pub struct Layout {
     pub label: Column,
     /// The most rows that one person has. The noise grows in proportion.
     pub rows_per_person: u16,
+    /// In the layout of a survival job: the column that says whether the event happened, which the network never reads.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub event: Option<usize>,
 }
 
 impl Layout {
     /// A layout in which each row is another person.
     pub fn new(inputs: Vec<Column>, label: Column) -> Self {
-        Self { inputs, label, rows_per_person: 1 }
+        Self { inputs, label, rows_per_person: 1, event: None }
     }
 
     /// The width of the network's input.
     pub fn feature_count(&self) -> usize {
-        self.inputs.iter().map(|column| column.feature_count()).sum()
+        self.network_inputs().into_iter().map(Column::feature_count).sum()
+    }
+
+    /// The columns that the network reads.
+    pub(crate) fn network_inputs(&self) -> Vec<Column> {
+        self.inputs.iter().zip(0..).filter(|&(_, index)| Some(index) != self.event).map(|(&column, _)| column).collect()
+    }
+
+    /// Whether the network estimates the label as a number.
+    pub(crate) fn is_regression(&self) -> bool {
+        self.label.is_number() && self.event.is_none()
     }
 
     /// The inputs, then the label.
@@ -128,10 +141,10 @@ impl Layout {
 
     /// The columns that are standardised: the inputs, and a regression's label.
     pub(crate) fn scaled_columns(&self) -> Vec<Column> {
-        self.inputs.iter().copied().chain(self.label.is_number().then_some(Column::Number)).collect()
+        self.network_inputs().into_iter().chain(self.is_regression().then_some(Column::Number)).collect()
     }
 
-    /// The number of classes, or 0 for regression.
+    /// The number of classes, or 0 if the label is a number.
     pub(crate) fn classes(&self) -> usize {
         match self.label {
             Column::Number | Column::NumberOrEmpty => 0,

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::fixed::functions::sigmoid;
+use crate::fixed::functions::{risk_of_log_hazard, sigmoid};
 use crate::{Layout, Loss};
 
 /// What a network's last sums mean.
@@ -19,6 +19,8 @@ pub enum Output {
     Sigmoids,
     /// Each output's sigmoid is a class's probability, whatever the others are.
     Independent,
+    /// Each output is the logarithm of the cumulative hazard by one horizon.
+    Risks,
 }
 
 /// What a network says of one row.
@@ -26,7 +28,7 @@ pub enum Output {
 pub enum Reply {
     /// A regression's output.
     Number(f64),
-    /// The outputs of a regression that has several.
+    /// The outputs of a regression that has several, or the risks by a survival model's horizons.
     Numbers(Vec<f64>),
     /// A classifier's.
     Class {
@@ -46,6 +48,7 @@ impl Output {
     /// That of a network trained here.
     pub(crate) fn trained(layout: &Layout, loss: Loss) -> Self {
         match (layout.classes(), loss) {
+            _ if layout.event.is_some() => Self::Risks,
             (0, _) => Self::Number,
             (2, _) => Self::Sigmoid,
             (_, Loss::CrossEntropy) => Self::Softmax,
@@ -56,15 +59,15 @@ impl Output {
     /// The classes of a network with this many outputs; 0 for a regression.
     pub fn classes(self, outputs: usize) -> usize {
         match self {
-            Self::Number => 0,
+            Self::Number | Self::Risks => 0,
             Self::Sigmoid => 2,
             _ => outputs,
         }
     }
 
-    /// Whether a network may have this many outputs.
+    /// Whether the servers can apply a network with this many outputs.
     pub fn allows(self, outputs: usize) -> bool {
-        self == Self::Number || (self == Self::Sigmoid) == (outputs == 1)
+        self == Self::Number || (self != Self::Risks && (self == Self::Sigmoid) == (outputs == 1))
     }
 
     /// Reads one row's outputs.
@@ -78,6 +81,7 @@ impl Output {
         let probabilities = match self {
             Self::Number if outputs.len() > 1 => return Reply::Numbers(outputs.into()),
             Self::Number => return Reply::Number(outputs[0]),
+            Self::Risks => return Reply::Numbers(outputs.iter().map(|&x| risk_of_log_hazard(x)).collect()),
             Self::Sigmoid => return Self::Softmax.reply(&[0.0, outputs[0]]),
             Self::Softmax => softmax(outputs.into()),
             Self::Sigmoids => softmax(outputs.iter().map(|x| x.min(0.0) - libm::log1p(libm::exp(-x.abs()))).collect()),

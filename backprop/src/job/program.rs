@@ -57,6 +57,7 @@ impl Program {
     }
 
     pub(crate) fn unchecked(layout: Layout, settings: Settings, join: Join, split: Split) -> Self {
+        let layout = settings.applied_to(&layout);
         let (rivals, owners, model) = (join.rivals(), 0..join.uploads().len(), ModelWords::default());
         Self { layout, settings, join, split, rivals, noise: None, sites: Vec::new(), groups: Vec::new(), model }
             .owned_by(owners)

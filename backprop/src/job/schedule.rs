@@ -23,6 +23,10 @@ pub(crate) enum Task {
     Step { block: usize, step: u64 },
     /// The same in a linear regression whose X^T X is known, which costs far less.
     Refine { block: usize, step: u64 },
+    /// In a survival job with noise: sums a batch's events, and those that the trained model expects.
+    Expect { block: usize },
+    /// Then moves all hazards by their ratio.
+    Level,
     /// Scores a block of the holdout.
     Evaluate { block: usize },
     /// The same for a model that may be the last, with the counts by class and risk.
@@ -40,6 +44,7 @@ impl Task {
             Self::Merge { .. } | Self::Measure | Self::Deviate { .. } | Self::Scale => Stage::Joining,
             Self::Pack { .. } => Stage::Packing,
             Self::Refine { .. } => Stage::Training,
+            Self::Expect { .. } | Self::Level => Stage::Training,
             Self::Step { .. } | Self::Evaluate { .. } | Self::Score { .. } | Self::Close { .. } | Self::Finish => {
                 Stage::Training
             }
@@ -91,5 +96,8 @@ pub(crate) fn end_of_epoch(settings: &Settings, split: Split, epoch: u32) -> imp
     let score = move |block| if may_be_last { Task::Score { block } } else { Task::Evaluate { block } };
     let is_exact = settings.epsilon.is_none();
     let close = if is_exact { Task::Close { epoch } } else { Task::Finish };
-    (split.batches..split.blocks()).map(score).chain([close]).filter(move |_| is_exact || may_be_last)
+    let is_levelled = !is_exact && settings.survival.is_some();
+    let levelling = (0..split.batches).map(|block| Task::Expect { block }).chain([Task::Level]);
+    let scoring = (split.batches..split.blocks()).map(score).chain([close]);
+    levelling.filter(move |_| is_levelled).chain(scoring).filter(move |_| is_exact || may_be_last)
 }

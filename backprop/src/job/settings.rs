@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::check_limit;
 use crate::limits::{MAX_BATCH, MAX_EPOCHS, MAX_HIDDEN_LAYERS, MAX_PARAMETERS, MAX_UNITS};
+use crate::survival::Survival;
 use crate::{JobKind, Layout, Result};
 
 /// The default batch of an exact job.
@@ -44,7 +45,7 @@ choice! {
         Rmsprop,
         /// Stochastic gradient descent with momentum 0.875
         Sgd,
-        /// Newton's method, for a regression with standard errors. Adam stands in past two classes or 128 weights
+        /// Newton's method, for a regression with standard errors. Adam stands in for survival, or past two classes or 128 weights
         Newton,
     }
 }
@@ -135,6 +136,9 @@ pub struct Settings {
     /// the rows and the network.
     #[serde(default = "no_penalty")]
     pub l2: Option<f64>,
+    /// If set, the label is a time, and the model gives the risk of an event.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub survival: Option<Survival>,
 }
 
 /// Terms that name no penalty were approved without one.
@@ -161,6 +165,7 @@ impl Default for Settings {
             epsilon: None,
             kind: JobKind::Train,
             l2: None,
+            survival: None,
         }
     }
 }
@@ -182,6 +187,7 @@ impl Settings {
     /// Refuses settings, or a layout, that are past the limits.
     pub fn check(&self, layout: &Layout) -> Result<()> {
         layout.check()?;
+        self.survival.iter().try_for_each(|survival| survival.check(layout, self))?;
         self.kind.check(layout, self)?;
         self.check_newton()?;
         check_limit("the number of hidden layers", self.hidden.len(), 0..=MAX_HIDDEN_LAYERS)?;
@@ -260,17 +266,24 @@ impl Settings {
         (!follows_noise).then(|| self.initial_rate(layout))
     }
 
+    /// A study's layout as this job uses it.
+    pub fn applied_to(&self, layout: &Layout) -> Layout {
+        Layout { event: self.survival.as_ref().map(|survival| survival.event), ..layout.clone() }
+    }
+
     /// The inputs and outputs of each layer.
     pub fn layers(&self, layout: &Layout) -> Vec<(usize, usize)> {
         let hidden = self.hidden.iter().copied();
-        [layout.feature_count()]
+        [self.applied_to(layout).feature_count()]
             .into_iter()
             .chain(hidden.clone())
             .zip(hidden.chain([layout.label.feature_count()]))
             .collect()
     }
 
+    /// The layers' weights and biases, and after them a survival model's bias for each interval of time.
     pub(crate) fn parameters(&self, layout: &Layout) -> usize {
-        self.layers(layout).iter().map(|(inputs, outputs)| (inputs + 1) * outputs).sum()
+        let of_layers: usize = self.layers(layout).iter().map(|(inputs, outputs)| (inputs + 1) * outputs).sum();
+        of_layers + self.survival.as_ref().map_or(0, Survival::intervals)
     }
 }

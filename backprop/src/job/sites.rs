@@ -30,7 +30,7 @@ impl SiteColumn {
             JobKind::Score { .. } => all.clear(),
             JobKind::Train | JobKind::Evaluate(_) => {
                 all.retain(|own| own.column == layout.inputs.len());
-                if !(2..=MAX_SCORED_SITES).contains(&all.len()) {
+                if !(2..=MAX_SCORED_SITES).contains(&all.len()) || layout.event.is_some() {
                     all.clear();
                 }
             }

@@ -6,7 +6,7 @@ use crate::arithmetic::calculator::Calculator;
 use crate::arithmetic::{Operand, Product, TrainingArithmetic};
 use crate::fixed::Matrix;
 use crate::fixed::formats::{CLIPPED_ERROR, ERROR, GRADIENT, INPUT, MASTER, NOISY_GRADIENT, WEIGHT};
-use crate::privacy::clipping::{clip, squared_norms};
+use crate::privacy::clipping::{clip, norms_of_biases, squared_norms};
 use crate::{Activation, Error, Result};
 
 /// A layer's weighted sums, before any rounding.
@@ -94,6 +94,8 @@ impl Pass {
     }
 
     /// The gradient of every parameter, summed over the batch, from the output layer's error terms.
+    ///
+    /// Any columns past that layer's outputs are the error terms of biases that follow the layers among the parameters.
     pub fn backward(self, calc: &mut Calculator<'_>, output_errors: Matrix) -> Result<Matrix> {
         let errors = self.errors(calc, output_errors)?;
         self.gradient(calc, &errors, false)
@@ -112,13 +114,18 @@ impl Pass {
         for hidden in &self.hidden {
             norms.push(squared_norms(calc, &hidden.value, self.activation.fraction())?);
         }
+        if errors.len() > norms.len() {
+            norms.push(norms_of_biases(calc, self.inputs.rows));
+        }
         let errors = clip(calc, &Matrix::beside(&norms), &errors, clip_norm)?;
         self.gradient(calc, &errors, true)
     }
 
-    /// The error terms of every layer.
+    /// The error terms of every layer, and then those of any further biases.
     fn errors(&self, calc: &mut Calculator<'_>, output_errors: Matrix) -> Result<Vec<Matrix>> {
-        let mut errors = vec![output_errors];
+        let (outputs, all) = (self.layers[self.hidden.len()].1.columns(), output_errors.columns());
+        let mut errors = vec![output_errors.pick_columns(0..outputs)];
+        errors.extend((all > outputs).then(|| output_errors.pick_columns(outputs..all)));
         for (layer, hidden) in self.hidden.iter().enumerate().rev() {
             let (left, right) = (Operand::Shared(&errors[0]), &self.layers[layer + 1].0.transposed());
             let passed =
@@ -147,9 +154,10 @@ impl Pass {
         };
         let products: Vec<Product<'_>> = lefts.zip(errors).enumerate().map(product).collect();
 
-        let mut gradients = Vec::new();
-        for (layer, (of_weights, errors)) in calc.products(&products)?.iter().zip(errors).enumerate() {
-            gradients.push(of_weights * (1 << (fraction - error_fraction - self.input_fraction(layer))));
+        let (of_weights, mut gradients) = (calc.products(&products)?, Vec::new());
+        for (layer, errors) in errors.iter().enumerate() {
+            let shift = fraction - error_fraction - self.input_fraction(layer);
+            gradients.extend(of_weights.get(layer).map(|of_weights| of_weights * (1 << shift)));
             gradients.push(&errors.column_sums() * (1 << (fraction - error_fraction)));
         }
         Ok(Matrix::chained(&gradients))

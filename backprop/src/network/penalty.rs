@@ -63,7 +63,9 @@ impl Penalty {
 
     /// Eases the default after an exact job's epoch.
     pub fn ease(&mut self, calc: &mut Calculator<'_>, program: &Program, training: &Totals) -> Result<()> {
-        if program.settings.l2.is_some() || !program.settings.has_linear_path(&program.layout) {
+        let Program { layout, settings, .. } = program;
+        // A survival model's loss has no zero from which to measure what is explained.
+        if settings.l2.is_some() || settings.survival.is_some() || !settings.has_linear_path(layout) {
             return Ok(());
         }
         let (loss, base) = (calc.raise_to(&training.loss, 0)?, calc.multiply(&self.base_loss, &training.rows)?);

@@ -115,9 +115,9 @@ impl Standardiser {
             standardised(calc, &centred.pick_columns(columns.clone()), &features.present.pick_columns(columns), format)
         };
         let inputs = standardised(0..layout.feature_count(), input)?;
-        let truth = match layout.classes() {
-            0 => standardised(layout.feature_count()..centred.columns(), target)?,
-            _ => features.classes,
+        let truth = match layout.is_regression() {
+            true => standardised(layout.feature_count()..centred.columns(), target)?,
+            false => features.classes,
         };
         let weigh = |by_class: &Matrix| -> Result<Matrix> {
             Ok(calc.multiply(&truth, &by_class.spread_over(&truth))?.row_sums().within(by_class.range()))

@@ -20,6 +20,11 @@ pub fn squared_norms(calc: &mut Calculator<'_>, inputs: &Matrix, fraction: u32) 
     Ok(calc.plus(&squares, 1 << SQUARED_INPUT))
 }
 
+/// The same for biases that have no other input than their 1.
+pub fn norms_of_biases(calc: &Calculator<'_>, rows: usize) -> Matrix {
+    calc.plus(&Matrix::zeros(rows, 1), 1 << SQUARED_INPUT)
+}
+
 /// Each layer's errors, divided by `clip_norm` or by the row's norm if that is greater. No row's gradient is then
 /// longer than 1. `input_norms` has a column of [`squared_norms`] for each layer.
 pub fn clip(calc: &mut Calculator<'_>, input_norms: &Matrix, errors: &[Matrix], clip_norm: f64) -> Result<Vec<Matrix>> {

@@ -13,6 +13,7 @@ use crate::job::split::Split;
 use crate::network::optimizer::MOMENTUM_DECAY;
 use crate::statistics::cohort;
 use crate::statistics::sheet::Sheet;
+use crate::survival::{self, level::Level};
 use crate::{CODE, Feature, JobKind, Layout, Optimizer, Settings, features_of};
 
 /// The range of what one row adds to the evidence of a false join between two uploads.
@@ -36,6 +37,8 @@ pub enum Disclosure {
     Deviations,
     /// Each step's clipped gradient.
     Gradients,
+    /// In a survival job, the training rows' events and those that the trained model expects.
+    Level,
     /// The sums that give the scores of the holdout, or of an `evaluate` job, overall and by owner.
     Scores,
     /// The sums of a `describe` job.
@@ -50,6 +53,9 @@ impl Disclosure {
             (Self::TrainingRows, _) => 0.01,
             (Self::Means, _) => 0.05,
             (Self::Deviations, _) => 0.08,
+            (Self::Level, _) if layout.event.is_some() => 0.03,
+            (Self::Level, _) => 0.0,
+            (Self::Gradients, _) if layout.event.is_some() => 0.81,
             (Self::Gradients, _) => 0.84,
             (Self::Scores | Self::Cohort, _) => 0.98,
         }
@@ -186,7 +192,7 @@ fn sensitivities(
         }
         // A distance and its size together move by at most twice the limit.
         Disclosure::Deviations => {
-            let numbers = layout.columns().into_iter().filter(|column| column.is_number()).count();
+            let numbers = layout.scaled_columns().into_iter().filter(|column| column.is_number()).count();
             vec![2.0 * DEVIATION_LIMIT as f64 * libm::sqrt(numbers as f64); 2 * numbers]
         }
         Disclosure::Gradients => {
@@ -194,12 +200,14 @@ fn sensitivities(
             let (row, rounding) = (f64::from(2 << NOISY_GRADIENT), libm::sqrt(settings.parameters(layout) as f64));
             vec![gradient_sensitivity(split.batches, split.epochs, decay, row, rounding)]
         }
-        Disclosure::Scores if settings.kind != JobKind::Describe => {
-            Sheet::new(layout, true).table(sites.len()).scaled_sensitivities()
-        }
+        Disclosure::Level if settings.survival.is_some() => Level::sensitivities(),
+        Disclosure::Scores if settings.kind != JobKind::Describe => match &settings.survival {
+            Some(survival) => survival::scores::table(survival, true).scaled_sensitivities(),
+            None => Sheet::new(layout, true).table(sites.len()).scaled_sensitivities(),
+        },
         Disclosure::Cohort if settings.kind == JobKind::Describe => {
             cohort::table(layout, sites, true).scaled_sensitivities()
         }
-        Disclosure::Scores | Disclosure::Cohort => Vec::new(),
+        Disclosure::Level | Disclosure::Scores | Disclosure::Cohort => Vec::new(),
     }
 }

@@ -30,6 +30,7 @@ impl Settings {
     pub fn uses_newton(&self, layout: &Layout) -> bool {
         self.optimizer == Optimizer::Newton
             && self.kind.is_train()
+            && self.survival.is_none()
             && layout.classes() <= 2
             && layout.feature_count() < MAX_NEWTON_WEIGHTS
     }

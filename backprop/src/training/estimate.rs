@@ -13,6 +13,7 @@ use crate::job::schedule::{Task, end_of_epoch, first_epochs};
 use crate::job::split::Split;
 use crate::kinds::state::OnePass;
 use crate::limits::MAX_ROWS;
+use crate::survival::pairs::{Groups, cost_of_a_pair};
 use crate::{CHUNK_ROWS, Cost, Join, Layout, ModelWords, Program, Result, Settings, UploadShape};
 
 /// The cost of each kind of task in one job.
@@ -34,7 +35,15 @@ impl TaskCosts {
         if settings.uses_newton(layout) {
             return Self::rehearse::<Regression>(&program);
         }
-        if settings.kind.is_train() { Self::rehearse::<State>(&program) } else { Self::rehearse::<OnePass>(&program) }
+        let rehearse = if settings.kind.is_train() { Self::rehearse::<State> } else { Self::rehearse::<OnePass> };
+        let mut costs = rehearse(&program)?;
+        if settings.survival.is_some() {
+            // The rehearsal compared a block's rows with each other alone.
+            let pairs_of_block = Groups::of(real.holdout_rows).pairs() as f64 / real.holdout_blocks.max(1) as f64;
+            let more = pairs_of_block - Groups::of(holdout_rows).pairs() as f64;
+            *costs.by_kind.entry(discriminant(&Task::Score { block: 0 })).or_default() += cost_of_a_pair()? * more;
+        }
+        Ok(costs)
     }
 
     fn rehearse<S: JobState>(program: &Program) -> Result<Self> {

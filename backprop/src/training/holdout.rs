@@ -3,11 +3,12 @@
 use serde::{Deserialize, Serialize};
 
 use super::result::{JobResult, Part};
-use crate::Layout;
 use crate::statistics::figure::{Figure, Sum};
 use crate::statistics::regression::{ErrorSums, RegressionScores};
 use crate::statistics::risks::RiskScores;
 use crate::statistics::sheet::Sheet;
+use crate::survival::{self, SurvivalScores};
+use crate::{Layout, Settings};
 
 /// How a model did on a job's holdout, or on all rows of an `evaluate` job.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -30,6 +31,8 @@ pub struct Holdout {
     pub risks: Vec<RiskScores>,
     /// All the scores of a regression.
     pub regression: Option<RegressionScores>,
+    /// All those of a survival model.
+    pub survival: Option<SurvivalScores>,
     /// Where several owners hold the label: the position of each one's first upload, and the scores of its rows if it
     /// has enough.
     pub sites: Vec<(usize, Option<Holdout>)>,
@@ -46,6 +49,23 @@ impl Holdout {
         });
         let overall = sheets.next()??;
         Some(Self { sites: groups.iter().map(|group| group.site).zip(sheets).collect(), ..overall })
+    }
+
+    /// The same for a training job.
+    pub(super) fn of_trained(
+        layout: &Layout,
+        settings: &Settings,
+        epsilon: Option<f64>,
+        result: &JobResult,
+    ) -> Option<Self> {
+        let Some(survival) = &settings.survival else { return Self::read(layout, epsilon, result) };
+        survival::scores::read(
+            survival,
+            layout,
+            epsilon,
+            &result[Part::Scores],
+            &survival.biases(&result[Part::Weights]),
+        )
     }
 
     fn of_classifier(sheet: Sheet, sums: &[Sum]) -> Option<Self> {

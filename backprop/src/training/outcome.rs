@@ -8,6 +8,7 @@ use crate::fixed::formats::{Format, INPUT, LOSS, NOISY_COUNT, WEIGHT, to_float};
 use crate::fixed::{Matrix, Range};
 use crate::network::layers::split_parameters;
 use crate::network::scores::Totals;
+use crate::survival::Survival;
 use crate::{Activation, Error, Inference, Layout, Output, Result, Scaling, Settings, regression};
 
 /// A trained network and how it did.
@@ -64,6 +65,8 @@ pub struct Network {
     pub label_scaling: Option<Scaling>,
     /// The differential privacy that it was trained with. `None` if it had no noise.
     pub epsilon: Option<f64>,
+    /// For a survival model: the column that it does not read, and the horizon of each output.
+    pub survival: Option<Survival>,
 }
 
 /// A dense layer.
@@ -99,6 +102,7 @@ impl Outcome {
         if !settings.kind.is_train() || !weight.range().covers(Range::of(result[Part::Weights].iter().copied())) {
             return Err(NO_MODEL);
         }
+        let layout = &settings.applied_to(layout);
         let label_scaling =
             Scaling::from_words(&[layout.label], &result[Part::LabelScale], &result[Part::LabelOffset]).pop();
         if label_scaling.is_some_and(|label| label.scale <= 0.0) {
@@ -106,24 +110,33 @@ impl Outcome {
         }
         let epoch = |totals: &[i64]| {
             let (training, holdout) = totals.split_at(Totals::WORDS);
-            let training = score(training, label_scaling).ok_or(NO_MODEL)?;
-            Ok(Epoch { training, holdout: score(holdout, label_scaling) })
+            let training = score(training, layout, label_scaling).ok_or(NO_MODEL)?;
+            Ok(Epoch { training, holdout: score(holdout, layout, label_scaling) })
         };
         let epochs = result[Part::Epochs].chunks(2 * Totals::WORDS).map(epoch).collect::<Result<Vec<_>>>()?;
+        let mut layers = layers(&result[Part::Weights], &settings.layers(layout), weight);
+        if let Some((survival, last)) = settings.survival.as_ref().zip(layers.last_mut()) {
+            *last = survival.output_layer(last, &survival.biases(&result[Part::Weights]));
+        }
         let network = Network {
-            scaling: Scaling::from_words(&layout.inputs, &result[Part::InputScales], &result[Part::InputOffsets]),
-            layers: layers(&result[Part::Weights], &settings.layers(layout), weight),
+            scaling: Scaling::from_words(
+                &layout.network_inputs(),
+                &result[Part::InputScales],
+                &result[Part::InputOffsets],
+            ),
+            layers,
             feature_limit: input.limit,
             activation: settings.activation,
             output: Output::trained(layout, settings.loss),
             label_scaling,
             epsilon: settings.epsilon,
+            survival: settings.survival.clone(),
         };
         let training_rows = match (epochs.last(), &result[Part::TrainingRows]) {
             (Some(epoch), _) => epoch.training.rows,
             (None, noisy) => noisy.first().map_or(0, |&rows| libm::round(to_float(rows, NOISY_COUNT)) as u64),
         };
-        let mut holdout = Holdout::read(layout, settings.epsilon, result);
+        let mut holdout = Holdout::of_trained(layout, settings, settings.epsilon, result);
         // A regression of version 0.2.0 has no scores but those of its epochs.
         if let (Some(Epoch { holdout: Some(Score { rows, rmse, .. }), .. }), []) =
             (epochs.last(), &result[Part::Scores])
@@ -150,12 +163,12 @@ fn layers(parameters: &[i64], sizes: &[(usize, usize)], format: Format) -> Vec<L
     split_parameters(&parameters, sizes).iter().map(layer).collect()
 }
 
-fn score(totals: &[i64], label_scaling: Option<Scaling>) -> Option<Score> {
+fn score(totals: &[i64], layout: &Layout, label_scaling: Option<Scaling>) -> Option<Score> {
     let &[rows @ (1..), loss, correct] = totals else { return None };
     let loss = to_float(loss, LOSS).max(0.0) / rows as f64;
     let (accuracy, rmse) = match label_scaling {
         Some(label) => (None, Some(libm::sqrt(loss) / label.scale)),
-        None => (Some(correct as f64 / rows as f64), None),
+        None => ((layout.classes() > 0).then(|| correct as f64 / rows as f64), None),
     };
     Some(Score { rows: rows as u64, loss, accuracy, rmse })
 }

@@ -16,6 +16,7 @@ use crate::privacy::clipping::squared_norms;
 use crate::privacy::noise::Noise;
 use crate::regression::formats::VALUE;
 use crate::statistics::sheet::Truth;
+use crate::survival::follow_up::{Exposure, FollowUp};
 use crate::{Error, MIN_ROWS, Program, Result};
 
 const OUT_OF_ORDER: Error = Error::Malformed("checkpoint");
@@ -26,12 +27,16 @@ pub struct Batch {
     pub labels: Labels,
     /// For clipping: each row's squared norm.
     pub input_norms: Option<Matrix>,
+    /// The labels of a survival job.
+    pub follow_up: Option<(FollowUp, Exposure)>,
 }
 
 impl Batch {
     pub fn load(program: &Program, store: &mut dyn TrainingArithmetic, block: usize) -> Result<Self> {
         let (labels, input_norms) = records::load(store, RecordName::Labels(&block_name(block)))?;
-        Ok(Self { inputs: inputs(program, block), labels, input_norms })
+        let load = |_| records::load(store, RecordName::Labels(&truth_name(block)));
+        let follow_up = program.settings.survival.as_ref().map(load).transpose()?;
+        Ok(Self { inputs: inputs(program, block), labels, input_norms, follow_up })
     }
 }
 
@@ -87,12 +92,18 @@ impl Preparation {
 
     pub fn merge(&mut self, program: &Program, arithmetic: &mut dyn TrainingArithmetic, block: usize) -> Result<()> {
         let Program { layout, split, noise, .. } = program;
-        let Joined { cells, given } = self.intake.join(program, arithmetic, block)?;
-        if !split.is_training(block) {
+        let Joined { mut cells, given } = self.intake.join(program, arithmetic, block)?;
+        if let Some(survival) = &program.settings.survival {
+            let calc = &mut Calculator::new(arithmetic, Rounding::Nearest);
+            let rows = FollowUp::take_from(calc, survival, &mut cells)?;
+            let exposure = rows.exposure(calc, &survival.interval_ends())?;
+            records::save(arithmetic, RecordName::Labels(&truth_name(block)), &(rows, exposure))?;
+        } else if !split.is_training(block) {
             records::save(arithmetic, RecordName::Labels(&truth_name(block)), &Truth::new(program, &given))?;
         }
         let calc = &mut Calculator::new(arithmetic, Rounding::Nearest);
-        let features = Features::new(calc, &layout.scaled_columns(), &layout.columns(), &cells)?;
+        let columns = [layout.network_inputs(), vec![layout.label]].concat();
+        let features = Features::new(calc, &layout.scaled_columns(), &columns, &cells)?;
         match (split.is_training(block), noise) {
             (true, None) => self.moments.add(calc, &features)?,
             (true, Some(_)) => self.moments.add_linear(&features),
@@ -122,7 +133,7 @@ impl Preparation {
 
     pub fn deviate(&mut self, program: &Program, arithmetic: &mut dyn TrainingArithmetic, block: usize) -> Result<()> {
         let means = self.noisy_means.as_mut().ok_or(OUT_OF_ORDER)?;
-        if !program.layout.columns().iter().any(|column| column.is_number()) {
+        if !program.layout.scaled_columns().iter().any(|column| column.is_number()) {
             return Ok(());
         }
         let features = records::load(arithmetic, RecordName::Cells(&block_name(block)))?;

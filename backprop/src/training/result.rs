@@ -30,7 +30,7 @@ pub enum Part {
     InputOffsets,
     /// That of a regression's label.
     LabelOffset,
-    /// Each layer's weights and biases.
+    /// Each layer's weights and biases, and a survival model's bias for each interval of time.
     Weights,
     /// With Newton's method: the loss, its gradient and X^T W X at those weights, which give their standard errors.
     Evidence,
@@ -61,12 +61,15 @@ impl Part {
         }
         match self {
             Self::InputScales | Self::InputOffsets => Some(layout.feature_count()),
-            Self::LabelScale | Self::LabelOffset => Some(layout.label.is_number().into()),
+            Self::LabelScale | Self::LabelOffset => Some(layout.is_regression().into()),
             Self::Weights => Some(settings.parameters(layout)),
             Self::Evidence => Some(if settings.uses_newton(layout) { Newton::evidence_words(layout) } else { 0 }),
             // Version 1 had the counts by true and predicted class alone.
             Self::Scores if version == 1 => Some(layout.classes().pow(2)),
-            Self::Scores => Some(Sheet::new(layout, is_noisy).table(groups.len()).sensitivities.len()),
+            Self::Scores => Some(match &settings.survival {
+                Some(survival) => crate::survival::scores::table(survival, is_noisy).sensitivities.len(),
+                None => Sheet::new(layout, is_noisy).table(groups.len()).sensitivities.len(),
+            }),
             Self::TrainingRows => Some(is_noisy.into()),
             Self::Epochs => is_noisy.then_some(0),
             Self::Cohort => Some(cohort::table(layout, groups, is_noisy).sensitivities.len()),
@@ -123,6 +126,7 @@ impl JobResult {
     /// Adds what the two servers released, and refuses a sum that is no result of such a job.
     pub fn from_shares(layout: &Layout, settings: &Settings, first: &[i64], second: &[i64]) -> Result<Self> {
         settings.check(layout)?;
+        let layout = &settings.applied_to(layout);
         let words = Words::new(first.iter().zip(second).map(|(a, b)| a.wrapping_add(*b)).collect());
         let (version, (groups, mut rest)) = match &words[..] {
             [word, count @ 0..MAX_GROUPS, rest @ ..] if *word == -VERSION => {

@@ -112,5 +112,10 @@ pub fn train_clear(
 pub fn score_exactly(program: &Program, uploads: &[Vec<u16>], seeds: &[NoiseSeed]) -> Result<Option<Holdout>> {
     let program = Program { noise: program.noise.clone().map(NoisePlan::with_exact_scores), ..program.clone() };
     let result = run_clear(&program, uploads, seeds, &mut |_| ())?;
-    Ok(Holdout::read(&program.layout, program.settings.epsilon.map(|_| NEXT_TO_EXACT), &result))
+    Ok(Holdout::of_trained(
+        &program.layout,
+        &program.settings,
+        program.settings.epsilon.map(|_| NEXT_TO_EXACT),
+        &result,
+    ))
 }

@@ -1,6 +1,6 @@
 //! The scores of a training job as they are gathered, and as they may leave.
 
-use std::mem::{replace, take};
+use std::mem::take;
 
 use serde::{Deserialize, Serialize};
 
@@ -15,6 +15,7 @@ use crate::prepare::standardise::Standardiser;
 use crate::privacy::noise::Noise;
 use crate::privacy::plan::Disclosure;
 use crate::statistics::sheet::{ScoreSums, Truth};
+use crate::survival::scores::SurvivalSums;
 use crate::{Output, Program, Result};
 
 /// The public matrices become the parts of the result of the same names.
@@ -23,6 +24,8 @@ pub struct Scoring {
     pub training: Totals,
     pub holdout: Totals,
     sums: ScoreSums,
+    /// A survival job has these in their place.
+    pub survival: Option<SurvivalSums>,
     /// Worked out when a regression is first scored.
     label_units: Option<LabelUnits>,
     pub scores: Matrix,
@@ -36,6 +39,7 @@ impl Scoring {
             training: Totals::default(),
             holdout: Totals::default(),
             sums: ScoreSums::new(program),
+            survival: SurvivalSums::new(program),
             label_units: None,
             scores: Matrix::zeros(1, 0),
             training_rows: Matrix::zeros(1, 0),
@@ -89,10 +93,10 @@ impl Scoring {
         let [training, holdout] = [&mut self.training, &mut self.holdout].map(|totals| take(totals).into_row());
         self.epochs =
             Matrix::chained([&self.epochs, &training, &calc.multiply(&many.spread_over(&holdout), &holdout)?]);
-        let sums = replace(&mut self.sums, ScoreSums::new(program));
         if is_last {
-            self.scores = sums.released(calc, program, None)?;
+            self.scores = self.released(calc, program, None)?;
         }
+        (self.sums, self.survival) = (ScoreSums::new(program), SurvivalSums::new(program));
         Ok(())
     }
 
@@ -105,7 +109,14 @@ impl Scoring {
         labelled_rows: &Matrix,
     ) -> Result<()> {
         self.training_rows = noise.add(Disclosure::TrainingRows, &[&(labelled_rows * (1 << NOISY_COUNT))]);
-        self.scores = self.sums.released(calc, program, Some(noise))?;
+        self.scores = self.released(calc, program, Some(noise))?;
         Ok(())
+    }
+
+    fn released(&self, calc: &mut Calculator<'_>, program: &Program, noise: Option<&Noise<'_>>) -> Result<Matrix> {
+        match self.survival.as_ref().zip(program.settings.survival.as_ref()) {
+            Some((sums, survival)) => sums.released(calc, program, survival, noise),
+            None => self.sums.released(calc, program, noise),
+        }
     }
 }

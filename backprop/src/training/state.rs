@@ -19,7 +19,11 @@ use crate::network::optimizer::Parameters;
 use crate::network::penalty::Penalty;
 use crate::prepare::intake::reveal_positive;
 use crate::privacy::noise::Noise;
+use crate::survival::hazards::Hazards;
+use crate::survival::level::Level;
 use crate::{Error, MIN_STEPS, Program, Result};
+
+mod survival;
 
 /// The widest gradient that the optimisers take. Only noise that drowns every signal reaches it.
 const GRADIENT_RANGE: Range = Range::around_zero(1 << 24);
@@ -34,18 +38,22 @@ pub(crate) struct State {
     parameters: Parameters,
     penalty: Penalty,
     scoring: Scoring,
+    level: Level,
 }
 
 impl JobState for State {
     fn start(program: &Program, arithmetic: &mut dyn TrainingArithmetic) -> Self {
+        let Program { layout, settings, .. } = program;
         let calc = Calculator::new(arithmetic, Rounding::Nearest);
+        let master = initial_parameters(layout, settings).padded_to(settings.parameters(layout));
         Self {
             tasks_done: 0,
             last_epoch: None,
             preparation: Preparation::new(program),
-            parameters: Parameters::new(calc.public(initial_parameters(&program.layout, &program.settings))),
+            parameters: Parameters::new(calc.public(master)),
             penalty: Penalty::new(&calc),
             scoring: Scoring::new(program),
+            level: Level::default(),
         }
     }
 
@@ -86,6 +94,11 @@ impl JobState for State {
             (Task::Scale, Some(noise)) => self.preparation.scale(program, arithmetic, noise)?,
             (Task::Pack { block }, _) => self.preparation.pack(program, arithmetic, block)?,
             (Task::Step { block, step }, noise) => self.step(program, arithmetic, noise, block, step)?,
+            (Task::Expect { block }, _) => self.expect_events(program, arithmetic, block)?,
+            (Task::Level, Some(noise)) => self.level_hazards(program, arithmetic, noise)?,
+            (Task::Score { block }, _) if program.settings.survival.is_some() => {
+                self.score_survival(program, arithmetic, block)?
+            }
             (Task::Evaluate { block } | Task::Score { block }, _) => {
                 let batch = Batch::load(program, arithmetic, block)?;
                 let truth = matches!(task, Task::Score { .. }).then(|| load_truth(arithmetic, block)).transpose()?;
@@ -105,7 +118,9 @@ impl JobState for State {
                 self.scoring.add_noise(calc, program, noise, self.preparation.labelled_rows())?;
                 self.finish(calc, program.split.epochs)?;
             }
-            (Task::Scale | Task::Finish, None) | (Task::Close { .. }, Some(_)) => return Err(Error::Malformed("task")),
+            (Task::Scale | Task::Level | Task::Finish, None) | (Task::Close { .. }, Some(_)) => {
+                return Err(Error::Malformed("task"));
+            }
         }
         self.tasks_done += 1;
         Ok(refusal)
@@ -125,11 +140,24 @@ impl State {
         Ok(())
     }
 
-    fn forward(&self, calc: &mut Calculator<'_>, program: &Program, batch: &Batch) -> Result<(Pass, Sums, Comparison)> {
+    /// A batch's way to the last layer's sums, and all the parameters as they were used.
+    fn sums(&self, calc: &mut Calculator<'_>, program: &Program, batch: &Batch) -> Result<(Pass, Sums, Matrix)> {
         let Program { layout, settings, .. } = program;
-        let layers = split_parameters(&working_parameters(calc, &self.parameters.master)?, &settings.layers(layout));
+        let parameters = working_parameters(calc, &self.parameters.master)?;
+        let layers = split_parameters(&parameters, &settings.layers(layout));
         let mut pass = Pass::new(format!("task/{}", self.tasks_done), settings.activation, batch.inputs, layers);
         let sums = pass.forward(calc)?;
+        Ok((pass, sums, parameters))
+    }
+
+    fn forward(&self, calc: &mut Calculator<'_>, program: &Program, batch: &Batch) -> Result<(Pass, Sums, Comparison)> {
+        let Program { layout, settings, .. } = program;
+        let (pass, sums, parameters) = self.sums(calc, program, batch)?;
+        if let Some((_, exposure)) = &batch.follow_up {
+            let hazards = Hazards::new(sums, &parameters, exposure);
+            let comparison = hazards.compare(calc, exposure)?;
+            return Ok((pass, hazards.scores, comparison));
+        }
         let comparison = compare_with_labels(calc, layout, settings.loss, &sums, &batch.labels.truth)?;
         Ok((pass, sums, comparison))
     }
@@ -160,7 +188,8 @@ impl State {
                 (calc.clamp(&noisy, GRADIENT_RANGE)?, noise.plan.rate)
             }
         };
-        self.parameters.update(calc, (settings.optimizer_for(layout), rate), split, step, &(&gradient + &penalty))
+        let gradient = &gradient + &penalty.padded_to(gradient.columns());
+        self.parameters.update(calc, (settings.optimizer_for(layout), rate), split, step, &gradient)
     }
 
     fn close(&mut self, program: &Program, arithmetic: &mut dyn TrainingArithmetic, epoch: u32) -> Result<()> {

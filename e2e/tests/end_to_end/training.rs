@@ -41,7 +41,7 @@ fn assert_encrypted_equals_clear(folder: &Path, arguments: &str) {
     let encrypted = train(folder, &format!("{arguments} --out encrypted"));
     let model = |out: &str| fs::read(folder.join(out).join("model.onnx")).unwrap();
     assert!(model("encrypted") == model("clear"), "the models differ");
-    for figure in ["loss", "accuracy", "rmse", "rows", "model_sha256"] {
+    for figure in ["loss", "accuracy", "rmse", "concordance", "horizons", "rows", "model_sha256"] {
         assert_eq!(encrypted[figure], clear[figure], "{figure}");
     }
     assert!(encrypted["pairings"].as_u64() > Some(0) && clear["pairings"] == 0);
@@ -72,6 +72,23 @@ fn a_simulated_noise_is_that_of_the_dry_run() {
     let again = run(folder.path(), &format!("{arguments} --out encrypted"));
     assert!(String::from_utf8_lossy(&again.stderr).contains("The noise is a simulation"));
     assert_eq!(json_result(again)["epsilon"], 20.0);
+}
+
+#[test]
+fn survival_with_the_time_and_the_event_at_different_owners() {
+    let folder = tempfile::tempdir().unwrap();
+    write_csv(folder.path(), "data.csv", "x,days,status", 0..64, |row| {
+        let status = if row == 7 { "" } else { ["dead", "dead", "alive"][row % 3] };
+        format!("{}.5,{},{status}", row * 7 % 30, 900 - row * 7 % 30 * 25 + row % 5 * 30)
+    });
+    let arguments = "data.csv --event status --horizons 400,700 --hidden 2 --epochs 2 --holdout 0.4 --batch 10";
+    assert_encrypted_equals_clear(folder.path(), &format!("{arguments} --partition columns"));
+    let summary = train(folder.path(), &format!("{arguments} --clear"));
+    assert!(summary["features"] == 1 && summary["rows"] == 63 && summary["event"]["values"][0] == "dead", "{summary}");
+    assert!(summary["concordance"].is_f64() && summary["horizons"][1]["horizon"] == 700.0, "{summary}");
+    let reversed = train(folder.path(), &format!("{arguments} --clear --event-value alive"));
+    assert_ne!(reversed["model_sha256"], summary["model_sha256"]);
+    assert_refused(run(folder.path(), "data.csv --event status --label status"), &["cannot be the label"]);
 }
 
 #[test]

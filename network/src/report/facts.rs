@@ -64,7 +64,7 @@ impl Report<'_> {
                 ("training", accuracy, training.and_then(|score| score.rmse))
             }
         };
-        let mut figures = Vec::new();
+        let mut figures = self.survival_figures();
         let interval = |figure: Figure, notation: Notation| {
             let ends = figure.interval.map(|ends| ends.map(|end| notation.value(end)));
             ends.map(|[low, high]| format!(" (95% interval {low} to {high})")).unwrap_or_default()
@@ -110,7 +110,7 @@ impl Report<'_> {
         let settings = self.settings;
         let hidden: Vec<String> = settings.hidden.iter().map(usize::to_string).collect();
         let mut lines = vec![
-            ("Input features", self.schema.layout().feature_count().to_string()),
+            ("Input features", settings.applied_to(&self.schema.layout()).feature_count().to_string()),
             ("Hidden layers", if hidden.is_empty() { "none".into() } else { hidden.join(", ") }),
             ("Activation", settings.activation.to_string()),
             ("Optimiser", settings.optimizer_for(&self.schema.layout()).to_string()),

@@ -9,6 +9,7 @@ mod page;
 mod plots;
 mod scores;
 mod sections;
+mod survival;
 
 pub use cohort::{CategoryCount, CohortTable, Described, DescribedColumn, NumberFigures, OwnersCells};
 pub use facts::{Contribution, Report, label_error};

@@ -29,6 +29,7 @@ fn page(report: &Report) -> Markup {
         @if let Some(scores) = holdout.and_then(|holdout| Scores::of_holdout(report.schema, holdout, report.contributions)) {
             (sections::scores(report.schema, &scores))
         }
+        (super::survival::section(report))
         @if !report.outcome.epochs.is_empty() {
             h2 { "Learning" }
             .charts { @for chart in report.charts() { (figure(&chart)) } }

@@ -62,7 +62,7 @@ impl Square {
     }
 }
 
-fn calibration(title: &str, axes: [&str; 2], groups: &[CalibrationGroup], least: f64) -> Markup {
+pub(super) fn calibration(title: &str, axes: [&str; 2], groups: &[CalibrationGroup], least: f64) -> Markup {
     let ends = |group: &CalibrationGroup| group.observed.interval.unwrap_or([group.observed.value; 2]);
     let values = || groups.iter().flat_map(|group| ends(group).into_iter().chain([group.predicted]));
     let Some(greatest) = values().reduce(f64::max) else { return html! {} };

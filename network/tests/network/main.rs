@@ -36,6 +36,7 @@ fn network(output: Output) -> Network {
         output,
         label_scaling: (output == Output::Number).then_some(Scaling { scale: 0.01, offset: 10.01 }),
         epsilon: None,
+        survival: None,
     }
 }
 

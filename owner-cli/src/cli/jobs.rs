@@ -7,6 +7,7 @@ use backprop::predict::{Answer, Keep};
 use backprop::{JobKind, Layout, Settings};
 use clap::Args;
 use owner::review::state;
+use owner::survival::SurvivalOptions;
 use owner::{Client, Finding, Job, JobModel, Question, Reviewed, Study};
 use protocol::{Fingerprint, JobStatus, UploadId};
 use serde_json::{Value, json};
@@ -14,6 +15,7 @@ use serde_json::{Value, json};
 use crate::kind_options::{KindArgs, KindChoice};
 use crate::options::{EncodeArgs, TrainingArgs};
 use crate::reporter::Reporter;
+use crate::survival::SurvivalArgs;
 use crate::ui::{Ui, confirm_or};
 use crate::{finding, review};
 
@@ -75,6 +77,8 @@ pub(super) struct Propose {
     #[command(flatten)]
     training: TrainingArgs,
     #[command(flatten)]
+    survival: SurvivalArgs,
+    #[command(flatten)]
     keep: KeepArgs,
     #[command(flatten)]
     kind: KindArgs,
@@ -118,7 +122,9 @@ impl Propose {
         let (kind, model) = self.kind(client, &study, &uploads)?;
         let epsilon = self.training.epsilon.or(kind.usual_epsilon()).filter(|_| !self.exact);
         let defaults = Settings { kind, ..epsilon.map_or_else(Settings::default, Settings::with_noise) };
-        let settings = self.keep.apply(self.training.over(defaults), &study.schema.layout())?;
+        let (survival, settings) = (self.survival.options(), self.training.over(defaults));
+        let settings = SurvivalOptions::in_settings(survival.as_ref(), &settings, &study.schema, &Reporter::new(ui))?;
+        let settings = self.keep.apply(settings, &study.schema.layout())?;
         let job = client.propose_applying(&study, &settings, model.as_ref(), &uploads, &self.recipients)?;
         if self.approve {
             let which = Which { job: job.id.to_string() };

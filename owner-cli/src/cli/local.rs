@@ -8,11 +8,13 @@ use owner::dry_run::{self, DryRunOptions};
 use owner::files::{self, GivenSchema, SchemaDraft};
 use owner::prediction::ModelFile;
 use owner::{Finding, Home, LocalJob};
+use table::SchemaOptions;
 
 use crate::kind_options::KindArgs;
 use crate::options::{ColumnArgs, EncodeArgs, ReadArgs, TrainingArgs};
 use crate::prediction::{ModelArgs, RowArgs, describe_accuracy, print_predictions};
 use crate::reporter::Reporter;
+use crate::survival::SurvivalArgs;
 use crate::ui::Ui;
 use crate::{check, finding, trained};
 
@@ -50,6 +52,9 @@ pub(super) struct Draft {
     /// A new file to write [default: standard output]
     #[arg(long, short, value_name = "FILE")]
     out: Option<PathBuf>,
+    /// For survival models: the label is a time, and this column says whether the event happened then
+    #[arg(long, value_name = "COL")]
+    event: Option<String>,
     #[command(flatten)]
     columns: ColumnArgs,
     #[command(flatten)]
@@ -58,8 +63,8 @@ pub(super) struct Draft {
 
 impl Draft {
     pub(super) fn run(self, ui: Ui) -> Result<()> {
-        let draft =
-            SchemaDraft::from_files(&self.files, &self.columns.options(), &self.read.options(), &Reporter::new(ui))?;
+        let columns = SchemaOptions { event: self.event, ..self.columns.options() };
+        let draft = SchemaDraft::from_files(&self.files, &columns, &self.read.options(), &Reporter::new(ui))?;
         let Some(out) = self.out else { return ui.result(&draft.schema, draft.text().trim_end()) };
         draft.save(&out)?;
         ui.result(
@@ -120,6 +125,8 @@ pub(super) struct DryRun {
     #[command(flatten)]
     training: TrainingArgs,
     #[command(flatten)]
+    survival: SurvivalArgs,
+    #[command(flatten)]
     encode: EncodeArgs,
 }
 
@@ -129,6 +136,7 @@ impl DryRun {
             schema: self.source.load(home)?,
             columns: self.columns.options(),
             settings: self.training.settings(),
+            survival: self.survival.options(),
             encode: self.encode.options(),
             folds: self.folds,
         };
@@ -136,6 +144,7 @@ impl DryRun {
         let found = match self.kind.model.question(self.kind.kind)? {
             None => Finding::Trained(dry_run::run(&self.files, &options, &Reporter::new(ui))?),
             Some(question) => {
+                anyhow::ensure!(options.survival.is_none(), "--event is for the kind `train`");
                 let job = LocalJob::new(&self.files, &question, &options, &Reporter::new(ui))?;
                 let found = job.run(&Reporter::new(ui))?;
                 if let Finding::Scored(scored) = found {

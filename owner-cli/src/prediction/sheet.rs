@@ -10,6 +10,7 @@ use table::user_text::{self, spreadsheet_cell};
 /// Rows of predictions, as CSV or as a JSON array.
 pub struct Sheet<'a, W: Write> {
     classes: Vec<&'a str>,
+    horizons: &'a [f64],
     out: Format<'a, W>,
     /// The fields that every row of JSON has besides its prediction.
     source: serde_json::Map<String, serde_json::Value>,
@@ -21,8 +22,11 @@ struct Header<'a> {
 }
 
 impl Header<'_> {
-    fn names(&self, classes: &[&str], first: &Prediction) -> Vec<String> {
-        let predictions = match first {
+    fn names(&self, classes: &[&str], horizons: &[f64], first: &Prediction) -> Vec<String> {
+        let predictions: Vec<String> = match first {
+            _ if !horizons.is_empty() => {
+                ["prediction".into()].into_iter().chain(horizons.iter().map(|time| format!("risk_{time}"))).collect()
+            }
             Prediction::Numbers(numbers) => (1..=numbers.len()).map(|number| format!("prediction_{number}")).collect(),
             _ => vec!["prediction".into()],
         };
@@ -52,17 +56,23 @@ enum Format<'a, W: Write> {
 impl<'a, W: Write> Sheet<'a, W> {
     /// Starts the output.
     pub fn new(
-        Heading { id_name: id, classes, is_scored }: Heading<'a>,
+        Heading { id_name: id, classes, is_scored, horizons }: Heading<'a>,
         json: bool,
         mut out: W,
     ) -> std::io::Result<Self> {
         if json {
             out.write_all(b"[")?;
-            return Ok(Self { classes, out: Format::Json { out, is_first: true }, source: Default::default() });
+            return Ok(Self {
+                classes,
+                horizons,
+                out: Format::Json { out, is_first: true },
+                source: Default::default(),
+            });
         }
         let writer = csv::Writer::from_writer(out).into();
         Ok(Self {
             classes,
+            horizons,
             out: Format::Csv { writer, header: Some(Header { id, is_scored }) },
             source: Default::default(),
         })
@@ -77,10 +87,16 @@ impl<'a, W: Write> Sheet<'a, W> {
     pub fn add(&mut self, id: Option<&str>, prediction: &Prediction) -> std::io::Result<()> {
         match &mut self.out {
             Format::Csv { writer, header } => {
-                header.take().map(|header| writer.write_record(header.names(&self.classes, prediction))).transpose()?;
+                header
+                    .take()
+                    .map(|header| writer.write_record(header.names(&self.classes, self.horizons, prediction)))
+                    .transpose()?;
                 id.map(|id| writer.write_field(&*spreadsheet_cell(id))).transpose()?;
                 match prediction {
                     Prediction::Number(number) => writer.write_record([number.to_string()])?,
+                    Prediction::Numbers(risks) if !self.horizons.is_empty() => {
+                        writer.write_record(risks.last().into_iter().chain(risks).map(f32::to_string))?
+                    }
                     Prediction::Numbers(numbers) => writer.write_record(numbers.iter().map(f32::to_string))?,
                     Prediction::Class { index, probabilities } => {
                         writer.write_field(&*spreadsheet_cell(self.classes[*index]))?;
@@ -91,6 +107,11 @@ impl<'a, W: Write> Sheet<'a, W> {
             Format::Json { out, is_first } => {
                 let mut row = match prediction {
                     Prediction::Number(number) => json!({ "prediction": number }),
+                    Prediction::Numbers(risks) if !self.horizons.is_empty() => {
+                        let by_horizon: serde_json::Value =
+                            self.horizons.iter().map(f64::to_string).zip(risks.clone()).collect();
+                        json!({ "prediction": risks.last(), "risks": by_horizon })
+                    }
                     Prediction::Numbers(numbers) => json!({ "prediction": numbers }),
                     Prediction::Class { index, probabilities } if probabilities.is_empty() => {
                         json!({ "prediction": self.classes[*index] })

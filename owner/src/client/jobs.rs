@@ -202,6 +202,7 @@ impl Client {
         let manifests = uploads.iter().filter_map(manifest).cloned().collect();
         let signed_job = SignedJob { membership: study.view.membership.clone(), terms, manifests, approvals };
         signed_job.check(&study.directory)?;
+        settings.survival.as_ref().map(|survival| crate::survival::endpoint(&study.schema, survival)).transpose()?;
         let fits = |overlaps: &Overlaps| {
             overlaps.coverage.len() == study.schema.layout().inputs.len() + 1
                 && overlaps.shared.len() == uploads.len()

@@ -57,6 +57,7 @@ impl FitOptions {
     /// Reads an ONNX file and chooses each layer's precision. Refuses a model that no precision is faithful to.
     pub fn fit(&self, path: &Path, options: &RowOptions, observer: &dyn Observer) -> Result<Fitted> {
         let mut file = ModelFile::load_as(path, self.meaning)?;
+        require!(file.horizons().is_empty(), Error::SurvivalAtServers);
         require!(matches!(file, ModelFile::Imported(_)) || self.range.is_none(), Error::RangeFromSchema);
         require!(!file.classes().is_empty() || self.answer == Answer::Probabilities, Error::RegressionHasNoClasses);
         let picture = options.picture_over(file.picture());

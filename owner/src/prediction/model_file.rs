@@ -26,6 +26,8 @@ pub struct Heading<'a> {
     pub classes: Vec<&'a str>,
     /// Whether a class comes with probabilities.
     pub is_scored: bool,
+    /// The times by which a survival model gives its risks. Any other model has none.
+    pub horizons: &'a [f64],
 }
 
 /// Rows that are ready for predictions on this machine.
@@ -90,6 +92,11 @@ impl ModelFile {
         }
     }
 
+    /// The times by which a survival model gives its risks. Any other model has none.
+    pub fn horizons(&self) -> &[f64] {
+        if let Self::Own(model) = self { model.horizons() } else { &[] }
+    }
+
     pub(super) fn picture(&self) -> Picture {
         if let Self::Imported(imported) = self { images::declared(&imported.axes) } else { Picture::default() }
     }
@@ -124,7 +131,12 @@ impl LocalRows<'_> {
     /// What the predictions will hold.
     pub fn heading(&self) -> Heading<'_> {
         let is_scored = !matches!(self.model, ModelFile::Imported(imported) if imported.named.tells_only_class);
-        Heading { id_name: self.rows.id_name(), classes: self.model.classes(), is_scored }
+        Heading {
+            id_name: self.rows.id_name(),
+            classes: self.model.classes(),
+            is_scored,
+            horizons: self.model.horizons(),
+        }
     }
 
     /// Predicts row by row. A fault in a row ends it, after `each` has had the rows before.

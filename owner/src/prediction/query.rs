@@ -164,7 +164,12 @@ impl QueryRows<'_> {
     pub fn heading(&self) -> Heading<'_> {
         let Interface { classes, shape, .. } = &self.served.target.interface;
         let classes = classes.iter().map(String::as_str).collect();
-        Heading { id_name: self.rows.id_name(), classes, is_scored: shape.answer == Answer::Probabilities }
+        Heading {
+            id_name: self.rows.id_name(),
+            classes,
+            is_scored: shape.answer == Answer::Probabilities,
+            horizons: &[],
+        }
     }
 
     /// Spends the quota on these rows. If the query breaks off, `each` has had the answers before that.

@@ -88,4 +88,6 @@ pub struct SchemaOptions {
     pub task: Option<Task>,
     /// Whether files may seem to have a column in different units, because the aim is to show that.
     pub allows_mixed_units: bool,
+    /// For a survival model: the column that says whether the event happened. The label is then a time.
+    pub event: Option<String>,
 }

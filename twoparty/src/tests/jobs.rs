@@ -3,6 +3,7 @@
 use std::io;
 
 use backprop::privacy::NoiseSeed;
+use backprop::survival::{Horizon, Survival};
 use backprop::{Activation, Column, Join, Layout, Optimizer, Outcome, Program, Progress, Settings, train_clear};
 use bgn::{G1, PublicKey};
 
@@ -70,7 +71,11 @@ const TWO: Column = Column::Category { count: 2 };
 fn the_model_is_the_clear_one_and_costs_what_was_planned() {
     let three = Column::Category { count: 3 };
     let newton = Settings { hidden: Vec::new(), epochs: Some(4), ..settings() }.preferring_newton();
+    let horizons = vec![Horizon { time: 1.0, code: 20_000 }];
+    let survival = Some(Survival { event: 1, event_codes: vec![2, 3], empty_code: None, horizons });
     for (label, settings) in [
+        (Column::Number, Settings { survival: survival.clone(), holdout: 0.5, ..settings() }),
+        (Column::Number, Settings { survival, epsilon: Some(1000.0), holdout: 0.5, ..settings() }),
         (TWO, newton.clone()),
         (Column::Number, newton),
         (three, Settings { balance_classes: true, ..settings() }),

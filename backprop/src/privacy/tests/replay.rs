@@ -13,6 +13,7 @@ use super::{Upload, codes, program, pseudonym, seed};
 use crate::fixed::Matrix;
 use crate::privacy::plan::Disclosure;
 use crate::privacy::{TRAINING_EPSILON, rho_of};
+use crate::survival::{Horizon, Survival};
 use crate::{
     Activation, Column, Dense, GivenModel, JobKind, Layout, Loss, ModelWords, Optimizer, Output, Program, Settings,
     run_clear,
@@ -100,8 +101,11 @@ fn settings(label: Column) -> impl Strategy<Value = Settings> {
     let optimizer = prop::sample::select(vec![Optimizer::Sgd, Optimizer::Adam, Optimizer::Rmsprop]);
     let hidden = prop::collection::vec(1..5usize, 0..3);
     let epsilon = prop::sample::select(vec![0.1, TRAINING_EPSILON, 1000.0]);
-    (activation, optimizer, hidden, epsilon, any::<bool>(), prop::option::of(Just(1.0))).prop_map(
-        move |(activation, optimizer, hidden, epsilon, balance, learning_rate)| Settings {
+    let horizons = [9000, 40_000].map(|code| Horizon { time: code.into(), code }).into();
+    let survival = prop::option::of(Just(Survival { event: 3, event_codes: vec![1], empty_code: Some(2), horizons }));
+    (activation, optimizer, hidden, epsilon, any::<bool>(), prop::option::of(Just(1.0)), survival).prop_map(
+        move |(activation, optimizer, hidden, epsilon, balance, learning_rate, survival)| Settings {
+            survival: survival.filter(|_| label.is_number()),
             activation,
             optimizer,
             hidden,
@@ -154,7 +158,7 @@ proptest! {
         let (rho, mut total) = (rho_of(settings.epsilon.unwrap()), 0.0);
         for &disclosure in Disclosure::VARIANTS {
             let spent = spent(&program, disclosure, &sums, &neighbours_sums) / rho;
-            prop_assert!(spent <= disclosure.share(&layout) * (1.0 + 1e-9), "{disclosure:?} spent {spent} of rho");
+            prop_assert!(spent <= disclosure.share(program.layout()) * (1.0 + 1e-9), "{disclosure:?} spent {spent} of rho");
             total += spent;
         }
         prop_assert!(total <= 1.0);

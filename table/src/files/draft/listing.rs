@@ -4,16 +4,13 @@ use std::cmp::Reverse;
 
 use super::personal::{self, is_personal};
 use super::profile::{Group, MAX_TALLIED, MIN_PEOPLE, Profile};
-use crate::column::{Column, Kind};
+use crate::column::{Column, EMPTY, Kind};
 use crate::details::Details;
 use crate::files::categories::{BOOLEANS, TICKS, truth};
 use crate::files::message::{Message, Remedy, listed, shown};
 use crate::files::names::{Name, is_named_id};
 use crate::files::notation::missing::{is_missing_number, is_tool_null, is_word_for_missing};
 use crate::text::fold;
-
-/// The category of an empty cell, where empty cells are common.
-const EMPTY: &str = "(empty)";
 
 /// What is settled about a column before its values are looked at.
 #[derive(Clone, Copy, Default)]

@@ -7,13 +7,15 @@ use super::relations::{Labels, values};
 use super::samples::Samples;
 use crate::column::{Column, Kind};
 use crate::files::agreement::check_units;
+use crate::files::categories::truth;
 use crate::files::error::FileError;
 use crate::files::message::{Message, Remedy, listed, shown};
 use crate::files::names::{is_named_id, is_pandas_index};
-use crate::files::options::SchemaOptions;
+use crate::files::options::{SchemaOptions, Task};
 use crate::files::spread::Quantiles;
 use crate::files::table::Table;
 use crate::schema::{RowKey, Schema};
+use crate::text::fold;
 
 /// A draft schema.
 #[derive(Clone, Debug)]
@@ -40,7 +42,7 @@ pub fn propose_up_to(most: usize, tables: &[Table], options: &SchemaOptions) -> 
     }
     let named = Named::find(&samples, options)?;
     let label = choose_label(&samples, options, &named, &mut notes)?;
-    let is_free = |column| column != label && !named.ignored.contains(&column);
+    let is_free = |column| column != label && Some(column) != named.event && !named.ignored.contains(&column);
     let mut id = if named.id.is_empty() { guess_key(&samples, is_free) } else { named.id.clone() };
     let person_columns = person_first(&samples, &mut id);
     // An ID that comes back just once or twice is more likely a mistake, which the check names.
@@ -63,8 +65,10 @@ pub fn propose_up_to(most: usize, tables: &[Table], options: &SchemaOptions) -> 
     }
 
     let draft = |column: usize, is_unordered: &dyn Fn() -> bool| {
+        let is_event = Some(column) == named.event;
+        let task = named.event.map_or(options.task, |_| Some(if is_event { Task::Classify } else { Task::Regress }));
         let role = Role {
-            is_label: column == label,
+            is_label: column == label || is_event,
             is_category: named.categories.contains(&column),
             blank_is_no: named.blank_is_no.contains(&column),
         };
@@ -74,28 +78,34 @@ pub fn propose_up_to(most: usize, tables: &[Table], options: &SchemaOptions) -> 
             is_number,
             is_only_input,
             is_plain: options.plain_axes,
-            task: options.task,
+            task,
             reading: tables[0].options(),
             is_unordered,
         };
         draft_column(&samples.profiles[column], given)
     };
-    let drafted_label = draft(label, &|| false).map_err(|unfit| match unfit {
-        Unfit::Fault(fault) => FileError::new(fault),
-        Unfit::LeftOut(reason) => {
-            let remedy = reason.remedy.unwrap_or(Remedy::Label);
-            FileError::new(
-                reason.prefixed(format_args!("{} cannot be the label", shown(&samples.profiles[label].name))),
-            )
-            .with_remedy(remedy)
-        }
-    })?;
+    let draft_outcome = |column: usize, role: &str| {
+        draft(column, &|| false).map_err(|unfit| match unfit {
+            Unfit::Fault(fault) => FileError::new(fault),
+            Unfit::LeftOut(reason) => {
+                let remedy = reason.remedy.unwrap_or(Remedy::Label);
+                FileError::new(
+                    reason.prefixed(format_args!("{} cannot be the {role}", shown(&samples.profiles[column].name))),
+                )
+                .with_remedy(remedy)
+            }
+        })
+    };
+    let drafted_label = draft_outcome(label, "label")?;
+    let drafted_event =
+        named.event.map(|event| draft_outcome(event, "event").map(|drafted| (event, as_event(drafted)))).transpose()?;
+    let events = drafted_event.as_ref().map(|(event, drafted)| Labels::new(&samples, *event, &drafted.column));
     let (labels, mut columns) = (Labels::new(&samples, label, &drafted_label.column), Vec::new());
     for column in (0..samples.profiles.len()).filter(|&column| is_free(column) && !id.contains(&column)) {
         let name = shown(&samples.profiles[column].name);
         match draft(column, &|| labels.ignore_order_of(column)) {
             Ok(drafted) => {
-                if labels.are_given_away(column, &drafted.column) {
+                if events.iter().chain([&labels]).any(|labels| labels.are_given_away(column, &drafted.column)) {
                     let risk =
                         format_args!("{name} alone gives the label away; make sure that it is known before the label");
                     warnings.push(Message::new(risk, Remedy::Ignore));
@@ -116,9 +126,21 @@ pub fn propose_up_to(most: usize, tables: &[Table], options: &SchemaOptions) -> 
         (!often_empty.is_empty())
             .then(|| format!("whether a cell is empty is an input too in {}", listed(&often_empty)).into()),
     );
-    columns.push(accept(&samples, label, drafted_label, options, &mut notes)?);
+    for (column, drafted) in drafted_event.into_iter().chain([(label, drafted_label)]) {
+        columns.push(accept(&samples, column, drafted, options, &mut notes)?);
+    }
     let schema = Schema::up_to(most, key, &samples.profiles[label].name, columns).and_then(Schema::in_latest_version);
     Ok(Proposal { schema: schema.map_err(|error| FileError::new(error.to_string()))?, notes, warnings })
+}
+
+/// An event's column was drafted like a label. As a boolean it still takes every spelling of yes and no.
+fn as_event(mut drafted: Drafted) -> Drafted {
+    let sides: Vec<_> = drafted.column.kind.categories().into_iter().map(|value| truth(&fold(value))).collect();
+    if let [Some(false), Some(true)] | [Some(true), Some(false)] = sides[..] {
+        drafted.column.kind = Kind::Boolean {};
+        drafted.column.details.empty = drafted.column.details.empty.map(|_| "false".into());
+    }
+    drafted
 }
 
 /// The profiles of the columns that the options name.
@@ -128,6 +150,7 @@ struct Named {
     categories: Vec<usize>,
     numbers: Vec<usize>,
     blank_is_no: Vec<usize>,
+    event: Option<usize>,
 }
 
 impl Named {
@@ -144,6 +167,7 @@ impl Named {
             categories: all(&options.categories)?,
             numbers: all(&options.numbers)?,
             blank_is_no: all(&options.blank_is_no)?,
+            event: all(options.event.as_slice())?.pop(),
         })
     }
 }
@@ -154,8 +178,9 @@ fn choose_label(
     named: &Named,
     notes: &mut Vec<Message>,
 ) -> Result<usize, FileError> {
-    let (profiles, is_free) =
-        (&samples.profiles, |column| !named.ignored.contains(&column) && !named.id.contains(&column));
+    let (profiles, is_free) = (&samples.profiles, |column| {
+        !named.ignored.contains(&column) && !named.id.contains(&column) && Some(column) != named.event
+    });
     // pandas writes its index last in a Parquet file.
     let is_index = |name: &str| is_pandas_index(name) || is_named_id(name);
     let is_usable = |&column: &usize| {
@@ -170,7 +195,7 @@ fn choose_label(
     let name = shown(&profiles[label].name);
     if !is_free(label) {
         return Err(FileError::new(Message::new(
-            format_args!("{name} cannot be the label as well as the ID or ignored"),
+            format_args!("{name} cannot be the label as well as the ID, the event or ignored"),
             Remedy::Label,
         )));
     }

@@ -1,0 +1,138 @@
+//! Comparing the holdout's rows two by two, for the concordance.
+//!
+//! A pair is comparable if one row had the event while the other was still followed. It agrees if that row has the
+//! higher score, and disagrees if it has the lower. A small holdout is compared in all its pairs. A large one is cut
+//! into groups, so that the work grows with the rows alone. The rows are in a random order already.
+
+use serde::{Deserialize, Serialize};
+
+use super::follow_up::FollowUp;
+use crate::arithmetic::calculator::{Calculator, Rounding};
+use crate::arithmetic::clear::Clear;
+use crate::arithmetic::plan::{Plan, Work};
+use crate::fixed::{Matrix, Range};
+use crate::network::layers::Sums;
+use crate::{CODE, Result};
+
+/// Groups are as large as gives about so many pairs in all. Leaving out the others moves the concordance by about 0.001.
+const PAIRS: usize = 200_000;
+/// The size of a group in a very large holdout.
+const SMALL_GROUP: usize = 32;
+/// Limits how many pairs are in memory at once.
+const PAIRS_AT_ONCE: usize = 1 << 14;
+/// The fraction bits of a score as it is compared.
+const SCORE: u32 = 8;
+const SCORE_RANGE: Range = Range::new(-16 << SCORE, (16 << SCORE) - 1);
+/// In a noisy job, all of one row's pairs together count as 2 to this power at most.
+pub(super) const ROW_OF_PAIRS: u32 = 20;
+
+/// How a holdout is cut into groups, whose sizes differ by one at most.
+#[derive(Clone, Copy)]
+pub struct Groups {
+    rows: usize,
+    count: usize,
+}
+
+impl Groups {
+    pub fn of(rows: usize) -> Self {
+        Self { rows, count: rows.div_ceil((2 * PAIRS / rows.max(1)).max(SMALL_GROUP)).max(1) }
+    }
+
+    fn size(self, group: usize) -> usize {
+        (group + 1) * self.rows / self.count - group * self.rows / self.count
+    }
+
+    pub fn pairs(self) -> usize {
+        (0..self.count).map(|group| self.size(group) * self.size(group).saturating_sub(1) / 2).sum()
+    }
+
+    fn largest(self) -> usize {
+        self.rows.div_ceil(self.count)
+    }
+}
+
+/// Sums over the groups that are complete.
+#[derive(Serialize, Deserialize)]
+pub struct Pairs {
+    groups_done: usize,
+    /// For each row whose group is not complete yet: its place in time, its event and its score.
+    waiting: [Matrix; 3],
+    /// Each row's agreeing less its disagreeing pairs, and its comparable pairs. So each pair counts twice.
+    totals: Matrix,
+    /// The first's square, the product of the two, and the second's square. They give the standard error.
+    products: Matrix,
+}
+
+impl Default for Pairs {
+    fn default() -> Self {
+        let waiting = std::array::from_fn(|_| Matrix::zeros(1, 0));
+        Self { groups_done: 0, waiting, totals: Matrix::zeros(1, 2), products: Matrix::zeros(1, 3) }
+    }
+}
+
+impl Pairs {
+    /// Adds the next block of the holdout.
+    pub fn add(&mut self, calc: &mut Calculator<'_>, groups: Groups, rows: &FollowUp, scores: &Sums) -> Result<()> {
+        // A row that is censored at a time outlasts an event at that time. A row without a label outlasts nothing.
+        let places = (&(&rows.time * 2) - &rows.event).within(CODE.scaled(2));
+        let scores = scores.rounded(calc, SCORE)?;
+        let scores = calc.clamp(&scores, SCORE_RANGE)?;
+        for (waiting, new) in self.waiting.iter_mut().zip([&places, &rows.event, &scores]) {
+            *waiting = Matrix::chained([&*waiting, new]);
+        }
+        while self.groups_done < groups.count && groups.size(self.groups_done) <= self.waiting[0].columns() {
+            let size = groups.size(self.groups_done);
+            let by_row = compare_all(calc, &self.waiting.each_ref().map(|all| all.pick_columns(0..size)))?;
+            let products = calc.multiply(&by_row.pick_columns([0, 0, 1]), &by_row.pick_columns([0, 1, 1]))?;
+            self.totals = &self.totals + &by_row.column_sums();
+            self.products = &self.products + &products.column_sums();
+            self.waiting = self.waiting.each_ref().map(|all| all.pick_columns(size..all.columns()));
+            self.groups_done += 1;
+        }
+        Ok(())
+    }
+
+    /// The two totals and the three products.
+    pub fn exact(&self) -> Matrix {
+        Matrix::chained([&self.totals, &self.products])
+    }
+
+    /// The totals in units of one row's pairs, so that neither they nor their noise tell how large a group was.
+    pub fn for_noise(&self, groups: Groups) -> Matrix {
+        &self.totals * ((1 << (ROW_OF_PAIRS - 1)) / (groups.largest() as i64 - 1).max(1))
+    }
+}
+
+/// What the secure arithmetic spends on each pair.
+pub fn cost_of_a_pair() -> Result<Work> {
+    const ROWS: usize = 181;
+    let mut ignore = |_| ();
+    let mut plan = Plan::new(Clear::new(&[], &mut ignore));
+    let rows = [CODE.scaled(2), Range::BIT, SCORE_RANGE].map(|range| Matrix::zeros(1, ROWS).within(range));
+    compare_all(&mut Calculator::new(&mut plan, Rounding::Nearest), &rows)?;
+    Ok(plan.work * (2.0 / (ROWS * (ROWS - 1)) as f64))
+}
+
+/// For each row of a group: its agreeing less its disagreeing pairs, and its comparable pairs.
+fn compare_all(calc: &mut Calculator<'_>, [places, events, scores]: &[Matrix; 3]) -> Result<Matrix> {
+    let rows = places.columns();
+    let pairs: Vec<[usize; 2]> = (0..rows).flat_map(|second| (0..second).map(move |first| [first, second])).collect();
+    let mut by_row = Matrix::zeros(rows, 2);
+    for pairs in pairs.chunks(PAIRS_AT_ONCE) {
+        let side = |values: &Matrix, side: usize| values.pick_columns(pairs.iter().map(|pair| pair[side]));
+        let [not_earlier, later] = calc.at_least(&(&side(places, 0) - &side(places, 1)), [0, 1])?;
+        let [not_lower, higher] = calc.at_least(&(&side(scores, 0) - &side(scores, 1)), [0, 1])?;
+        let lead = calc.plus(&(&not_lower + &higher), -1);
+
+        // First the pairs whose first row had the event before the second left, and then the other way round.
+        let ends_first = Matrix::chained([&calc.not(&not_earlier), &later]);
+        let comparable = calc.multiply(&ends_first, &Matrix::chained([&side(events, 0), &side(events, 1)]))?;
+        let agreement = calc.multiply(&comparable, &Matrix::chained([&lead, &(&lead * -1)]))?;
+        let of_rows = |values: &Matrix| {
+            let of_side = |side: usize| values.sums_by_group(pairs.iter().map(|pair| pair[side]).cycle(), rows);
+            (&of_side(0) + &of_side(1)).transposed()
+        };
+        by_row = &by_row + &Matrix::beside([&of_rows(&agreement), &of_rows(&comparable)]);
+    }
+    Ok(by_row.within(Range::around_zero(rows as i64)))
+}
