@@ -48,3 +48,5 @@ DROP TABLE kept_charges;
 
 -- The training run that left the share. NULL if an earlier release stored it.
 ALTER TABLE kept_models ADD COLUMN run TEXT;
+-- 1 if it was trained with noise, as no earlier model was.
+ALTER TABLE kept_models ADD COLUMN has_noise BIGINT NOT NULL DEFAULT 0;

@@ -51,8 +51,10 @@ impl Terms {
     }
 
     /// Whether each of its `contributors` must waive the noise: the job has none, and involves more than one owner.
+    /// Its proposer counts, who chooses the settings and hears the exact checks.
     pub fn needs_waiver(&self, contributors: impl IntoIterator<Item = Fingerprint>) -> bool {
-        let involved = BTreeSet::from_iter(contributors.into_iter().chain(self.recipients.iter().copied()));
+        let involved =
+            BTreeSet::from_iter(contributors.into_iter().chain(self.recipients.iter().copied()).chain([self.proposer]));
         self.settings.epsilon.is_none() && involved.len() > 1
     }
 }

@@ -28,5 +28,8 @@ pub async fn words(
     Kind::Forbidden.unless(are_named, "a job can apply a kept model only if all its contributors approve it")?;
     let kept = kept::load(context, session, kept_by).await?;
     Kind::Malformed.unless(kept.shape == *shape, "the kept model has another shape than the job's terms say")?;
+    // The job's noise hides the rows that are scored, and not those that the model was trained on.
+    let detail = "the kept model was trained without noise, so a job that applies it must be exact too";
+    Kind::Forbidden.unless(kept.has_noise || terms.settings.epsilon.is_none(), detail)?;
     Ok(ModelWords([&sealed.0[..], &kept.share[..]].concat().into()))
 }

@@ -14,6 +14,7 @@ pub(crate) struct KeptShare {
     pub share: Words,
     /// The training run that left it. Empty if release 0.2.0 stored it.
     pub run: String,
+    pub has_noise: bool,
 }
 
 fn absent(job: JobId) -> Problem {
@@ -33,13 +34,14 @@ pub async fn store(
     let model = protocol::words::to_bytes(model);
     let run = crate::run::id(context, session, job).await?.map(|run| run.to_string());
     sql!(
-        "INSERT INTO kept_models (job, shape, quota, share, run) VALUES ($1, $2, $3, $4, $5)
+        "INSERT INTO kept_models (job, shape, quota, share, run, has_noise) VALUES ($1, $2, $3, $4, $5, $6)
          ON CONFLICT (job) DO UPDATE SET share = $4, run = $5",
         job,
         Json(keep.shape(program.layout(), program.settings())),
         i64::from(keep.quota),
         context.cipher.wrap(MODEL_LABEL, &[&job.0], &model),
         run.as_deref(),
+        i64::from(program.settings().epsilon.is_some()),
     )
     .run(session)
     .await
@@ -47,10 +49,11 @@ pub async fn store(
 }
 
 pub(crate) async fn load(context: &ServiceContext, session: &mut DbSession, job: JobId) -> Result<KeptShare> {
-    let row = sql!("SELECT shape, share, run FROM kept_models WHERE job = $1", job).optional(session).await?;
-    let (Json(shape), wrapped, run): (_, Vec<u8>, Option<String>) = row.ok_or_else(|| absent(job))?;
+    let row =
+        sql!("SELECT shape, share, run, has_noise FROM kept_models WHERE job = $1", job).optional(session).await?;
+    let (Json(shape), wrapped, run, has_noise): (_, Vec<u8>, Option<String>, i64) = row.ok_or_else(|| absent(job))?;
     let share = protocol::words::from_bytes(&context.cipher.open(MODEL_LABEL, &[&job.0], &wrapped)?);
-    Ok(KeptShare { shape, share, run: run.unwrap_or_default() })
+    Ok(KeptShare { shape, share, run: run.unwrap_or_default(), has_noise: has_noise == 1 })
 }
 
 /// Deletes the service's share of a job's model, if it has one, and every offer of it.

@@ -69,7 +69,7 @@ impl VerifiedQuery {
         let (shape, kept) = match &asked {
             Asked::Published(version) => (version.offer().interface.shape.clone(), None),
             Asked::Kept(job) => {
-                let KeptShare { shape, share, run } = kept::load(context, &mut session, *job).await?;
+                let KeptShare { shape, share, run, has_noise: _ } = kept::load(context, &mut session, *job).await?;
                 (shape, Some((share, run)))
             }
         };

@@ -27,6 +27,18 @@ pub enum NoiseSource {
     Simulated(fn(&Settings) -> NoiseSeed),
 }
 
+impl NoiseSource {
+    /// The cloud's seed for the margin of a job's join. It is needed before the run begins, and in every attempt.
+    pub fn margin_seed(self, context: &ServiceContext, job: JobId, settings: &Settings) -> NoiseSeed {
+        match self {
+            Self::Secret => NoiseSeed::from_bytes(
+                Digest::of("margin", &[&*context.identity.derive_key("margins of joins"), &job.0]).0,
+            ),
+            Self::Simulated(derive) => derive(settings),
+        }
+    }
+}
+
 /// The hash of everything but the seeds that decides what a service computes, the release's versions included.
 #[derive(Clone, Copy)]
 pub struct Computation(Digest);

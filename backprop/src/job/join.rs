@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::check_limit;
 use crate::limits::{MAX_ROWS, MAX_UPLOADS};
+use crate::privacy::{NoiseSeed, rho_of};
 use crate::{Error, JobKind, Layout, Result, RowChoice, Settings};
 
 /// A row ID under the study secret. Rows are trained on in the order of these.
@@ -82,6 +83,9 @@ pub struct Join {
     /// The positions, ascending, whose row is of the same person as the one before.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     same_person: Vec<u32>,
+    /// See [`Join::with_margin`].
+    #[serde(default)]
+    margin: u32,
 }
 
 impl Join {
@@ -90,7 +94,7 @@ impl Join {
     ///
     /// A noisy job is never refused for how its IDs overlap, and uses no more rows of a person than the layout allows.
     pub fn new(layout: &Layout, settings: &Settings, uploads: &[(&[usize], &[Pseudonym])]) -> Result<Self> {
-        let mut join = Self { rows: 0, uploads: Vec::new(), same_person: Vec::new() };
+        let mut join = Self { rows: 0, uploads: Vec::new(), same_person: Vec::new(), margin: 0 };
         let mut all = Vec::new();
         for (upload, (columns, pseudonyms)) in uploads.iter().enumerate() {
             let shape = UploadShape { columns: columns.to_vec(), rows: pseudonyms.len() };
@@ -145,7 +149,7 @@ impl Join {
     pub(crate) fn whole(layout: &Layout, rows: usize) -> Self {
         let shape = UploadShape { columns: (0..=layout.inputs.len()).collect(), rows };
         let placements = (0..rows as u32).map(|row| Placement { row, position: row }).collect();
-        Self { rows, uploads: vec![PlacedUpload { shape, placements }], same_person: Vec::new() }
+        Self { rows, uploads: vec![PlacedUpload { shape, placements }], same_person: Vec::new(), margin: 0 }
     }
 
     /// The rows of the joined table, the holdout included.
@@ -199,11 +203,33 @@ impl Join {
         for row in holders {
             (1..row.len()).for_each(|last| pairs.extend(row[..last].iter().map(|&first| (first, row[last]))));
         }
+        pairs.into_iter().filter(|&pair| self.share_a_column(pair)).collect()
+    }
+
+    /// How many rivals there could be, whatever the uploads' IDs.
+    pub(crate) fn most_rivals(&self) -> usize {
+        let pairs = (0..self.uploads.len()).flat_map(|second| (0..second).map(move |first| (first, second)));
+        pairs.filter(|&pair| self.share_a_column(pair)).count()
+    }
+
+    fn share_a_column(&self, (first, second): (usize, usize)) -> bool {
         let columns = |upload: usize| &self.uploads[upload].shape.columns;
-        let share_a_column = |&(first, second): &(usize, usize)| {
-            columns(first).iter().any(|column| columns(second).binary_search(column).is_ok())
-        };
-        pairs.into_iter().filter(share_a_column).collect()
+        columns(first).iter().any(|column| columns(second).binary_search(column).is_ok())
+    }
+
+    /// Gives a noisy job its margin, from a seed that no member knows.
+    ///
+    /// A member can tell the number of batches from the model, and can pad its upload to where one shared ID changes
+    /// that number. So the batches are counted as if there were some more rows, by noise that costs a 50th of rho.
+    pub fn with_margin(self, settings: &Settings, seed: &NoiseSeed) -> Self {
+        let Some(epsilon) = settings.epsilon else { return self };
+        let sigma = libm::ceil(5.0 / libm::sqrt(rho_of(epsilon))).clamp(1.0, 1000.0) as i64;
+        let margin = 6 * sigma + seed.gaussian("margin", 0, sigma as u64, 1)[0];
+        Self { margin: margin.max(0) as u32, ..self }
+    }
+
+    pub(crate) fn margin(&self) -> usize {
+        self.margin as usize
     }
 
     pub(crate) fn uploads(&self) -> &[PlacedUpload] {

@@ -39,7 +39,8 @@ impl Program {
     pub fn new(layout: Layout, settings: Settings, join: Join) -> Result<Self> {
         settings.check(&layout)?;
         join.check(&layout, &settings.kind)?;
-        let split = Split::new(&layout, &settings, join.rows(), |position| join.continues_person(position));
+        let split =
+            Split::new(&layout, &settings, join.rows(), join.margin(), |position| join.continues_person(position));
         if !settings.kind.is_train() {
             return Ok(Self::unchecked(layout, settings, join, split));
         }
@@ -71,9 +72,9 @@ impl Program {
             |upload: usize| owners.iter().position(|owner| Some(owner) == owners.get(upload)).unwrap_or(upload);
         self.sites = (0..join.uploads().len()).map(first_of).collect();
         self.groups = SiteColumn::all(layout, &settings.kind, &join.shapes(), &self.sites);
-        self.noise = settings
-            .epsilon
-            .map(|epsilon| NoisePlan::new(layout, settings, epsilon, split, rivals.len(), &self.groups));
+        self.noise = settings.epsilon.map(|epsilon| {
+            NoisePlan::new(layout, settings, epsilon, split, (rivals.len(), join.most_rivals()), &self.groups)
+        });
         self
     }
 

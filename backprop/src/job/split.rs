@@ -22,8 +22,15 @@ pub(crate) struct Split {
 }
 
 impl Split {
-    /// `continues_person` says whether the row at a position is of the same person as the one before.
-    pub fn new(layout: &Layout, settings: &Settings, rows: usize, continues_person: impl Fn(usize) -> bool) -> Self {
+    /// `continues_person` says whether the row at a position is of the same person as the one before. The batches
+    /// are counted as if there were `margin` more rows.
+    pub fn new(
+        layout: &Layout,
+        settings: &Settings,
+        rows: usize,
+        margin: usize,
+        continues_person: impl Fn(usize) -> bool,
+    ) -> Self {
         // A noisy job is padded with empty rows, since refusing it for its size would tell how the IDs overlap.
         let rows = if settings.epsilon.is_some() { rows.max(3 * MIN_ROWS) } else { rows };
         if !settings.kind.is_train() {
@@ -51,9 +58,10 @@ impl Split {
         }
 
         // The noise of a step does not grow with its batch, so noisy batches are large.
-        let noisy_batch = settings.epsilon.map(|_| training_rows.div_ceil(4).clamp(EXACT_BATCH, MAX_BATCH));
+        let counted = training_rows.saturating_add(margin);
+        let noisy_batch = settings.epsilon.map(|_| counted.div_ceil(4).clamp(EXACT_BATCH, MAX_BATCH));
         let batch = settings.batch.or(noisy_batch).unwrap_or(EXACT_BATCH);
-        let batches = training_rows.div_ceil(batch).max(1);
+        let batches = counted.div_ceil(batch).min(training_rows).max(1);
         let suitable =
             DEFAULT_AIMS.map(|(steps, epochs)| steps.div_ceil(batches).min(epochs)).into_iter().fold(1, usize::max);
         let epochs = settings.fixed_epochs().unwrap_or(suitable as u32);

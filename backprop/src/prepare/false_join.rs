@@ -1,6 +1,7 @@
 //! Whether the same ID means different rows in two uploads, judged by the cells that both fill.
 //!
-//! Each pair is judged by itself, so that no third upload can dilute or steer it.
+//! Each pair is judged by itself, so that no third upload can add to its evidence or dilute it. With noise, more
+//! uploads of the same columns do raise the threshold, by the root of the number of their pairs.
 
 use super::merge::{HeldCell, HeldCells};
 use crate::arithmetic::calculator::Calculator;

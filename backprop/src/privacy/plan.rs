@@ -121,13 +121,14 @@ pub struct NoisePlan {
 }
 
 impl NoisePlan {
-    /// `pairs` is the number of pairs of uploads that are checked for a false join.
+    /// `pairs` is the number of pairs of uploads that are checked for a false join, and the most that it could be.
+    /// Only the second may set the noise, since the first would show members how the IDs overlap.
     pub fn new(
         layout: &Layout,
         settings: &Settings,
         epsilon: f64,
         split: &Split,
-        pairs: usize,
+        pairs: (usize, usize),
         sites: &[SiteColumn],
     ) -> Self {
         // The more rows, the less the noise matters, and the more the bias of a low limit does.
@@ -175,12 +176,14 @@ fn sensitivities(
     layout: &Layout,
     settings: &Settings,
     split: &Split,
-    pairs: usize,
+    pairs: (usize, usize),
     sites: &[SiteColumn],
 ) -> Vec<f64> {
     let one_count = f64::from(1 << NOISY_COUNT);
     match disclosure {
-        Disclosure::FalseJoin => vec![(ROW_EVIDENCE.max - ROW_EVIDENCE.min) as f64 * libm::sqrt(pairs as f64); pairs],
+        Disclosure::FalseJoin => {
+            vec![(ROW_EVIDENCE.max - ROW_EVIDENCE.min) as f64 * libm::sqrt(pairs.1 as f64); pairs.0]
+        }
         Disclosure::TrainingRows => vec![one_count],
         Disclosure::Means => {
             let (groups, classes) = (Group::all(layout), if settings.balance_classes { layout.classes() } else { 0 });

@@ -25,7 +25,7 @@ pub(crate) struct TaskCosts {
 impl TaskCosts {
     /// Rehearses two epochs of one batch and one block of holdout, each as large as the real job's.
     pub fn new(layout: &Layout, settings: &Settings, rows: usize) -> Result<Self> {
-        let real = Split::new(layout, settings, rows, |_| false);
+        let real = Split::new(layout, settings, rows, 0, |_| false);
         let training_rows = real.training_rows.div_ceil(real.batches).max(1);
         let holdout_rows = real.holdout_rows.div_ceil(real.holdout_blocks.max(1)).max(1);
         let split = Split { training_rows, holdout_rows, batches: 1, holdout_blocks: 1, epochs: 2 };
@@ -81,7 +81,7 @@ pub fn estimate(layout: &Layout, settings: &Settings, uploads: &[UploadShape], j
     settings.check(layout)?;
     check_limit("the number of joined rows", joined_rows, 0..=MAX_ROWS)?;
     let (costs, split) =
-        (TaskCosts::new(layout, settings, joined_rows)?, Split::new(layout, settings, joined_rows, |_| false));
+        (TaskCosts::new(layout, settings, joined_rows)?, Split::new(layout, settings, joined_rows, 0, |_| false));
     let mut work = Work::default();
     for upload in uploads {
         upload.check(layout)?;

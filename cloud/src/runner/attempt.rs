@@ -12,7 +12,7 @@ use protocol::{
 };
 use service::{
     HttpError, link,
-    run::{self, Computation},
+    run::{self, Computation, NoiseSource},
     run_blocking, sql,
     sql::Json,
 };
@@ -66,7 +66,7 @@ pub async fn run(cloud: &Arc<Cloud>, lease: &Arc<Lease>, thread_guard: mpsc::Sen
     }
     let approved = ApprovedJob::load(cloud, lease).await?;
     let model = jobs::model_words(&cloud.context, &mut cloud.context.database.read(), &approved.signed_job).await?;
-    let program = Arc::new(prepare(lease, &approved).await?.with_model(model));
+    let program = Arc::new(prepare(lease, &approved, cloud.noise).await?.with_model(model));
     let Some(run) = have_admitted(cloud, lease, &approved, &program).await? else { return Ok(()) };
 
     let finished = train(cloud, lease, &approved, program.clone(), run, thread_guard).await?;
@@ -122,12 +122,13 @@ async fn have_admitted(
 }
 
 /// Joins the rows. Only here are pseudonyms of different uploads compared, so it requires an approved job.
-async fn prepare(lease: &Lease, approved: &Arc<ApprovedJob>) -> Result<Program, AttemptError> {
+async fn prepare(lease: &Lease, approved: &Arc<ApprovedJob>, noise: NoiseSource) -> Result<Program, AttemptError> {
     let mut pseudonyms = Vec::new();
     for outline in approved.signed_job.outlines() {
         pseudonyms.push(uploads::pseudonyms(&lease.context, outline).await?);
     }
     let (id, job) = (lease.job, approved.clone());
+    let margin_seed = noise.margin_seed(&lease.context, id, &job.signed_job.terms.claimed().settings);
     let joined = run_blocking(move || {
         let (layout, settings) =
             (job.signed_job.membership.charter.claimed().schema.layout(), &job.signed_job.terms.claimed().settings);
@@ -137,7 +138,7 @@ async fn prepare(lease: &Lease, approved: &Arc<ApprovedJob>) -> Result<Program, 
             .zip(&pseudonyms)
             .map(|(outline, rows)| (&outline.columns[..], &rows[..]))
             .collect();
-        let join = Join::new(&layout, settings, &uploads)?;
+        let join = Join::new(&layout, settings, &uploads)?.with_margin(settings, &margin_seed);
         let overlaps = match (settings.epsilon, job.signed_job.membership.charter.claimed().schema.id()) {
             (None, _) => Counted::exactly(&layout, &join),
             // Without IDs no two uploads share a row, as everyone knows.

@@ -59,6 +59,8 @@ impl Fixture {
     }
 
     fn assert_clear_model(&self, cloud: &Finished, trust_agent: &Finished) {
+        // Each share is uniform by itself, even where the sum is public or no row touched it.
+        assert!(cloud.share.iter().chain(trust_agent.share.iter()).all(|word| word.unsigned_abs() > 1 << 32));
         let outcome =
             Outcome::from_shares(self.program.layout(), self.program.settings(), &cloud.share, &trust_agent.share);
         assert_eq!(outcome.unwrap(), train_clear(&self.program, &self.codes, &seeds(), &mut |_| ()).unwrap());

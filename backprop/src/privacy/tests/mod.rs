@@ -3,6 +3,7 @@
 mod attacks;
 mod audit;
 mod ledger;
+mod overlap;
 pub(super) mod replay;
 
 use super::NoiseSeed;

@@ -1,6 +1,6 @@
 //! A job with noise: its model is the clear arithmetic's, and members see nothing of it that has no noise.
 
-use backprop::{Settings, privacy::NoiseSeed};
+use backprop::{Program, Settings, privacy::NoiseSeed};
 use owner::{Client, Job};
 use protocol::{
     JobId,
@@ -17,9 +17,16 @@ use super::{
     harness::{Consortium, Service, eventually},
 };
 
+/// The job's program, with the margin that the cloud has drawn.
+fn program_at(cloud: &Service, Pair { tables, settings, .. }: &Pair, job: JobId) -> Program {
+    let (plain, seed) =
+        (program(tables, settings), NoiseSource::Secret.margin_seed(&cloud.runtime.context, job, settings));
+    Program::new(plain.layout().clone(), settings.clone(), plain.join().clone().with_margin(settings, &seed)).unwrap()
+}
+
 /// The secret seed that a service has stored for a running job.
-fn noise_seed(service: &Service, pair: &Pair, job: JobId) -> NoiseSeed {
-    let computation = Computation::new(&program(&pair.tables, &pair.settings), NoiseSource::Secret).unwrap();
+fn noise_seed(service: &Service, pair: &Pair, program: &Program, job: JobId) -> NoiseSeed {
+    let computation = Computation::new(program, NoiseSource::Secret).unwrap();
     let loading = run::load(&service.runtime.context, job, computation, &pair.settings, NoiseSource::Secret);
     service.runtime.block_on(loading).unwrap().noise.unwrap()
 }
@@ -32,7 +39,8 @@ fn with_the_same_seeds_the_model_is_the_clear_one_through_kills() {
     pair.tables[1] = Table::of(&[0, 1], 5..ROWS);
     let job = pair.propose();
     stall_at(&services, &pair, &job, 50);
-    let seeds = [cloud, trust_agent].map(|service| noise_seed(service, &pair, job.id));
+    let program = program_at(cloud, &pair, job.id);
+    let seeds = [cloud, trust_agent].map(|service| noise_seed(service, &pair, &program, job.id));
     let reveals =
         || [cloud, trust_agent].map(|service| service.read::<Vec<u8>>(sql!("SELECT entry FROM reveals ORDER BY name")));
     let first_tries = reveals();
@@ -56,7 +64,7 @@ fn with_the_same_seeds_the_model_is_the_clear_one_through_kills() {
     let status = wait(&pair.north, &job).unwrap();
     let clear = |seeds: &[NoiseSeed]| {
         let codes = pair.tables.clone().map(|table| table.codes);
-        backprop::train_clear(&program(&pair.tables, &pair.settings), &codes, seeds, &mut |_| ()).unwrap()
+        backprop::train_clear(&program, &codes, seeds, &mut |_| ()).unwrap()
     };
     let outcome = pair.south.outcome(&job).unwrap();
     assert_eq!(outcome, clear(&seeds));
