@@ -105,6 +105,13 @@ fn a_kept_model_is_applied_only_if_its_contributors_approve() {
     let refused = client.propose_applying(&study, &proposed.settings, Some(&alone), &[later.parse().unwrap()], &[]);
     assert_eq!(refused.unwrap_err().kind(), Some(Kind::Forbidden));
 
+    // Noise on the scores would not hide the rows that an exact model was trained on.
+    let model = client.kept_for_job(&study, &client.find_job(&kept).unwrap()).unwrap();
+    let kind = backprop::JobKind::Evaluate(proposed.settings.kind.model().unwrap().clone());
+    let noisy = backprop::Settings { kind, ..backprop::Settings::with_noise(4.0) };
+    let refused = client.propose_applying(&study, &noisy, Some(&model), &[later.parse().unwrap()], &[]).unwrap_err();
+    assert!(refused.to_string().contains("trained without noise"), "{refused}");
+
     let predictions = site.ask("a", &format!("fetch {} --ids later.csv", finish(&site, &flags)));
     let answers = site.ask("a", &format!("query {kept} later.csv"));
     for (own, answer) in predictions.as_array().unwrap().iter().zip(answers.as_array().unwrap()) {
