@@ -72,7 +72,7 @@ const TWO: Column = Column::Category { count: 2 };
 #[test]
 fn the_model_is_the_clear_one_and_costs_what_was_planned() {
     let three = Column::Category { count: 3 };
-    let newton = Settings { hidden: Vec::new(), epochs: Some(4), ..settings() }.preferring_newton();
+    let newton = Settings { hidden: Vec::new(), epochs: Some(6), ..settings() }.preferring_newton();
     let horizons = vec![Horizon { time: 1.0, code: 20_000 }];
     let survival = Some(Survival { event: 1, event_codes: vec![2, 3], empty_code: None, horizons });
     for (label, settings) in [
