@@ -6,14 +6,8 @@
 use std::io::Read;
 
 use backprop::Pseudonym;
-use curve25519_dalek::{
-    RistrettoPoint as Point, Scalar,
-    ristretto::CompressedRistretto,
-    traits::{IsIdentity, VartimeMultiscalarMul},
-};
 use serde::{Deserialize, Serialize};
-use sha2::{Digest as _, Sha512};
-use zeroize::Zeroizing;
+use voprf::{BlindedElement, EvaluationElement, Group, Proof, Ristretto255, VoprfClient, VoprfServer};
 
 use crate::{
     ids::{Blob, Digest, random},
@@ -41,7 +35,7 @@ pub struct PseudonymKey {
 }
 
 /// The trust agent's side.
-pub struct Evaluator(Zeroizing<Scalar>);
+pub struct Evaluator(VoprfServer<Ristretto255>);
 
 impl Evaluator {
     /// Derives the key from a secret seed.
@@ -50,13 +44,13 @@ impl Evaluator {
     }
 
     fn derive(seed: &[u8], info: &[u8]) -> Result<Self, Problem> {
-        let key = hash_to_scalar(b"DeriveKeyPair", &Zeroizing::new([seed, &framed(&[info]), &[0]].concat()));
-        Kind::Damaged.unless(key != Scalar::ZERO, "the seed gives no key for pseudonyms").map(|()| Self(key.into()))
+        let server = VoprfServer::new_from_seed(seed, info);
+        server.map(Self).map_err(|_| Kind::Damaged.because("the seed gives no key for pseudonyms"))
     }
 
     /// The key against which members check the answers.
     pub fn public_key(&self) -> Blob {
-        Blob(encode(&Point::mul_base(&self.0)).into())
+        Blob(Ristretto255::serialize_elem(self.0.get_public_key()).to_vec())
     }
 
     /// A proof that the key was used, and then a point for each in the request.
@@ -64,21 +58,18 @@ impl Evaluator {
         self.answer_with(request, stream(&random()))
     }
 
-    fn answer_with(&self, request: &[u8], mut randomness: impl Read) -> Result<Vec<u8>, Problem> {
-        let malformed = || Kind::Malformed.because("the request is not a list of ristretto255 points");
-        let (blinded, Blob(key)) = (points(request).ok_or_else(malformed)?, self.public_key());
-        let evaluated: Vec<u8> = blinded.iter().flat_map(|point| encode(&(point * *self.0))).collect();
-        let sum = Point::vartime_multiscalar_mul(weights(&key, request, &evaluated), &blinded);
-        let nonce = Zeroizing::new(draw(&mut randomness));
-        let challenge = challenge(&key, [sum, sum * *self.0, Point::mul_base(&nonce), sum * *nonce]);
-        Ok([challenge.as_bytes(), (*nonce - challenge * *self.0).as_bytes(), &evaluated[..]].concat())
+    fn answer_with(&self, request: &[u8], randomness: impl Read) -> Result<Vec<u8>, Problem> {
+        let malformed = |_| Kind::Malformed.because("the request is not a list of ristretto255 points");
+        let blinded = points(request, BlindedElement::deserialize).map_err(malformed)?;
+        let answer = self.0.batch_blind_evaluate(&mut Generator(randomness), &blinded).map_err(malformed)?;
+        Ok(answer.proof.serialize().into_iter().chain(answer.messages.iter().flat_map(|m| m.serialize())).collect())
     }
 }
 
 /// A member's side of one batch.
 pub struct BlindedBatch<'a> {
     inputs: Vec<&'a [u8]>,
-    blinds: Zeroizing<Vec<Scalar>>,
+    blinds: Vec<VoprfClient<Ristretto255>>,
     request: Vec<u8>,
 }
 
@@ -88,12 +79,15 @@ impl<'a> BlindedBatch<'a> {
         Self::with(inputs.into_iter().collect(), stream(seed))
     }
 
-    fn with(inputs: Vec<&'a [u8]>, mut randomness: impl Read) -> Result<Self, Problem> {
-        Kind::Malformed.unless(inputs.iter().all(|input| input.len() <= u16::MAX.into()), "an ID cannot be blinded")?;
-        let blinds: Vec<_> = inputs.iter().map(|_| draw(&mut randomness)).collect();
-        let blind =
-            |(input, blind): (&&[u8], _)| encode(&(Point::from_uniform_bytes(&expand(b"HashToGroup-", input)) * blind));
-        Ok(Self { request: inputs.iter().zip(&blinds).flat_map(blind).collect(), inputs, blinds: blinds.into() })
+    fn with(inputs: Vec<&'a [u8]>, randomness: impl Read) -> Result<Self, Problem> {
+        let (mut generator, mut blinds, mut request) = (Generator(randomness), Vec::new(), Vec::new());
+        for input in &inputs {
+            let blinded = VoprfClient::<Ristretto255>::blind(input, &mut generator);
+            let blinded = blinded.map_err(|_| Kind::Malformed.because("an ID cannot be blinded"))?;
+            request.extend(blinded.message.serialize());
+            blinds.push(blinded.state);
+        }
+        Ok(Self { inputs, blinds, request })
     }
 
     /// What to send to the trust agent.
@@ -102,82 +96,50 @@ impl<'a> BlindedBatch<'a> {
     }
 
     /// Checks the answer's proof against the charter's key, and returns a pseudonym for each input.
-    pub fn finish(self, answer: &[u8], Blob(key): &Blob) -> Result<Vec<Pseudonym>, Problem> {
-        let finish = || {
-            let (proof, rest) =
-                answer.split_at_checked(PROOF_BYTES).filter(|(_, rest)| rest.len() == self.request.len())?;
-            let scalar = |bytes: &[u8]| Scalar::from_canonical_bytes(bytes.try_into().ok()?).into_option();
-            let (claimed, response, evaluated) = (scalar(&proof[..32])?, scalar(&proof[32..])?, points(rest)?);
-            let weights = weights(key, &self.request, rest);
-            let [sum, image] =
-                [&points(&self.request)?, &evaluated].map(|all| Point::vartime_multiscalar_mul(&weights, all));
-            let first = Point::mul_base(&response) + point(key)? * claimed;
-            let output = |((input, blind), point): ((&&[u8], &Scalar), &Point)| {
-                let hash =
-                    Sha512::digest([&framed(&[input, &encode(&(point * blind.invert()))])[..], b"Finalize"].concat());
-                std::array::from_fn(|index| hash[index])
-            };
-            (claimed == challenge(key, [sum, image, first, sum * response + image * claimed]))
-                .then(|| self.inputs.iter().zip(&*self.blinds).zip(&evaluated).map(output).collect())
+    pub fn finish(self, answer: &[u8], public_key: &Blob) -> Result<Vec<Pseudonym>, Problem> {
+        let finish = || -> voprf::Result<_> {
+            let (proof, evaluated) = answer.split_at_checked(PROOF_BYTES).ok_or(voprf::Error::Deserialization)?;
+            let (proof, evaluated) = (Proof::deserialize(proof)?, points(evaluated, EvaluationElement::deserialize)?);
+            let key = Ristretto255::deserialize_elem(&public_key.0)?;
+            VoprfClient::batch_finalize(&self.inputs, &self.blinds, &evaluated, &proof, key)?
+                .map(|output| output.map(|output| std::array::from_fn(|index| output[index])))
+                .collect()
         };
-        finish().ok_or_else(|| Kind::BadSignature.because("the pseudonyms were not made with the study's key"))
+        finish().map_err(|_| Kind::BadSignature.because("the pseudonyms were not made with the study's key"))
     }
 }
 
-const CONTEXT: &[u8] = b"OPRFV1-\x01-ristretto255-SHA512";
-
-fn encode(point: &Point) -> [u8; POINT_BYTES] {
-    point.compress().0
-}
-
-fn point(bytes: &[u8]) -> Option<Point> {
-    CompressedRistretto(bytes.try_into().ok()?).decompress().filter(|point| !point.is_identity())
-}
-
-fn points(bytes: &[u8]) -> Option<Vec<Point>> {
-    bytes.chunks(POINT_BYTES).map(point).collect()
-}
-
-/// Each part after its length.
-fn framed(parts: &[&[u8]]) -> Vec<u8> {
-    parts.iter().flat_map(|part| [&(part.len() as u16).to_be_bytes(), *part].concat()).collect()
-}
-
-/// `expand_message_xmd` of RFC 9380, for one block.
-fn expand(purpose: &[u8], message: &[u8]) -> [u8; 64] {
-    let tag = [purpose, CONTEXT, &[(purpose.len() + CONTEXT.len()) as u8]].concat();
-    let first = Sha512::new().chain_update([0; 128]).chain_update(message).chain_update([0, 64, 0]).chain_update(&tag);
-    Sha512::new().chain_update(first.finalize()).chain_update([1]).chain_update(tag).finalize().into()
-}
-
-fn hash_to_scalar(purpose: &[u8], message: &[u8]) -> Scalar {
-    Scalar::from_bytes_mod_order_wide(&expand(purpose, message))
-}
-
-/// The weights of the sums that one proof covers, by section 2.2.1.
-fn weights(key: &[u8], blinded: &[u8], evaluated: &[u8]) -> Vec<Scalar> {
-    let seed = framed(&[&Sha512::digest(framed(&[key, &[b"Seed-", CONTEXT].concat()]))]);
-    let weight = |(index, (blinded, evaluated)): (usize, _)| {
-        let message = [&seed[..], &(index as u16).to_be_bytes(), &framed(&[blinded, evaluated]), b"Composite"];
-        hash_to_scalar(b"HashToScalar-", &message.concat())
-    };
-    blinded.chunks(POINT_BYTES).zip(evaluated.chunks(POINT_BYTES)).enumerate().map(weight).collect()
-}
-
-fn challenge(key: &[u8], points: [Point; 4]) -> Scalar {
-    let [a, b, c, d] = points.map(|point| encode(&point));
-    hash_to_scalar(b"HashToScalar-", &[&framed(&[key, &a, &b, &c, &d])[..], b"Challenge"].concat())
-}
-
-fn draw(randomness: &mut impl Read) -> Scalar {
-    let mut bytes = Zeroizing::new([0; 64]);
-    randomness.read_exact(&mut *bytes).expect("the stream has no end");
-    Scalar::from_bytes_mod_order_wide(&bytes)
+fn points<T>(bytes: &[u8], decode: fn(&[u8]) -> voprf::Result<T>) -> voprf::Result<Vec<T>> {
+    bytes.chunks(POINT_BYTES).map(decode).collect()
 }
 
 fn stream(seed: &[u8; 32]) -> impl Read + use<> {
     blake3::Hasher::new_keyed(seed).finalize_xof()
 }
+
+/// Gives `voprf` its randomness from an endless stream.
+struct Generator<R>(R);
+
+impl<R: Read> rand_core::RngCore for Generator<R> {
+    fn next_u32(&mut self) -> u32 {
+        rand_core::impls::next_u32_via_fill(self)
+    }
+
+    fn next_u64(&mut self) -> u64 {
+        rand_core::impls::next_u64_via_fill(self)
+    }
+
+    fn fill_bytes(&mut self, bytes: &mut [u8]) {
+        self.0.read_exact(bytes).expect("the stream has no end");
+    }
+
+    fn try_fill_bytes(&mut self, bytes: &mut [u8]) -> Result<(), rand_core::Error> {
+        self.fill_bytes(bytes);
+        Ok(())
+    }
+}
+
+impl<R: Read> rand_core::CryptoRng for Generator<R> {}
 
 #[cfg(test)]
 mod tests {
