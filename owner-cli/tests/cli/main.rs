@@ -116,7 +116,13 @@ fn every_command_has_examples_that_parse_and_a_place_in_the_reference() {
                 .any(|start| reference.contains(&format!("{start}{name}"))),
             "{name}"
         );
-        let help = command.get_after_help().expect(name).to_string().replace("\\\n", "").replace("North Clinic", "N");
+        let help = command
+            .get_after_help()
+            .expect(name)
+            .to_string()
+            .replace("\\\n", "")
+            .replace("North Clinic", "N")
+            .replace("City Lab", "C");
         for example in
             help.replace("FINGERPRINT", &"0".repeat(32)).lines().filter(|line| line.starts_with("  blindprop"))
         {

@@ -104,9 +104,19 @@ pub(crate) fn count_subheaders(rows: &[Vec<String>], missing: &MissingCodes) -> 
     let describes = |row: usize| {
         let is_rule = |cell: &String| cell.bytes().all(|byte| b"-+=: ".contains(&byte));
         let is_rule = rows[row].iter().all(is_rule) && rows[row].iter().any(|cell| cell.len() > 2);
-        is_rule || is_description(&rows[row], &rows[row + 1..], missing)
+        is_rule
+            || has_dashes_for_units(&rows[row], &rows[row + 1..])
+            || is_description(&rows[row], &rows[row + 1..], missing)
     };
     (0..rows.len().min(MAX_SUBHEADERS)).take_while(|&row| describes(row)).count()
+}
+
+/// Whether a row has only dashes, above numbers, in a file that has no other use for them.
+fn has_dashes_for_units(row: &[String], below: &[Vec<String>]) -> bool {
+    let heads_number = |(cell, next): (&String, &String)| cell == "-" && content(next) == Content::Quantity;
+    row.iter().all(|cell| cell.is_empty() || cell == "-")
+        && below.first().is_some_and(|next| row.iter().zip(next).any(heads_number))
+        && below.iter().flatten().all(|cell| cell != "-")
 }
 
 /// Whether a row has words above the numbers, and no cell like those below it.

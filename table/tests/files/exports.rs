@@ -94,6 +94,7 @@ fn what_surrounds_the_rows_is_skipped_with_a_note() {
         format!("{header}\nWho?,When?,How heavy?,How dear?,Where?,Smoking?,How did it end?\n{rows}"),
         format!("{header}\n---,---,---,---,---,---,---\n{rows}\n(30 rows affected)\n"),
         format!("{SAMPLE}\n30 rows selected.\n\nElapsed: 00:00:00.01\n"),
+        format!("{header}\n,,-,-,,,\n{rows}"),
         format!("{SAMPLE}TRL,30\n"),
         format!("{SAMPLE}Total (30 patients),,2100,99000,,,\nMean,,70,3300,,,\n"),
     ];

@@ -79,7 +79,7 @@ fn is_currency_sign(character: char) -> bool {
 fn is_currency(text: &str) -> bool {
     let country = text.strip_suffix(is_currency_sign);
     country.is_some_and(|country| country.len() <= 2 && country.bytes().all(|byte| byte.is_ascii_uppercase()))
-        || CURRENCY_CODES.split(' ').any(|code| code == text)
+        || (text.len() > 1 && CURRENCY_CODES.split(' ').any(|code| code == text))
 }
 
 fn is_unit(text: &str) -> bool {

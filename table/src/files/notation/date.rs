@@ -4,7 +4,7 @@ use jiff::civil::{Date, DateTime, Time};
 use jiff::{SignedDuration, Timestamp};
 
 use super::meaning::Meaning;
-use super::number::is_digits;
+use super::number::{is_digits, is_iso_day};
 use crate::axis::days;
 
 const DAY: f64 = 86_400.0;
@@ -25,8 +25,15 @@ pub enum DateOrder {
 ///
 /// A two-digit year is read only with a `century`, as one of the hundred years from then.
 pub(crate) fn read_date(text: &str, century: Option<i16>) -> Meaning<DateOrder> {
-    if !(6..=48).contains(&text.len()) {
+    let is_one_word = text.starts_with(char::is_alphabetic) && text.bytes().all(|byte| byte.is_ascii_alphanumeric());
+    if !(6..=48).contains(&text.len()) || is_one_word {
         return Meaning::Invalid;
+    }
+    // Nearly every date takes this path.
+    if is_iso_day(text) {
+        let part = |at: usize| text[at..at + 2].bytes().fold(0, |value, digit| 10 * value + (digit - b'0') as i8);
+        let date = Date::new(100 * i16::from(part(0)) + i16::from(part(2)), part(5), part(8));
+        return date.map_or(Meaning::Invalid, |date| Meaning::Plain(days(date)));
     }
     if text.as_bytes()[4] == b'-' {
         if let Ok(instant) = text.parse::<Timestamp>() {
@@ -124,7 +131,7 @@ pub(crate) fn read_month(text: &str) -> Option<f64> {
 pub(crate) fn resembles_date(text: &str) -> bool {
     let first = text.split(' ').next().unwrap_or_default();
     let is_timed = text.len() <= 48 && text.contains(':') && read_date(first, Some(2000)).is_valid();
-    is_timed || (text.len() == 8 && read_date(&text.replace('-', "/"), Some(2000)).is_valid())
+    is_timed || (text.len() == 8 && text.contains('-') && read_date(&text.replace('-', "/"), Some(2000)).is_valid())
 }
 
 /// Reads `6:30`, `6:30 PM`, `36:30:15` or `2 days 06:30:00` as hours.

@@ -17,6 +17,12 @@ pub(crate) fn is_digits(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
+/// Whether a text has the form of `2024-01-31`.
+pub(crate) fn is_iso_day(text: &str) -> bool {
+    let fits = |(at, byte): (usize, u8)| if at == 4 || at == 7 { byte == b'-' } else { byte.is_ascii_digit() };
+    text.len() == 10 && text.bytes().enumerate().all(fits)
+}
+
 pub(crate) fn read_number(text: &str) -> Meaning<Decimal> {
     // Nearly every cell takes this path.
     if let Ok(value) = text.parse::<f64>() {
@@ -27,7 +33,7 @@ pub(crate) fn read_number(text: &str) -> Meaning<Decimal> {
             Some(_) => return Meaning::Only(Decimal::Point, value),
         }
     }
-    if text.starts_with(|c: char| c.is_ascii_alphabetic()) {
+    if text.starts_with(|c: char| c.is_ascii_alphabetic()) || is_iso_day(text) {
         return Meaning::Invalid;
     }
     let normal: String;
