@@ -20,7 +20,7 @@ fn the_tutorial_leads_from_files_to_predictions() {
     let docs = Path::new(env!("CARGO_MANIFEST_DIR")).join("../docs");
     let folder = tempfile::tempdir().unwrap();
     let folder = folder.path();
-    for name in ["clinic.csv", "lab.csv", "new-patients.csv"] {
+    for name in ["north.csv", "south.csv", "west.csv", "new-patients.csv"] {
         fs::copy(docs.join("example").join(name), folder.join(name)).unwrap();
     }
     for program in ["blindprop", "blindprop-cloud", "blindprop-trust-agent"] {
@@ -45,24 +45,31 @@ fn the_tutorial_leads_from_files_to_predictions() {
         .stdout(log.try_clone().unwrap())
         .stderr(log)
         .status();
-    let log = fs::read_to_string(folder.join("log")).unwrap();
+    let read = |name: &str| fs::read_to_string(folder.join(name)).unwrap();
+    let log = read("log");
     println!("{log}");
     assert!(status.unwrap().success());
     let expected = [
         "is waiting for the approval of",
         "this one and 2 more like it",
-        "SHARED IDS",
+        "Differential privacy: epsilon 2",
         "Differential privacy: epsilon 8",
-        "unbounded towards North Clinic",
-        "The uploads join into 160 rows.",
-        "(City Lab)  154",
-        "patient_id,prediction,probability_no,probability_yes\n009101,no,",
-        "\n009102,yes,",
-        "Destroyed upload",
+        "Differential privacy: epsilon 4",
+        "With a job's default noise",
+        "Scores on 145 rows",
+        "patient_id,prediction,probability_benign,probability_malignant\nN21137,",
+        "You have left study",
     ];
     for text in expected {
         assert!(log.contains(text), "{text}");
     }
-    assert!(fs::read_to_string(folder.join("ethics.html")).unwrap().contains("at risk of relapse"));
-    assert!(fs::read_to_string(folder.join("result/report.html")).unwrap().contains("City Lab"));
+    assert!(read("ethics.html").contains("malignant from benign"));
+    assert!(read("cohort/cohort.csv").contains("South Hospital"));
+    assert!(read("result/report.html").contains("South Hospital"));
+    assert!(folder.join("validation/evaluation.html").exists());
+
+    // The noise is random, so the bound leaves room: 60 dry runs with it gave 0.985 to 0.999.
+    let scores = read("west-scores.txt");
+    let auc: f64 = scores.split_whitespace().skip_while(|word| *word != "AUC").nth(1).unwrap().parse().unwrap();
+    assert!(auc > 0.9, "{scores}");
 }
