@@ -108,7 +108,9 @@ def compare_survival(blindprop: Path, folder: Path, chance: random.Random) -> No
     deaths = np.array([chance.expovariate(math.exp((age - 55) / 15) / 900) for age in ages])
     days = np.ceil(np.minimum(deaths, [chance.uniform(0, 2000) for _ in ages]))
     died = deaths <= days
-    rows = [{"age": str(age), "days": str(day), "status": str(1 + int(dead))} for age, day, dead in zip(ages, days, died)]
+    rows = [
+        {"age": str(age), "days": str(day), "status": str(1 + int(dead))} for age, day, dead in zip(ages, days, died)
+    ]
     write(folder / "train.csv", rows)
     write(folder / "new.csv", [{"age": row["age"]} for row in rows])
     flags = ["--event", "status", "--horizons", "365,1000", "--holdout", "0.9", "--out", "."]

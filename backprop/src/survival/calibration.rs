@@ -43,7 +43,10 @@ pub struct RiskGroup {
 /// The rows of one band, or of several together.
 #[derive(Clone)]
 struct Cohort {
+    /// The events of each period, then the rows that leave at the start and at each period's end.
     cells: Vec<Sum>,
+    /// The rows that were still followed at each horizon.
+    at_risk: Vec<Sum>,
     /// For each band in it, its rows and their mean score.
     bands: Vec<(f64, f64)>,
 }
@@ -61,7 +64,7 @@ pub(super) fn calibration(
         let rows = Sum::total(cells.iter().copied()).value;
         let position = (middles[band] as f64 + sum.value / rows.max(1.0))
             .clamp(grid.edges[band] as f64, grid.edges[band + 1] as f64);
-        Cohort { cells: cells.into(), bands: vec![(rows, position * to_float(1, POSITION) - offset)] }
+        Cohort::of_band(grid, cells, position * to_float(1, POSITION) - offset)
     };
     let bands: Vec<Cohort> = cells.chunks(grid.cells()).zip(positions).enumerate().map(band).collect();
     // The outer bands that seem empty would add nothing but their noise.
@@ -73,12 +76,12 @@ pub(super) fn calibration(
     };
 
     let groups = grouped(bands, GROUP_SHARE * all.rows().value);
-    let at_horizon = |(horizon, log_baseline): (&Horizon, f64)| {
-        let periods = grid.periods.partition_point(|&end| end <= horizon.code.into());
-        let groups = groups.iter().filter_map(|group| group.risks(periods, log_baseline)).collect();
-        Some(HorizonScores { horizon: horizon.time, overall: all.risks(periods, log_baseline)?, groups })
+    let at_horizon = |(index, (horizon, log_baseline)): (usize, (&Horizon, f64))| {
+        let periods = grid.horizons[index];
+        let groups = groups.iter().filter_map(|group| group.risks(index, periods, log_baseline)).collect();
+        Some(HorizonScores { horizon: horizon.time, overall: all.risks(index, periods, log_baseline)?, groups })
     };
-    survival.horizons.iter().zip(survival.log_baseline(biases)).filter_map(at_horizon).collect()
+    survival.horizons.iter().zip(survival.log_baseline(biases)).enumerate().filter_map(at_horizon).collect()
 }
 
 /// Neighbouring bands in groups of at least `least` rows, or none if they make only one.
@@ -112,6 +115,17 @@ fn survival_of(cells: &[f64], periods: usize) -> f64 {
 }
 
 impl Cohort {
+    fn of_band(grid: &Grid, all: &[Sum], score: f64) -> Self {
+        let (whole, short) = all.split_at(all.len() - grid.horizons.len());
+        let (mut cells, mut at_risk) = (whole.to_vec(), Vec::new());
+        for (index, &periods) in grid.horizons.iter().enumerate() {
+            at_risk.push(Sum::total(outlasting(whole, periods).chain(short[index + 1..].iter().copied())));
+            let leaving = &mut cells[grid.periods.len() + periods];
+            *leaving = Sum::total([*leaving, short[index]]);
+        }
+        Self { cells, at_risk, bands: vec![(Sum::total(all.iter().copied()).value, score)] }
+    }
+
     fn rows(&self) -> Sum {
         Sum::total(self.cells.iter().copied())
     }
@@ -122,14 +136,15 @@ impl Cohort {
     }
 
     fn with(mut self, other: Self) -> Self {
-        self.cells.iter_mut().zip(other.cells).for_each(|(sum, cell)| *sum = Sum::total([*sum, cell]));
+        let pairs = self.cells.iter_mut().zip(other.cells).chain(self.at_risk.iter_mut().zip(other.at_risk));
+        pairs.for_each(|(sum, more)| *sum = Sum::total([*sum, more]));
         self.bands.extend(other.bands);
         self
     }
 
-    /// The risks by the end of the first `periods`.
-    fn risks(&self, periods: usize, log_baseline: f64) -> Option<RiskGroup> {
-        let (rows, at_risk) = (self.rows().value, Sum::total(outlasting(&self.cells, periods)));
+    /// The risks by the horizon with this index, which ends the first `periods`.
+    fn risks(&self, horizon: usize, periods: usize, log_baseline: f64) -> Option<RiskGroup> {
+        let (rows, at_risk) = (self.rows().value, self.at_risk[horizon]);
         let expected = self.bands.iter().map(|(rows, score)| rows * risk_of_log_hazard(score + log_baseline));
         Some(RiskGroup {
             rows: libm::round(rows) as u64,

@@ -1,7 +1,8 @@
 //! The holdout's life table, in bands of the predicted risk, summed without being seen.
 //!
 //! In each band a row is one of the events of a period, or it leaves at a period's end. A row that is censored within
-//! a period is split between the two ends around it, by how much of the period it saw.
+//! a period is split between the two ends around it, by how much of the period it saw. Such a part at a horizon has a
+//! cell of its own, since that row was no longer followed there.
 
 use serde::{Deserialize, Serialize};
 
@@ -31,6 +32,8 @@ const EXACT_PERIODS: usize = 18;
 pub(super) struct Grid {
     /// The last code of each period. Each horizon is one.
     pub periods: Vec<i64>,
+    /// For each horizon, how many periods lead up to it.
+    pub horizons: Vec<usize>,
     /// The position at which each band starts, and last the one at which the highest ends.
     pub edges: Vec<i64>,
     /// Each bias's weight in a position.
@@ -47,6 +50,7 @@ impl Grid {
         let mut periods: Vec<i64> =
             starts(&horizons).zip(widths(&horizons)).flat_map(cut).filter(|&end| end > START).collect();
         periods.dedup();
+        let horizons = horizons.iter().map(|&horizon| periods.partition_point(|&end| end <= horizon)).collect();
 
         let inner = if is_noisy { (-30..=6).step_by(6) } else { (-36..=12).step_by(3) };
         let edges = [-56].into_iter().chain(inner).chain([28]).map(|eighths: i64| eighths << (POSITION - 3)).collect();
@@ -54,16 +58,23 @@ impl Grid {
         let widths = survival.widths_to_last_horizon();
         let total = widths.iter().sum::<i64>() as f64;
         let shares = widths.iter().map(|&width| to_fixed(width as f64 / total, SHARE)).collect();
-        Self { periods, edges, shares, origin: to_fixed(libm::log(libm::ldexp(total, -(TIME_UNIT as i32))), POSITION) }
+        Self {
+            periods,
+            horizons,
+            edges,
+            shares,
+            origin: to_fixed(libm::log(libm::ldexp(total, -(TIME_UNIT as i32))), POSITION),
+        }
     }
 
     pub fn bands(&self) -> usize {
         self.edges.len() - 1
     }
 
-    /// A band's cells: the events of each period, then the rows that leave at the start and at each period's end.
+    /// A band's cells: the events of each period, the rows that leave at the start and at each period's end, and the
+    /// parts of rows that fall short of each horizon.
     pub fn cells(&self) -> usize {
-        2 * self.periods.len() + 1
+        2 * self.periods.len() + 1 + self.horizons.len()
     }
 
     pub fn middles(&self) -> Vec<i64> {
@@ -94,7 +105,11 @@ impl Grid {
         let (one, none) = (1 << ROW, rows.labelled.zeroed());
         let (events, entered) = (&events * one, Matrix::beside([&(&rows.labelled * one), &survived]));
         let leaving = &entered - &Matrix::beside([&(&survived + &events), &none]);
-        Ok(Matrix::beside([&events, &leaving]).within(Range::new(0, one)))
+        let at_horizons = survived.pick_columns(self.horizons.iter().map(|periods| periods - 1));
+        let short = &at_horizons - &(&calc.floor(&at_horizons, ROW)? * one);
+        let place = |end: usize| self.horizons.iter().position(|&horizon| horizon == end).unwrap_or(short.columns());
+        let leaving = &leaving - &Matrix::beside([&short, &none]).pick_columns((0..leaving.columns()).map(place));
+        Ok(Matrix::beside([&events, &leaving, &short]).within(Range::new(0, one)))
     }
 }
 

@@ -131,6 +131,13 @@ fn few_labels_leave_as_zeros_and_no_events_give_no_concordance() {
 }
 
 #[test]
+fn rows_that_are_censored_just_before_a_horizon_are_not_at_risk_there() {
+    let rows = Vec::from_iter((0..60).map(|row| (0.0, 1, [4400, 8900, 8950, 8990, 8990, 9001][row % 6])));
+    let horizons = exact_scores(&rows).unwrap().horizons;
+    assert_eq!(Vec::from_iter(horizons.iter().map(|scores| scores.overall.at_risk)), [50, 10]);
+}
+
+#[test]
 fn a_large_holdout_in_groups_gives_nearly_the_concordance_of_all_pairs() {
     let rows = tied_rows(1501);
     let (mut agreeing, mut comparable) = (0.0, 0.0);
