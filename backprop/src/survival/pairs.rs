@@ -45,10 +45,6 @@ impl Groups {
     pub fn pairs(self) -> usize {
         (0..self.count).map(|group| self.size(group) * self.size(group).saturating_sub(1) / 2).sum()
     }
-
-    fn largest(self) -> usize {
-        self.rows.div_ceil(self.count)
-    }
 }
 
 /// Sums over the groups that are complete.
@@ -61,12 +57,16 @@ pub struct Pairs {
     totals: Matrix,
     /// The first's square, the product of the two, and the second's square. They give the standard error.
     products: Matrix,
+    /// The totals, each group's in units of one of its rows' pairs. They may leave a noisy job: they grow evenly with
+    /// the rows, where a jump would tell a member the exact size of the join.
+    pub(super) in_rows: Matrix,
 }
 
 impl Default for Pairs {
     fn default() -> Self {
         let waiting = std::array::from_fn(|_| Matrix::zeros(1, 0));
-        Self { groups_done: 0, waiting, totals: Matrix::zeros(1, 2), products: Matrix::zeros(1, 3) }
+        let [totals, products, in_rows] = [2, 3, 2].map(|sums| Matrix::zeros(1, sums));
+        Self { groups_done: 0, waiting, totals, products, in_rows }
     }
 }
 
@@ -84,7 +84,9 @@ impl Pairs {
             let size = groups.size(self.groups_done);
             let by_row = compare_all(calc, &self.waiting.each_ref().map(|all| all.pick_columns(0..size)))?;
             let products = calc.multiply(&by_row.pick_columns([0, 0, 1]), &by_row.pick_columns([0, 1, 1]))?;
-            self.totals = &self.totals + &by_row.column_sums();
+            let (totals, unit) = (by_row.column_sums(), (1 << (ROW_OF_PAIRS - 1)) / (size as i64 - 1).max(1));
+            self.totals = &self.totals + &totals;
+            self.in_rows = &self.in_rows + &(&totals * unit);
             self.products = &self.products + &products.column_sums();
             self.waiting = self.waiting.each_ref().map(|all| all.pick_columns(size..all.columns()));
             self.groups_done += 1;
@@ -95,11 +97,6 @@ impl Pairs {
     /// The two totals and the three products.
     pub fn exact(&self) -> Matrix {
         Matrix::chained([&self.totals, &self.products])
-    }
-
-    /// The totals in units of one row's pairs, so that neither they nor their noise tell how large a group was.
-    pub fn for_noise(&self, groups: Groups) -> Matrix {
-        &self.totals * ((1 << (ROW_OF_PAIRS - 1)) / (groups.largest() as i64 - 1).max(1))
     }
 }
 

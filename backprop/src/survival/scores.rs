@@ -90,14 +90,13 @@ impl SurvivalSums {
     pub fn released(
         &self,
         calc: &mut Calculator<'_>,
-        program: &Program,
         survival: &Survival,
         noise: Option<&Noise<'_>>,
     ) -> Result<Matrix> {
         let LifeTable { cells, positions } = &self.life_table;
         let with_pairs = |pairs: Matrix| Matrix::chained([&self.outcomes, &pairs, cells, positions]);
         if let Some(noise) = noise {
-            let sums = with_pairs(self.pairs.for_noise(Groups::of(program.split.holdout_rows)));
+            let sums = with_pairs(self.pairs.in_rows.clone());
             return Ok(table(survival, true).with_noise(&sums, noise));
         }
         let (sums, [are_many]) =

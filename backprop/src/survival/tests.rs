@@ -68,7 +68,7 @@ fn released(epsilon: Option<f64>, rows: &[Row]) -> Vec<i64> {
             let (rows, hazards) = block(calc, rows);
             sums.add(calc, &program, &survival(), &rows, &hazards).unwrap();
         }
-        sums.released(calc, &program, &survival(), program.noise_from(&[]).as_ref()).unwrap().words().into()
+        sums.released(calc, &survival(), program.noise_from(&[]).as_ref()).unwrap().words().into()
     })
 }
 
@@ -156,6 +156,16 @@ fn a_large_holdout_in_groups_gives_nearly_the_concordance_of_all_pairs() {
     });
     let found = 0.5 + pairs.exact().at(0, 0) as f64 / pairs.exact().at(0, 1) as f64 / 2.0;
     assert!(groups.pairs() <= 200_000 && (found - agreeing / comparable).abs() < 0.003, "{found}");
+}
+
+#[test]
+fn the_pairs_that_leave_a_noisy_job_do_not_jump_with_the_size_of_its_groups() {
+    // Three groups of 333 rows become two of 333 and one of 334.
+    let comparable = |count: u16| {
+        let rows = Vec::from_iter((1..=count).map(|time| (0.0, 2, time)));
+        released(Some(8.0), &rows)[3] as f64 / f64::from(1 << super::pairs::ROW_OF_PAIRS)
+    };
+    assert!((comparable(1000) - comparable(999) - 0.5).abs() < 0.2);
 }
 
 #[test]

@@ -115,7 +115,7 @@ impl Scoring {
 
     fn released(&self, calc: &mut Calculator<'_>, program: &Program, noise: Option<&Noise<'_>>) -> Result<Matrix> {
         match self.survival.as_ref().zip(program.settings.survival.as_ref()) {
-            Some((sums, survival)) => sums.released(calc, program, survival, noise),
+            Some((sums, survival)) => sums.released(calc, survival, noise),
             None => self.sums.released(calc, program, noise),
         }
     }
