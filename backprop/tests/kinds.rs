@@ -148,6 +148,13 @@ fn a_regressions_error_includes_its_largest() {
     let trained = job(Column::Number, &Settings::default(), &ModelWords::default(), &table, &[(0..1000, ALL)], 0);
     let rmse = Holdout::read(&layout(Column::Number), None, &trained).unwrap().rmse.unwrap();
     assert!((rmse / 4000.0 - 1.0).abs() < 0.02, "{rmse}");
+
+    // All the rows have eleven.
+    let settings = Settings { holdout: 0.0, ..Settings::default() };
+    let trained = job(Column::Number, &settings, &ModelWords::default(), &table, &[(0..1000, ALL)], 0);
+    let outcome = Outcome::new(&layout(Column::Number), &settings, &trained).unwrap();
+    let rmse = outcome.epochs.last().unwrap().training.rmse.unwrap();
+    assert!(outcome.holdout.is_none() && (rmse / 4195.0 - 1.0).abs() < 0.02, "{rmse}");
 }
 
 #[test]
@@ -197,10 +204,12 @@ fn rho_spent(label: Column, settings: &Settings, words: &ModelWords, [first, sec
     } else {
         blindprop_backprop::Part::Scores
     };
-    // Both owners hold the row, so that it can pass from one to the other.
+    // A second owner of the label brings in the table by owner.
     let parts = [(0..1, ALL), (0..2, &[2][..])];
     let sums = |row: Row, seed| {
-        Vec::from_iter(job(label, settings, words, &[row, row], &parts[..], seed)[part].iter().map(|&word| word as f64))
+        Vec::from_iter(
+            job(label, settings, words, &[row, [0; 3]], &parts[..], seed)[part].iter().map(|&word| word as f64),
+        )
     };
     let noises: Vec<Vec<f64>> = (0..200).map(|seed| sums([0; 3], seed)).collect();
     let (first, second) = (sums(first, 0), sums(second, 0));

@@ -125,6 +125,7 @@ impl NamedNetwork {
                 };
                 (logits, (0.0, 0.0))
             }
+            (_, Output::Risks) => return unfit(label, "a job cannot apply a survival model"),
             (Some(_), _) => return unfit(label, "the label is a number, and the model does not predict a single one"),
             (None, _) => return unfit(label, "the label is a class, and the model does not choose among classes"),
         };

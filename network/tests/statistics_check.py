@@ -37,7 +37,7 @@ def patients() -> pd.DataFrame:
     )
     risk = (frame.age - 55) / 15 + np.log(frame.debt) / 2 - 3.5 + (frame.ward == "north")
     drawn = risk + chance.logistic(size=ROWS)
-    frame["ill"] = np.where(drawn > 0, "yes", "no")
+    frame["ill"] = np.where(drawn > 0, "true", "false")
     frame["grade"] = np.where(drawn < -1.5, "low", np.where(drawn > 0.5, "high", "middle"))
     frame["cost"] = (900 + 40 * drawn + 3000 * (chance.random(ROWS) < 0.01)).round(2)
     frame.loc[chance.random(ROWS) < 0.1, "dose"] = np.nan
@@ -94,7 +94,7 @@ def check_class(what: str, scores: Any, truth: Any, risk: Any, is_of_two: bool) 
     for group in scores["calibration"]:
         rows, start = order[start : start + group["rows"]], start + group["rows"]
         near(f"{what}, a group's risk", group["predicted"], risk[rows].mean(), 0.01)
-        near(f"{what}, a group's share", group["observed"], truth[rows].mean(), 3 / len(rows))
+        near(f"{what}, a group's share", group["observed"], truth[rows].mean(), 0.03)
     for at in scores["thresholds"] if is_of_two else []:
         called = risk >= at["risk"]
         for name, among, hit in [
@@ -164,7 +164,7 @@ def check_holdout(frame: pd.DataFrame) -> None:
 
 def check_imported(frame: pd.DataFrame) -> None:
     table = frame[["id", "age", "dose", "ill"]].dropna()
-    rows, truth = table[["age", "dose"]].to_numpy(np.float32), (table.ill == "yes").to_numpy()
+    rows, truth = table[["age", "dose"]].to_numpy(np.float32), (table.ill == "true").to_numpy()
     model = MLPClassifier([12], random_state=0, max_iter=300, tol=1e-3).fit(rows, truth.astype(int))
     (FOLDER / "imported.onnx").write_bytes(to_onnx(model, rows[:1]).SerializeToString())
     found = dry_run(write("all.csv", table), "--id", "id", "--kind", "evaluate", "--model", "imported.onnx")

@@ -16,7 +16,7 @@ fn model(job: &Job, model: &GivenModel) -> String {
         }
         GivenModel::Kept { job: kept, .. } => {
             format!(
-                "the kept model of job {kept:.8}, outside any quota, so {} must approve",
+                "the kept model of job {kept:.8}, outside any quota, so {} must approve. This job's noise does not cover the rows that trained it",
                 names(&job.study, &job.model_owners)
             )
         }

@@ -51,6 +51,7 @@ pub(crate) fn cross_validate(
     observer: &dyn Observer,
 ) -> Result<CrossValidation> {
     require!((2..=MAX_FOLDS).contains(&folds), "the number of folds must be from 2 to {MAX_FOLDS}");
+    require!(settings.survival.is_none(), "a survival model cannot be cross-validated; judge it by its holdout");
     let tables = holdings.iter().map(|own| own.cells.read(0..own.cells.rows())).collect::<Result<Vec<_>, _>>()?;
     let labelled = holdings.iter().zip(&tables).filter(|(own, _)| own.cells.columns().contains(&schema.inputs().len()));
     let mut persons: Vec<&[u8]> =

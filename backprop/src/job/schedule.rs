@@ -2,7 +2,7 @@
 
 use super::split::Split;
 use crate::fixed::seeded::{Purpose, Stream};
-use crate::{CHUNK_ROWS, Layout, Program, Settings, Stage};
+use crate::{CHUNK_ROWS, Layout, Output, Program, Settings, Stage};
 
 /// One piece of work. A checkpoint may fall between any two.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -53,6 +53,13 @@ impl Task {
 }
 
 impl Program {
+    /// An exact regression without a holdout reports its error on the training rows, and their loss leaves out the
+    /// largest errors. So those rows are scored.
+    pub(crate) fn scores_training_rows(&self) -> bool {
+        let is_regression = Output::trained(&self.layout, self.settings.loss) == Output::Number;
+        is_regression && self.noise.is_none() && self.split.holdout_blocks == 0
+    }
+
     /// Every task in order, each with the epoch it belongs to (0 before training).
     pub(crate) fn tasks(&self) -> impl Iterator<Item = (u32, Task)> {
         let (split, seed) = (self.split, self.settings.seed);
@@ -79,6 +86,9 @@ impl Program {
             let step =
                 move |(block, step)| if refines { Task::Refine { block, step } } else { Task::Step { block, step } };
             let steps = order.into_iter().zip(first_step..).map(step);
+            let is_scored =
+                self.scores_training_rows() && (epoch == split.epochs || self.settings.stop_below.is_some());
+            let steps = steps.chain((0..split.batches).map(|block| Task::Score { block }).filter(move |_| is_scored));
             steps.chain(end_of_epoch(&self.settings, split, epoch)).map(move |task| (epoch, task))
         });
         preparation.map(|task| (0, task)).chain(training)

@@ -124,10 +124,11 @@ impl Figure {
         Self { interval: Some([self.value - half_width, self.value + half_width]), ..self }
     }
 
-    /// The root of a mean square. Its noise is measured upwards, so that it stays finite at zero.
+    /// The root of a mean square. Its noise is that of the side on which it is larger.
     pub(crate) fn root(self) -> Self {
         let root = |square: f64| libm::sqrt(square.max(0.0));
-        let noise = (root(self.value.max(0.0) + Z95 * self.noise) - root(self.value - Z95 * self.noise)) / (2.0 * Z95);
+        let moved = |side: f64| (root(self.value.max(0.0) + side * Z95 * self.noise) - root(self.value)).abs();
+        let noise = moved(-1.0).max(moved(1.0)) / Z95;
         Self { value: root(self.value), noise, interval: self.interval.map(|ends| ends.map(root)) }
     }
 

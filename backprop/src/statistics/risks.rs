@@ -13,7 +13,7 @@ const THRESHOLDS: [f64; 10] = [0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.7, 0
 const COARSE: [f64; 7] = [0.035, 0.075, 0.15, 0.6, 0.8, 0.95, 0.98];
 /// Bins of an exact job, as the logit up to which they reach and their width. Of two classes, and of a few more.
 const FINE: [(f64, f64); 4] = [(5.0, 0.0625), (8.0, 0.125), (16.0, 0.5), (48.0, 2.0)];
-const MEDIUM: [(f64, f64); 1] = [(6.0, 0.2)];
+const MEDIUM: [(f64, f64); 2] = [(2.0, 0.0625), (6.0, 0.25)];
 const FEW_CLASSES: usize = 12;
 /// A calibration plot has at most this many points.
 const GROUPS: f64 = 10.0;

@@ -106,10 +106,11 @@ impl Distribution {
         occupied(self.counts()).unwrap_or(0..self.spread.bins)
     }
 
-    /// The mean offset of a bin's cells, where no noise blurs it.
-    fn exact_offset(&self, bin: usize) -> f64 {
+    /// The mean offset of a bin's cells, or 0 if they are too few to tell it from the noise.
+    fn mean_offset(&self, bin: usize) -> f64 {
         let (count, offsets) = (self.counts()[bin], self.sums[1 + self.spread.bins + bin]);
-        if count.noise == 0.0 && count.value > 0.0 { offsets.value / count.value } else { 0.0 }
+        let most = self.spread.width() as f64 / 2.0;
+        if count.value > 6.0 * count.noise { (offsets.value / count.value).clamp(-most, most) } else { 0.0 }
     }
 
     /// The moments of the values that `value_of` gives the codes. It is taken to be straight within each bin.
@@ -120,8 +121,8 @@ impl Distribution {
         // Measuring from a typical value keeps the squares of large ones from swamping the variance.
         let typical = value_of(self.quantile(0.5).unwrap_or(CODE.max as f64 / 2.0));
         let tangent = |bin| {
-            let at = self.spread.centre(bin) as f64 + self.exact_offset(bin);
-            (bin, self.exact_offset(bin), value_of(at) - typical, value_of(at + 0.5) - value_of(at - 0.5))
+            let at = self.spread.centre(bin) as f64 + self.mean_offset(bin);
+            (bin, self.mean_offset(bin), value_of(at) - typical, value_of(at + 0.5) - value_of(at - 0.5))
         };
         let (tangents, bins) = (Vec::from_iter(self.bins().map(tangent)), self.spread.bins);
         let moments = |sums: &[f64]| {
@@ -156,7 +157,7 @@ impl Distribution {
         for (bin, &count) in histogram.iter().enumerate() {
             if count > 0.0 && rest <= count {
                 // The cells are taken to lie evenly on the widest stretch of the bin that has their mean.
-                let offset = self.exact_offset(bin);
+                let offset = self.mean_offset(bin);
                 let stretch = self.spread.width() as f64 - 2.0 * offset.abs();
                 let code = self.spread.centre(bin) as f64 + offset + stretch * (rest / count - 0.5);
                 return Some(code.clamp(1.0, CODE.max as f64));

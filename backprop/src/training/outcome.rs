@@ -113,7 +113,7 @@ impl Outcome {
             let training = score(training, layout, label_scaling).ok_or(NO_MODEL)?;
             Ok(Epoch { training, holdout: score(holdout, layout, label_scaling) })
         };
-        let epochs = result[Part::Epochs].chunks(2 * Totals::WORDS).map(epoch).collect::<Result<Vec<_>>>()?;
+        let mut epochs = result[Part::Epochs].chunks(2 * Totals::WORDS).map(epoch).collect::<Result<Vec<_>>>()?;
         let mut layers = layers(&result[Part::Weights], &settings.layers(layout), weight);
         if let Some((survival, last)) = settings.survival.as_ref().zip(layers.last_mut()) {
             *last = survival.output_layer(last, &survival.biases(&result[Part::Weights]));
@@ -137,6 +137,10 @@ impl Outcome {
             (None, noisy) => noisy.first().map_or(0, |&rows| libm::round(to_float(rows, NOISY_COUNT)) as u64),
         };
         let mut holdout = Holdout::of_trained(layout, settings, settings.epsilon, result);
+        // Scores without a holdout are those of the training rows.
+        if let (Some(Epoch { training, holdout: None }), Some(_)) = (epochs.last_mut(), label_scaling) {
+            training.rmse = holdout.take().and_then(|scores| scores.rmse).or(training.rmse);
+        }
         // A regression of version 0.2.0 has no scores but those of its epochs.
         if let (Some(Epoch { holdout: Some(Score { rows, rmse, .. }), .. }), []) =
             (epochs.last(), &result[Part::Scores])

@@ -98,7 +98,7 @@ impl Preparation {
             let rows = FollowUp::take_from(calc, survival, &mut cells)?;
             let exposure = rows.exposure(calc, &survival.interval_ends())?;
             records::save(arithmetic, RecordName::Labels(&truth_name(block)), &(rows, exposure))?;
-        } else if !split.is_training(block) {
+        } else if !split.is_training(block) || program.scores_training_rows() {
             records::save(arithmetic, RecordName::Labels(&truth_name(block)), &Truth::new(program, &given))?;
         }
         let calc = &mut Calculator::new(arithmetic, Rounding::Nearest);

@@ -89,6 +89,9 @@ impl Scoring {
 
     /// Records an exact job's epoch. The scores of a holdout with few labels would show them, and become zeros.
     pub fn close_epoch(&mut self, calc: &mut Calculator<'_>, program: &Program, is_last: bool) -> Result<()> {
+        if program.scores_training_rows() {
+            self.holdout = Totals::default();
+        }
         let many = self.holdout.are_many(calc)?;
         let [training, holdout] = [&mut self.training, &mut self.holdout].map(|totals| take(totals).into_row());
         self.epochs =

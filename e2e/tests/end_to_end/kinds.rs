@@ -88,6 +88,25 @@ fn each_kind_gives_the_dry_runs_result_and_a_score_goes_to_one_owner() {
 }
 
 #[test]
+fn a_model_whose_shares_add_up_to_anything_still_counts_each_row_once() {
+    let site = uploaded();
+    site.ask("a", "dry-run clinic.csv lab.csv --study s --hidden 2 --epochs 8 --out trial");
+    let client = owner::Home::new(Some(site.folder.path().join("a"))).client().unwrap();
+    let (study, file) = (client.find_study("s").unwrap(), site.folder.path().join("trial/model.onnx"));
+    let mut model = owner::ModelToApply::load(&file, None, &[]).unwrap().on(&study.schema).unwrap();
+    model.words.0.iter_mut().zip(1i64..).for_each(|(word, at)| *word = at.wrapping_mul(0x61c8_8646_80b5_83eb));
+    let settings = backprop::Settings { kind: backprop::JobKind::Evaluate(model.public.clone()), ..Default::default() };
+    let job =
+        client.propose_applying(&study, &settings, Some(&model), &study.choose_uploads(&[]).unwrap(), &[]).unwrap();
+    for owner in ["a", "b"] {
+        site.ask(owner, &format!("approve {} --yes --exact", job.id));
+    }
+    let scores = &site.ask("a", &format!("fetch {} --wait", job.id))["scores"];
+    let groups = scores["classes"][0]["calibration"].as_array().unwrap().iter();
+    assert_eq!([scores["rows"].as_u64(), groups.map(|group| group["rows"].as_u64()).sum()], [Some(ROWS as u64); 2]);
+}
+
+#[test]
 fn a_kept_model_is_applied_only_if_its_contributors_approve() {
     let site = uploaded();
     let kept = finish(&site, "--exact --keep-model --quota 100 --hidden 2 --epochs 2");
