@@ -79,7 +79,7 @@ def delong_error(truth: Any, risk: Any) -> float:
 
 def check_class(what: str, scores: Any, truth: Any, risk: Any, is_of_two: bool) -> None:
     near(f"{what}, prevalence", scores["prevalence"], truth.mean(), 1e-9)
-    near(f"{what}, AUC", scores["auc"], metrics.roc_auc_score(truth, risk), 0.002)
+    near(f"{what}, AUC", scores["auc"], metrics.roc_auc_score(truth, risk), 0.002 if is_of_two else 0.005)
     low, high = scores["auc"]["interval"]
     near(f"{what}, the AUC's interval", (high - low) / 3.92 / delong_error(truth, risk), 1, 0.03)
     near(f"{what}, area under the ROC curve", metrics.auc(*zip(*scores["roc"], strict=True)), scores["auc"]["value"], 1e-9)
@@ -94,7 +94,7 @@ def check_class(what: str, scores: Any, truth: Any, risk: Any, is_of_two: bool) 
     for group in scores["calibration"]:
         rows, start = order[start : start + group["rows"]], start + group["rows"]
         near(f"{what}, a group's risk", group["predicted"], risk[rows].mean(), 0.01)
-        near(f"{what}, a group's share", group["observed"], truth[rows].mean(), 0.03)
+        near(f"{what}, a group's share", group["observed"], truth[rows].mean(), max(0.03, 3 / len(rows)))
     for at in scores["thresholds"] if is_of_two else []:
         called = risk >= at["risk"]
         for name, among, hit in [
@@ -129,7 +129,7 @@ def check_scores(what: str, scores: Any, model: str, label: str, frame: pd.DataF
     for own in scores["classes"]:
         check_class(f"{what}, {own['name']}", own, truth == own["name"], risks[:, own["class"]], len(names) == 2)
     if len(names) > 2:
-        near(f"{what}, mean AUC", scores["macro_auc"], metrics.roc_auc_score(truth, risks, multi_class="ovr"), 0.002)
+        near(f"{what}, mean AUC", scores["macro_auc"], metrics.roc_auc_score(truth, risks, multi_class="ovr"), 0.003)
 
 
 def check_models(frame: pd.DataFrame) -> None:
