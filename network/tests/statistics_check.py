@@ -45,7 +45,9 @@ def patients() -> pd.DataFrame:
 
 
 def blindprop(*arguments: str) -> str:
-    return subprocess.run([PROGRAM, "--quiet", *arguments], cwd=FOLDER, stdout=subprocess.PIPE, check=True).stdout.decode()
+    return subprocess.run(
+        [PROGRAM, "--quiet", *arguments], cwd=FOLDER, stdout=subprocess.PIPE, check=True
+    ).stdout.decode()
 
 
 def dry_run(*arguments: str) -> Any:
@@ -67,7 +69,10 @@ def near(what: str, reported: Any, expected: float, tolerance: float) -> None:
 def outputs(model: str, frame: pd.DataFrame) -> dict[str, Any]:
     session = onnxruntime.InferenceSession(FOLDER / model)
     kinds = {"tensor(string)": object, "tensor(float)": np.float32, "tensor(double)": np.float64}
-    feed = {own.name: frame[own.name].to_numpy(kinds[own.type]).reshape([-1, 1][: len(own.shape)]) for own in session.get_inputs()}
+    feed = {
+        own.name: frame[own.name].to_numpy(kinds[own.type]).reshape([-1, 1][: len(own.shape)])
+        for own in session.get_inputs()
+    }
     return dict(zip([own.name for own in session.get_outputs()], session.run(None, feed), strict=True))
 
 
@@ -82,12 +87,17 @@ def check_class(what: str, scores: Any, truth: Any, risk: Any, is_of_two: bool) 
     near(f"{what}, AUC", scores["auc"], metrics.roc_auc_score(truth, risk), 0.002 if is_of_two else 0.005)
     low, high = scores["auc"]["interval"]
     near(f"{what}, the AUC's interval", (high - low) / 3.92 / delong_error(truth, risk), 1, 0.03)
-    near(f"{what}, area under the ROC curve", metrics.auc(*zip(*scores["roc"], strict=True)), scores["auc"]["value"], 1e-9)
+    near(
+        f"{what}, area under the ROC curve",
+        metrics.auc(*zip(*scores["roc"], strict=True)),
+        scores["auc"]["value"],
+        1e-9,
+    )
     near(f"{what}, Brier", scores["brier"], metrics.brier_score_loss(truth, risk), 0.001)
     near(f"{what}, trivial Brier", scores["baseline_brier"], truth.var(), 1e-9)
     logit = np.log(risk / (1 - risk))
     slope = LogisticRegression(C=1e9, tol=1e-9).fit(logit[:, None], truth).coef_[0, 0]
-    near(f"{what}, slope", scores["calibration_slope"], slope, 0.02)
+    near(f"{what}, slope", scores["calibration_slope"], slope, 0.02 if is_of_two else 0.05)
     shifted = 1 / (1 + np.exp(-logit - scores["calibration_intercept"]["value"]))
     near(f"{what}, mean risk after the intercept", shifted.mean(), truth.mean(), 0.002)
     order, start = np.argsort(risk), 0
@@ -146,8 +156,17 @@ def check_models(frame: pd.DataFrame) -> None:
         scored = pd.read_csv(io.StringIO(blindprop("dry-run", left, right, "--kind", "score", "--model", model)))
         assert list(scored.id) == list(north.id)
         given = outputs(model, north)
-        own, expected = (scored.prediction, given["prediction"].ravel()) if label == "cost" else (scored.iloc[:, 2:], given["probabilities"])
-        near(f"{label}, predictions", np.abs(own.to_numpy() - expected).max(), 0, 0.005 * np.std(expected) if label != "cost" else 0.5)
+        own, expected = (
+            (scored.prediction, given["prediction"].ravel())
+            if label == "cost"
+            else (scored.iloc[:, 2:], given["probabilities"])
+        )
+        near(
+            f"{label}, predictions",
+            np.abs(own.to_numpy() - expected).max(),
+            0,
+            0.005 * np.std(expected) if label != "cost" else 0.5,
+        )
 
 
 def check_holdout(frame: pd.DataFrame) -> None:

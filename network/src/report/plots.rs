@@ -82,8 +82,8 @@ pub(super) fn of_class(ClassScores { name, scores }: &ClassScores) -> Markup {
     let square = Square::around(0.0, 1.0);
     let curve = html! { polyline points={ @for [x, y] in &scores.roc { (square.x(*x)) "," (square.y(*y)) " " } } {} };
     html! {
-        @if !scores.roc.is_empty() { (square.draw(&format!("ROC curve of {name}"), ["1 − specificity", "sensitivity"], &curve)) }
-        (calibration(&format!("Calibration of {name}"), ["predicted risk", "observed share"], &scores.calibration, 0.0))
+        @if !scores.roc.is_empty() { (square.draw(&format!("ROC curve of \"{name}\""), ["1 − specificity", "sensitivity"], &curve)) }
+        (calibration(&format!("Calibration of \"{name}\""), ["predicted risk", "observed share"], &scores.calibration, 0.0))
     }
 }
 
@@ -102,7 +102,7 @@ pub(super) fn histograms(column: &DescribedColumn) -> Markup {
         return html! {};
     };
     let (bar, height) = (WIDTH / (last + 1 - first) as f64, ROW * owners.len() as f64);
-    let edge = |bin: usize| column.value(axis.value(65_536.0 * bin as f64 / owners[0].1.len() as f64));
+    let edge = |bin: usize| column.value(axis.value(1.0 + 65_534.0 * bin as f64 / owners[0].1.len() as f64));
     html! {
         figure {
             figcaption { b { (column.name) } @if axis.log_above.is_some() { " (logarithmic)" } }
