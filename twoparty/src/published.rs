@@ -70,7 +70,7 @@ impl<'a> PlainWeights<'a> {
             }
             Side::Cloud { key, oprf } => {
                 let own = plain_product(&columns, weights);
-                let theirs = Ciphertext::<G1>::from_bytes(link.read(Ciphertext::<G1>::encoded_len(inputs, rows))?)?;
+                let theirs = Ciphertext::from_bytes_to_pair(link.read(Ciphertext::<G1>::encoded_len(inputs, rows))?)?;
                 if (theirs.vectors(), theirs.slots()) != (inputs, rows) {
                     return Err(Error::Malformed("operand"));
                 }

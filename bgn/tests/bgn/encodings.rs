@@ -1,6 +1,6 @@
 //! Encodings: round trips, pinned bytes, and bytes that must be refused.
 
-use ark_bls12_381::Fq;
+use ark_ff::{BigInteger, Field, PrimeField};
 use ark_ff::{BigInteger, PrimeField};
 use blindprop_bgn::{Blinded, Border, Ciphertext, Error, G1, G2, Product, PublicKey};
 
@@ -95,6 +95,24 @@ fn points_outside_the_group_are_refused() {
     assert_eq!(read(&point(0x40, 0)), None);
     let weak = patched(&key.public_key().to_bytes(), HEADER, &point(0x40, 0));
     assert_eq!(PublicKey::<G1>::from_bytes(&weak), Err(Error::WeakKey));
+}
+
+#[test]
+fn pairing_leaves_no_trace_of_a_part_outside_the_subgroup() {
+    // The point with x = 4 has a part of each kind. The group's order times it has only the one outside.
+    let (x, point) = (Fq::from(4), |x: Fq, y: Fq| [x, y].map(|value| value.into_bigint().to_bytes_be()).concat());
+    let (key, _) = keys(3, 1, 1);
+    let honest = key.encrypt(&[5], 1).unwrap();
+    let both = point(x, (x * x * x + Fq::from(4)).sqrt().unwrap()).repeat(2);
+    let mixed = Ciphertext::from_bytes_to_pair(&patched(&honest.to_bytes(), HEADER, &both)).unwrap();
+    let step = |sum: Ciphertext<G1>, &word: &u64| sum.scale(1 << 64).add(&mixed.scale(word.into())).unwrap();
+    let outside = Fr::MODULUS.0.iter().rev().fold(mixed.scale(0), step);
+    assert_eq!(Ciphertext::<G1>::from_bytes(&outside.to_bytes()), Err(Error::NotInSubgroup));
+
+    // Reading a border checks its subgroup, and decrypting pairs both points.
+    let sum = honest.add(&outside).unwrap().combine(&[7], 1).unwrap();
+    Border::from_bytes(&Blinded::paired(&key.public_key(), &sum).unwrap().border().to_bytes()).unwrap();
+    assert_eq!(key.decrypt(&sum, 100).unwrap(), [35]);
 }
 
 #[test]
