@@ -1,6 +1,7 @@
 //! From floating point to the coarsest fixed point that is faithful to it.
 
 mod calibration;
+mod feedback;
 mod imported;
 mod precision;
 mod ranges;

@@ -5,6 +5,7 @@
 
 use backprop::predict::BIAS_BITS;
 
+use super::feedback::Feedback;
 use crate::FloatLayer;
 
 /// One input of a layer, as the rows at hand have it.
@@ -47,6 +48,19 @@ pub fn spreads(rows: &[Vec<f64>], ranges: impl Iterator<Item = [f64; 2]>) -> Vec
     ranges.enumerate().map(spread).collect()
 }
 
+/// How a layer's inputs move together on `rows`. Without any, they are taken to be independent.
+pub fn feedback(rows: &[&Vec<f64>], inputs: &[Spread]) -> Feedback {
+    if rows.is_empty() {
+        return Feedback::none(inputs.iter().map(|input| input.variance / input.width().powi(2)));
+    }
+    let deviations = |(column, input): (usize, &Spread)| -> Vec<f64> {
+        rows.iter()
+            .map(|row| (row[column].clamp(input.range[0], input.range[1]) - input.mean) / input.width())
+            .collect()
+    };
+    Feedback::new(&Vec::from_iter(inputs.iter().enumerate().map(deviations)))
+}
+
 /// For each unit, the sum of its weights' sizes, each times a factor for its input.
 fn weighted_sizes(layer: &FloatLayer, factors: impl Iterator<Item = f64>) -> Vec<f64> {
     let sizes = FloatLayer { weights: layer.weights.iter().map(|w| w.abs()).collect(), ..layer.clone() };
@@ -87,7 +101,7 @@ pub fn balanced(layer: &FloatLayer, inputs: &[Spread]) -> (FloatLayer, Vec<u8>) 
 /// Rounds a layer so that no product exceeds `2^bound_bits`, with one of `bits` for its inputs.
 pub fn round(
     layer: &FloatLayer,
-    inputs: &[Spread],
+    (inputs, feedback): (&[Spread], &Feedback),
     bits: std::ops::RangeInclusive<u32>,
     bound_bits: u32,
     finest: i32,
@@ -98,27 +112,27 @@ pub fn round(
     // Both in twelfths of a square: from rounding inputs to one step a range, and weights for such inputs.
     let of_weights = |(row, input): (&[f64], &Spread)| row.iter().map(|w| (w * input.width()).powi(2)).sum::<f64>();
     let input_noise = layer.rows().zip(inputs).map(of_weights).sum::<f64>() / layer.bias.len() as f64;
-    let variance: f64 = inputs.iter().map(|input| input.variance / input.width().powi(2)).sum();
+    let variance = feedback.variance;
     let noise =
         |bits: u32| libm::ldexp(input_noise, -2 * bits as i32) + libm::ldexp(variance, 2 * (bits as i32 - fraction));
     let bits = bits.min_by(|&a, &b| noise(a).total_cmp(&noise(b)))?;
     // Rounding can push the sum of sizes past the bound.
     (fraction - 2..=fraction)
         .rev()
-        .map(|fraction| round_to(layer, inputs, bits, fraction))
+        .map(|fraction| round_to(layer, (inputs, feedback), bits, fraction))
         .find(|rounded| rounded.bound_bits <= bound_bits)
 }
 
-fn round_to(layer: &FloatLayer, inputs: &[Spread], bits: u32, fraction: i32) -> Rounded {
+fn round_to(layer: &FloatLayer, (inputs, feedback): (&[Spread], &Feedback), bits: u32, fraction: i32) -> Rounded {
     let (units, steps, one) = (layer.bias.len(), f64::from(1 << bits), libm::ldexp(1.0, fraction));
     // The biases take up the weights' rounding errors at the mean row.
     let mut biases: Vec<f64> = layer.sums(&inputs.iter().map(|input| input.mean).collect::<Vec<_>>());
     biases.iter_mut().for_each(|bias| *bias *= one);
     let (mut words, mut sizes) = (Vec::with_capacity(layer.weights.len() + units), vec![0.0; units]);
-    for (row, input) in layer.rows().zip(inputs) {
+    let exact = layer.rows().zip(inputs).flat_map(|(row, input)| row.iter().map(|w| w * (input.width() / steps) * one));
+    for (row, input) in feedback.round(&Vec::from_iter(exact)).chunks(units).zip(inputs) {
         let step = input.width() / steps;
-        for (unit, weight) in row.iter().enumerate() {
-            let word = libm::round(weight * step * one);
+        for (unit, &word) in row.iter().enumerate() {
             biases[unit] -= word * (input.mean - input.middle()) / step;
             sizes[unit] += word.abs() * steps / 2.0;
             words.push(word as i64);

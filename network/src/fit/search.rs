@@ -10,7 +10,8 @@ use backprop::predict::{
 use backprop::{Activation, Output};
 use serde::Serialize;
 
-use super::precision::{Spread, balanced, greatest_sum, round, spreads};
+use super::feedback::Feedback;
+use super::precision::{Spread, balanced, feedback, greatest_sum, round, spreads};
 use crate::{FloatLayer, FloatNetwork, RowFormat};
 
 /// A network is refused unless this share of the rows agree with floating point.
@@ -86,6 +87,7 @@ struct Fitting<'a> {
     rows: Vec<Vec<f64>>,
     /// For each layer, its inputs on the rows.
     inputs: Vec<Vec<Spread>>,
+    feedback: Vec<Feedback>,
     outputs: Vec<Vec<f64>>,
 }
 
@@ -151,7 +153,10 @@ impl<'a> Fitting<'a> {
         let rows: Vec<Vec<f64>> = calibration.iter().cloned().chain(random).collect();
         let mut values: Vec<Vec<f64>> = rows.iter().map(|row| features.of(row)).collect();
         let mut inputs = vec![spreads(&values, features.ranges().into_iter())];
+        // Only every other row shapes the rounding, so that the measured error is also that of rows which did not.
+        let (shaping, mut fed_back) = (if calibration.len() < MIN_ROWS { 0 } else { rows.len() }, Vec::new());
         for layer in &network.layers {
+            fed_back.push(feedback(&Vec::from_iter(values[..shaping].iter().step_by(2)), &inputs[inputs.len() - 1]));
             values = values.iter().map(|row| network.pass(layer, row)).collect();
             let range = match layer.activation {
                 None => break,
@@ -168,7 +173,7 @@ impl<'a> Fitting<'a> {
             };
             inputs.push(spreads(&values, std::iter::repeat_n(range, layer.bias.len())));
         }
-        Self { network, features, answer, rows, inputs, outputs: values }
+        Self { network, features, answer, rows, inputs, feedback: fed_back, outputs: values }
     }
 
     /// The network with a bound of `2^level` on its widest layer. Narrower layers are cheap, so they get more.
@@ -178,7 +183,7 @@ impl<'a> Fitting<'a> {
         let (mut input, mut parameters, mut formats) = (None, Vec::new(), Vec::<LayerFormat>::new());
         let mut before: Option<(Activation, i32)> = None;
         let mut finer = Vec::new();
-        for (layer, inputs) in self.network.layers.iter().zip(&self.inputs) {
+        for ((layer, inputs), feedback) in self.network.layers.iter().zip(&self.inputs).zip(&self.feedback) {
             let (mut layer, balanced_layer) = (layer, balanced_outputs(layer, inputs, output));
             if let Some((balanced, doublings)) = &balanced_layer {
                 (layer, finer) = (balanced, doublings.clone());
@@ -189,7 +194,8 @@ impl<'a> Fitting<'a> {
                 Some((Activation::Relu, fraction)) => (fraction + cap_bits).min(MAX_VALUE_BITS as i32),
                 Some((_, fraction)) => (fraction + 3).min((level as i32 / 2 - 2).clamp(8, MAX_TABLE_BITS as i32)),
             };
-            let bound_bits = (level + (widest / layer.bias.len()).ilog2()).min(level.max(SLOW_BOUND_BITS + 2));
+            // A bit halves the squared error and makes the walks 2^(1/2) times as long, which balances at two thirds.
+            let bound_bits = (level + 2 * (widest / layer.bias.len()).ilog2() / 3).min(level.max(SLOW_BOUND_BITS + 2));
             let is_free =
                 layer.activation == Some(Activation::Relu) || (layer.activation, output) == (None, Output::Number);
             let finest = match layer.activation {
@@ -198,7 +204,7 @@ impl<'a> Fitting<'a> {
                 _ => 40,
             };
             let coarsest = if before.is_none() { self.features.fewest_bits() } else { 3 };
-            let rounded = round(layer, inputs, coarsest..=finest_input.max(0) as u32, bound_bits, finest);
+            let rounded = round(layer, (inputs, feedback), coarsest..=finest_input.max(0) as u32, bound_bits, finest);
             let Some(rounded) = rounded.filter(|rounded| rounded.fraction >= if is_free { -100 } else { 0 }) else {
                 return Ok(None);
             };
