@@ -81,7 +81,7 @@ fn images_are_scored_and_ranked_and_each_fault_has_a_clear_error() {
 
     let raise = format!("model grant m {} --quota 500", fingerprint(&site, "b"));
     assert!(site.text("a", &raise).contains("can give the whole model away"));
-    let next = site.ask("a", "model publish torch-script.onnx --name m --pixels 0,1");
+    let next = site.ask("a", "model publish torch-script.onnx --name m --pixels 0,1 --answer class");
     assert_eq!(next["quota"].as_u64(), next["exposure"]["rows_to_solve"].as_u64().map(|rows| rows / 2));
     assert_eq!(site.ask("b", "query m red.png")[0]["model_version"], 2);
     // The name stays with its first publisher from one run of the program to the next.

@@ -156,7 +156,7 @@ fn a_client_that_sends_any_shares_gets_a_refusal_or_the_answers_to_valid_rows() 
     assert_eq!(counts(&client, id), [25, 25]);
     let open = |answers: &Answers| again.claimed().open(client.identity(), answers, &target.servers).map(drop);
     open(&first).unwrap();
-    refused(Kind::Damaged, open(&Answers { trust_agent: second.trust_agent, ..first }));
+    assert_eq!(open(&Answers { trust_agent: second.trust_agent, ..first }).unwrap_err().kind, Kind::Damaged);
     assert!(![&services.cloud, &services.trust_agent].iter().any(|service| service.log().contains("panicked")));
 }
 
