@@ -14,6 +14,7 @@ use zeroize::Zeroizing;
 use crate::Result;
 use crate::link::{Link, number, put_number};
 use crate::ot::extension::{Chooser, Runs, Sender};
+use crate::ot::party::Party;
 
 const CODE_BLOCKS: usize = 4;
 /// Fewer queries than this are dealt with faster than a thread is woken.
@@ -107,10 +108,10 @@ pub struct Programmer {
 }
 
 impl Programmer {
-    pub fn connect(link: &mut Link<'_>) -> Result<Self> {
-        let senders = (0..CODE_BLOCKS).map(|_| Sender::connect(link)).collect::<Result<_>>()?;
+    pub fn connect(party: &mut Party<'_>) -> Result<Self> {
+        let senders = (0..CODE_BLOCKS).map(|_| party.further_sender()).collect::<Result<_>>()?;
         let key: [u8; 32] = rand::random();
-        link.write(&key);
+        party.link.write(&key);
         Ok(Self { senders, hashes: Hashes { key }, runs: Runs::default() })
     }
 
@@ -158,9 +159,9 @@ pub struct Queries {
 }
 
 impl Querier {
-    pub fn connect(link: &mut Link<'_>) -> Result<Self> {
-        let choosers = (0..CODE_BLOCKS).map(|_| Chooser::connect(link)).collect::<Result<_>>()?;
-        Ok(Self { choosers, hashes: Hashes { key: link.read_array()? }, runs: Runs::default() })
+    pub fn connect(party: &mut Party<'_>) -> Result<Self> {
+        let choosers = (0..CODE_BLOCKS).map(|_| party.further_chooser()).collect::<Result<_>>()?;
+        Ok(Self { choosers, hashes: Hashes { key: party.link.read_array()? }, runs: Runs::default() })
     }
 
     /// Asks a fresh instance for each key.

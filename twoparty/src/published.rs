@@ -37,11 +37,11 @@ impl<'a> PlainWeights<'a> {
         let mut party = Party::connect(link, role)?;
         let side = if role == Role::Cloud {
             let key = PublicKey::from_bytes(party.link.read_blob()?)?;
-            Side::Cloud { key, oprf: Programmer::connect(&mut party.link)? }
+            Side::Cloud { key, oprf: Programmer::connect(&mut party)? }
         } else {
             let key = SecretKey::derive(&Seed::random(), rows);
             party.link.send_blob(&key.public_key().to_bytes())?;
-            Side::TrustAgent { key, oprf: Querier::connect(&mut party.link)? }
+            Side::TrustAgent { key, oprf: Querier::connect(&mut party)? }
         };
         Ok(Self { party, side })
     }

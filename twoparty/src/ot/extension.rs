@@ -13,7 +13,6 @@
 
 use zeroize::Zeroizing;
 
-use super::base;
 use super::blocks::{Blocks, Permutation, transpose};
 use crate::Result;
 use crate::link::{Link, number, put_number};
@@ -115,8 +114,9 @@ pub struct Chooser<const K: usize>(Seeds<K>);
 
 impl<const K: usize> Chooser<K> {
     /// Grows each group's seeds as a tree, and offers the sum of each level's left or right children.
-    pub fn connect(link: &mut Link<'_>) -> Result<Self> {
-        let keys = base::send(link)?;
+    ///
+    /// `keys` are both keys of 128 random transfers, whose chosen ones the sender has.
+    pub fn connect(link: &mut Link<'_>, keys: &[[u128; 2]]) -> Self {
         let mut seeds = Blocks::new(Vec::with_capacity(Seeds::<K>::GROUPS << K));
         for group in 0..Seeds::<K>::GROUPS {
             let mut nodes = Blocks::new(vec![rand::random()]);
@@ -128,7 +128,7 @@ impl<const K: usize> Chooser<K> {
             }
             seeds.extend(nodes.iter());
         }
-        Ok(Self(Seeds::new(&seeds)))
+        Self(Seeds::new(&seeds))
     }
 
     /// The rows for a run's words, of which the low 128 / K bits count. The message gets 16 / K bytes for each.
@@ -149,9 +149,14 @@ pub struct Sender<const K: usize> {
 
 impl<const K: usize> Sender<K> {
     /// Learns each tree's sums off the path that `delta` names, and from them every seed but the path's end.
-    pub fn connect(link: &mut Link<'_>) -> Result<Self> {
+    ///
+    /// `choose` gets the key that each bit of its argument selects from the chooser's 128 transfers.
+    pub fn connect<'a>(
+        link: &mut Link<'a>,
+        choose: impl FnOnce(&mut Link<'a>, u128) -> Result<Blocks>,
+    ) -> Result<Self> {
         let delta = Zeroizing::new(rand::random::<u128>());
-        let keys = base::choose(link, !*delta)?;
+        let keys = choose(link, !*delta)?;
         let mut seeds = Blocks::new(Vec::with_capacity(Seeds::<K>::GROUPS << K));
         for group in 0..Seeds::<K>::GROUPS {
             let (mut nodes, mut unknown) = (Blocks::new(vec![0]), 0);

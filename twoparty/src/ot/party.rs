@@ -6,6 +6,7 @@
 use rayon::prelude::*;
 use zeroize::{DefaultIsZeroes, Zeroizing};
 
+use super::base;
 use super::blocks::{Blocks, Permutation, spread};
 use super::extension::{Chooser, Run, Runs, Sender};
 use crate::Result;
@@ -51,17 +52,37 @@ pub struct Party<'a> {
 
 impl<'a> Party<'a> {
     pub fn connect(mut link: Link<'a>, role: Role) -> Result<Self> {
+        let new_chooser = |link: &mut Link<'_>| base::send(link).map(|keys| Chooser::connect(link, &keys));
         let (chooser, sender, hash_key);
         if role == Role::Cloud {
             hash_key = rand::random();
             link.write(&u128::to_le_bytes(hash_key));
-            (chooser, sender) = (Chooser::connect(&mut link)?, Sender::connect(&mut link)?);
+            (chooser, sender) = (new_chooser(&mut link)?, Sender::connect(&mut link, base::choose)?);
         } else {
             hash_key = u128::from_le_bytes(link.read_array()?);
-            (sender, chooser) = (Sender::connect(&mut link)?, Chooser::connect(&mut link)?);
+            (sender, chooser) = (Sender::connect(&mut link, base::choose)?, new_chooser(&mut link)?);
         }
         let hash = Permutation::new(hash_key);
         Ok(Self { role, link, chooser, sender, hash, runs: Runs::default(), chooses_next: role == Role::TrustAgent })
+    }
+
+    /// The sender of a further extension. It starts from this one's transfers, which need no public-key operation.
+    pub fn further_sender(&mut self) -> Result<Sender<1>> {
+        let (run, chooser, hash) = (self.runs.next(base::COUNT), &self.chooser, &self.hash);
+        Sender::connect(&mut self.link, |link, choices| {
+            let word = |transfer: usize| spread(choices >> transfer & 1 == 1);
+            Ok(hash.hash(chooser.extend(&run, word, link.space(base::COUNT * CHOICE_BYTES)), run.first(), 1))
+        })
+    }
+
+    /// The chooser of the other party's [`Self::further_sender`].
+    pub fn further_chooser(&mut self) -> Result<Chooser<1>> {
+        let run = self.runs.next(base::COUNT);
+        let rows = self.sender.extend(&run, self.link.read(base::COUNT * CHOICE_BYTES)?);
+        let others = Blocks::new(rows.iter().map(|row| row ^ self.sender.delta()).collect());
+        let [zeros, ones] = [rows, others].map(|rows| self.hash.hash(rows, run.first(), 1));
+        let keys = Zeroizing::new(Vec::from_iter(zeros.iter().zip(ones.iter()).map(|(&zero, &one)| [zero, one])));
+        Ok(Chooser::connect(&mut self.link, &keys))
     }
 
     /// Whether this party is the chooser of the next layer.

@@ -60,7 +60,7 @@ impl<'a> Secure<'a> {
         let mut party = Party::connect(link, Role::Cloud)?;
         let left_key = PublicKey::from_bytes(party.link.read_blob()?)?;
         let right_key = PublicKey::from_bytes(party.link.read_blob()?)?;
-        let oprf = Programmer::connect(&mut party.link)?;
+        let oprf = Programmer::connect(&mut party)?;
         let cloud = Cloud {
             executor: Executor(host.workers()),
             host,
@@ -78,7 +78,7 @@ impl<'a> Secure<'a> {
         let (left_key, right_key) = (SecretKey::derive(&keys.job, TILE.0), SecretKey::derive(&keys.job, TILE.1));
         party.link.send_blob(&left_key.public_key().to_bytes())?;
         party.link.send_blob(&right_key.public_key().to_bytes())?;
-        let oprf = Querier::connect(&mut party.link)?;
+        let oprf = Querier::connect(&mut party)?;
         let trust_agent = TrustAgent { keys, left_key, right_key, seal: sealing_key(&keys.job), oprf };
         Ok(Self { party, run: None, side: Side::TrustAgent(Box::new(trust_agent)), tally: Tally::default() })
     }

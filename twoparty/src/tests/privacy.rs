@@ -55,26 +55,35 @@ fn operations_on_constant_shares_show_only_noise() {
     both(|channel| view(channel, Role::Cloud), |channel| view(channel, Role::TrustAgent));
 }
 
+fn connected<'a, T>(
+    channel: &'a mut dyn Channel,
+    role: Role,
+    connect: fn(&mut Party<'_>) -> crate::Result<T>,
+) -> (T, Link<'a>) {
+    let mut party = Party::connect(Link::new(channel), role).unwrap();
+    (connect(&mut party).unwrap(), party.link)
+}
+
 #[test]
 fn a_query_gets_its_own_value_and_the_table_hides_how_many_there_are() {
     const QUERIES: usize = 200;
     let table = Table { words: 100, word_bytes: 8 };
     for programmed in [0, 1, 30, 150] {
         let cloud = |mut channel| {
-            let mut link = Link::new(&mut channel);
-            let mut oprf = Programmer::connect(&mut link).unwrap();
+            let (mut oprf, mut link) = connected(&mut channel, Role::Cloud, Programmer::connect);
             oprf.program(&mut link, table, QUERIES, |_| (0..programmed).map(|key| (key.into(), key))).unwrap();
             link.flush().unwrap();
         };
         let trust_agent = |channel| {
             let mut tap = Tap(channel, Vec::new());
-            let mut link = Link::new(&mut tap);
+            let (mut oprf, mut link) = connected(&mut tap, Role::TrustAgent, Querier::connect);
             let keys = (0..QUERIES).into_par_iter().map(|key| key as u128);
-            let queries = Querier::connect(&mut link).unwrap().ask(&mut link, table, keys).unwrap();
+            let queries = oprf.ask(&mut link, table, keys).unwrap();
             (queries.answers(&mut link).unwrap(), tap.1)
         };
         let ((), (answers, seen)) = both(cloud, trust_agent);
-        assert_eq!(seen.len(), 4 * 128 * 32 + 32 + QUERIES * 100 * 8);
+        let set_up = (16 + 32 + 2 * 128 * 32) + 4 * 128 * 4 + 32;
+        assert_eq!(seen.len(), set_up + QUERIES * 100 * 8);
         assert_uniform(&seen[seen.len() - QUERIES * 100 * 8..]);
         for (key, &answer) in (0..).zip(answers.iter()) {
             // A table of 100 words is sure to hold only the first few dozen.
@@ -101,16 +110,14 @@ fn the_chooser_of_a_constant_table_gets_uniform_shares() {
 fn the_trust_agents_shares_of_a_constant_are_uniform() {
     let (opening, points) = (Opening::new(1, 64).unwrap(), vec![Gt::from_integer(5); 2500]);
     let cloud = |mut channel| {
-        let mut link = Link::new(&mut channel);
-        let mut oprf = Programmer::connect(&mut link).unwrap();
+        let (mut oprf, mut link) = connected(&mut channel, Role::Cloud, Programmer::connect);
         let shares =
             Opening::answer_all(&mut link, &mut oprf, &mut Executor::default(), &[(opening, &points)]).unwrap();
         link.flush().unwrap();
         shares[0].iter().map(|share| share.wrapping_neg()).collect::<Vec<_>>()
     };
     let trust_agent = |mut channel| {
-        let mut link = Link::new(&mut channel);
-        let mut oprf = Querier::connect(&mut link).unwrap();
+        let (mut oprf, mut link) = connected(&mut channel, Role::TrustAgent, Querier::connect);
         opening.ask(&mut link, &mut oprf, &points).unwrap().shares(&mut link).unwrap()
     };
     let (negated, trust_agent) = both(cloud, trust_agent);
