@@ -37,7 +37,7 @@ impl Published {
             holds &= [weights, biases].iter().all(|part| part.range().covers(Range::of(part.words().iter().copied())));
             let size =
                 |unit| (0..weights.rows()).map(|input| weights.at(input, unit).abs()).sum::<i64>() * largest_input;
-            holds = holds && (0..weights.columns()).all(|unit| size(unit) <= weights.range().max);
+            holds = holds && (0..weights.columns()).all(|unit| Some(size(unit)) <= format.bound());
             largest_input =
                 format.curve.map_or(0, |curve| 1 << (curve.top - u32::from(curve.activation != Activation::Tanh)));
         }

@@ -149,6 +149,7 @@ impl Shape {
         for format in &self.formats {
             check_limit("the shift of a bias", format.bias_shift, 0..=8)?;
             check_limit("the bits of a bound", format.bound_bits.unwrap_or(0), 0..=MAX_BOUND_BITS)?;
+            check_limit("the slack of a bound", u32::from(format.slack), 0..=LayerFormat::MAX_SLACK.into())?;
             if let Some(curve) = format.curve {
                 let finest = if curve.activation == Activation::Relu { MAX_VALUE_BITS } else { MAX_TABLE_BITS };
                 check_limit("the shift of a layer", curve.shift, 0..=48)?;

@@ -3,7 +3,7 @@
 //! A product's worst case is the sum of its weights' sizes times its largest input, so each bit given to the inputs is
 //! taken from the weights. The split with the least rounding noise is chosen.
 
-use backprop::predict::BIAS_BITS;
+use backprop::predict::{BIAS_BITS, LayerFormat};
 
 use super::feedback::Feedback;
 use crate::FloatLayer;
@@ -24,6 +24,7 @@ pub struct Rounded {
     /// The fraction bits of the sums.
     pub fraction: i32,
     pub bound_bits: u32,
+    pub slack: u8,
     /// The weights, then the biases.
     pub words: Vec<i64>,
 }
@@ -139,7 +140,10 @@ fn round_to(layer: &FloatLayer, (inputs, feedback): (&[Spread], &Feedback), bits
         }
     }
     let biases = biases.into_iter().map(libm::round);
-    let size = greatest(sizes).max(libm::ldexp(greatest(biases.clone().map(f64::abs)), -(BIAS_BITS as i32)));
+    let product = greatest(sizes);
+    let size = product.max(libm::ldexp(greatest(biases.clone().map(f64::abs)), -(BIAS_BITS as i32)));
     words.extend(biases.map(|bias| bias as i64));
-    Rounded { bits, fraction, bound_bits: libm::ceil(libm::log2(size.max(2.0))) as u32, words }
+    let bound_bits = libm::ceil(libm::log2(size.max(2.0))) as u32;
+    let slack = (16.0 - libm::ldexp(16.0 * product, -(bound_bits as i32))) as u8;
+    Rounded { bits, fraction, bound_bits, slack: slack.min(LayerFormat::MAX_SLACK), words }
 }

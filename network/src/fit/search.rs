@@ -218,7 +218,8 @@ impl<'a> Fitting<'a> {
                 }
             }
             before = Some((layer.activation.unwrap_or_default(), rounded.fraction));
-            formats.push(LayerFormat { bias_shift: 0, bound_bits: Some(rounded.bound_bits), curve: None });
+            let (bound_bits, slack) = (Some(rounded.bound_bits), rounded.slack);
+            formats.push(LayerFormat { bias_shift: 0, bound_bits, slack, curve: None });
             parameters.extend(rounded.words);
         }
         let Some((input, (_, fraction))) = input.zip(before) else { return Ok(None) };

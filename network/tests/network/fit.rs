@@ -105,7 +105,7 @@ fn large_tables_make_batches_smaller() {
     let network = network(&[2, 3, 2], Activation::Sigmoid, Output::Softmax);
     let (model, _) = fit(&network, &RowFormat::Values(vec![[0.0, 1.0]; 2]), &[], Answer::Class).unwrap();
     let mut shape = Shape { units: vec![512, 2], ..model.shape().clone() };
-    shape.formats[0].bound_bits = Some(12);
+    (shape.formats[0].bound_bits, shape.formats[0].slack) = (Some(12), 0);
     let mut batch = |index_fraction, top| {
         shape.formats[0].curve = shape.formats[0].curve.map(|curve| Curve { index_fraction, top, ..curve });
         shape.batch()
@@ -121,9 +121,10 @@ fn weights_past_their_bound_and_shapes_past_the_limits_are_refused() {
         Published::from_bytes(model.shape().clone(), &model.to_bytes()).unwrap().parameters(),
         model.parameters()
     );
-    let edits: [fn(&mut Shape); 7] = [
+    let edits: [fn(&mut Shape); 8] = [
         |shape| shape.formats[0].bound_bits = shape.formats[0].bound_bits.map(|bits| bits - 1),
         |shape| shape.formats[1].bound_bits = Some(63),
+        |shape| shape.formats[1].slack = 200,
         |shape| shape.formats[1].bound_bits = None,
         |shape| shape.formats[0].curve = None,
         |shape| shape.formats[0].curve.as_mut().unwrap().index_fraction = 30,
