@@ -104,6 +104,10 @@ pub(crate) fn job(job: &Job) -> Result<View> {
         .collect();
     sections
         .extend((!unheld.is_empty()).then(|| format!("In no upload, so unused by the job: {}.", unheld.join(", "))));
+    sections.extend(job.settings.keep.map(|keep| {
+        let shape = keep.shape(&study.schema.layout(), &job.settings);
+        format!("Each recipient's quota: {}", Exposure::new(&shape, keep.quota.into()))
+    }));
     sections.push(kinds::disclosure(job).unwrap_or_else(|| privacy::disclosure(job)));
     if let Some(budget) = &job.budget {
         let is_to_pay = job.status.state == JobState::Proposed && !budget.promised.contains_key(&job.id);

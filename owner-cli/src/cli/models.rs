@@ -215,7 +215,7 @@ fn approve(client: &Client, wanted: &str, yes: bool, ui: Ui) -> Result<()> {
         Reviewed::by_whole_id(&model, wanted)?
     } else {
         let audience = model.audience.iter().flat_map(|audience| audience.quotas.keys().copied());
-        let owners = client.trust_agent().look_up(&Vec::from_iter(audience))?;
+        let owners = client.trust_agent().look_up(&Vec::from_iter(audience.take(protocol::limits::MEMBERS)))?;
         Reviewed::by_asking(&model, |model| {
             let question = format!("{}\n\nApprove this?", review::offer(model, &job.study, &owners));
             confirm_or(format_args!("run `blindprop model approve {id} --yes`"), question)

@@ -4,9 +4,9 @@ use protocol::model::{Grant, ModelView};
 use protocol::{Fingerprint, JobId, JobState, ModelId};
 
 use super::names::Found;
-use crate::client::Client;
 use crate::client::jobs::Job;
 use crate::client::models::Model;
+use crate::client::{Client, Pin};
 use crate::error::{Error, Result, require};
 
 /// A model that the servers keep for this owner to query.
@@ -62,6 +62,12 @@ impl Client {
     ///
     /// A whole ID is accepted even if the look-up fails, so that the cloud cannot stop the trust agent from doing its part.
     pub fn model_to_withdraw(&self, wanted: &str) -> Result<Withdrawal> {
+        // A pin on another publisher's model does not hide this owner's own.
+        if matches!(self.pins.get(wanted)?, Some(Pin::Publisher(_)))
+            && let Some(own) = self.find_model(&format!("{}/{wanted}", self.fingerprint()))?
+        {
+            return Ok(Withdrawal::Offered(own.summary.id));
+        }
         match self.find_served(wanted) {
             Ok(Found::Offered(model)) => Ok(Withdrawal::Offered(model.summary.id)),
             Ok(Found::Kept(job)) => {

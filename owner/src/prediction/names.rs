@@ -45,7 +45,9 @@ impl Client {
         matches.sort_by_key(|model| (model.publisher, model.name.clone(), !model.live, !model.version));
         matches.dedup_by(|a, b| (a.publisher, &a.name) == (b.publisher, &b.name));
         let ids: Vec<_> = matches.iter().map(|model| model.id).collect();
-        (!ids.is_empty()).then(|| self.model(only("model", wanted, ids)?)).transpose()
+        let found = (!ids.is_empty()).then(|| self.model(only("model", wanted, ids)?)).transpose()?;
+        // The list is only the cloud's word. The name and the publisher of a fetched model are signed.
+        Ok(found.filter(|model| is_named(&model.summary, wanted) && is_suitable(&model.summary)))
     }
 
     /// The one model that has this name, or whose ID starts like this. A whole ID also finds a replaced version.
@@ -119,8 +121,6 @@ impl Client {
         Ok(match pin {
             Pin::Publisher(publisher) => {
                 let model = self.find_among(name, |model| model.publisher == publisher && model.name == name)?;
-                // The list is only the cloud's word. The offer is signed.
-                let model = model.filter(|model| model.offer.publisher == publisher && model.offer.name == name);
                 model.map(|model| Found::Offered(model.into()))
             }
             Pin::Job(job) => {

@@ -225,6 +225,7 @@ fn a_new_version_takes_over_with_the_grants_and_a_name_stays_with_its_publisher(
     assert_eq!(found("risk").unwrap().0, vendor.fingerprint());
     vendor.withdraw_model(vendor.model_to_grant("risk").unwrap().summary.id).unwrap();
     assert!(matches!(found("risk"), Err(owner::Error::PinnedModelGone { .. })));
+    assert!(found(&format!("{}/risk", vendor.fingerprint())).is_err());
     assert_eq!(found(&format!("{}/risk", rival.fingerprint())).unwrap().0, rival.fingerprint());
     assert!(client.unpin("risk").unwrap());
     assert_eq!(found("risk").unwrap().0, rival.fingerprint());
