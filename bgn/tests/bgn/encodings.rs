@@ -1,7 +1,7 @@
 //! Encodings: round trips, pinned bytes, and bytes that must be refused.
 
+use ark_bls12_381::{Fq, Fr};
 use ark_ff::{BigInteger, Field, PrimeField};
-use ark_ff::{BigInteger, PrimeField};
 use blindprop_bgn::{Blinded, Border, Ciphertext, Error, G1, G2, Product, PublicKey};
 
 use crate::keys;
