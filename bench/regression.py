@@ -33,8 +33,6 @@ TABLES = [
     ("AER", "CPS1988", "wage", []),
     ("ggplot2", "diamonds", "price", []),
 ]
-# Columns whose few negative values a draft takes for codes of missing cells.
-NUMBERS = {"CPS1988": "experience"}
 
 
 def indicator(rows: pd.DataFrame, coefficient: dict[str, Any]) -> Any:
@@ -68,7 +66,6 @@ def compare(program: str, package: str, table: str, label: str, unused: list[str
         rows.to_csv(file, index=False)
         flags = ["--label", label, "--hidden", "0", "--l2", "0", "--holdout", "0", "--json", "--out", folder]
         flags += ["--task", "classify" if is_logistic else "regress"]
-        flags += ["--number", NUMBERS[table]] if table in NUMBERS else []
         run = subprocess.run([program, "dry-run", file, *flags], capture_output=True, text=True, check=False)
         if run.returncode:
             raise SystemExit(run.stderr)

@@ -142,7 +142,10 @@ fn bad_files_and_joins_give_one_error_and_store_nothing() {
 
     write_csv(folder, "labels.csv", "id,x,y", 0..60, |row| format!("{row},{},{}", row * 7 % 30, row % 2));
     write_csv(folder, "strangers.csv", "id,z", 100..160, |row| format!("{row},{}", row % 9));
-    assert_refused(run(folder, "labels.csv strangers.csv --label y --out out"), &["strangers.csv", "IDs probably differ"]);
+    assert_refused(
+        run(folder, "labels.csv strangers.csv --label y --out out"),
+        &["strangers.csv", "IDs probably differ"],
+    );
     assert_refused(run(folder, "data.csv --epochs 1 --out out"), &["training steps"]);
     assert!(!folder.join("out").exists());
 

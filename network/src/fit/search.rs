@@ -20,6 +20,8 @@ pub const MIN_AGREEMENT: f64 = 0.995;
 const GOOD_AGREEMENT: f64 = 0.999;
 /// The root mean square error that is aimed for in logits: absolute, and as a share of the likeliest class's lead.
 const GOOD_LOGITS: (f64, f64) = (0.02, 0.005);
+/// The absolute aim for more than two classes, where a class changes on the difference of two errors.
+const GOOD_RIVAL_LOGITS: f64 = 0.01;
 /// The same for a regression, in standard deviations.
 const GOOD_NUMBERS: f64 = 0.002;
 /// A row agrees if it has the same class and its probabilities are this close, or if its number is as close in
@@ -255,7 +257,11 @@ impl<'a> Fitting<'a> {
         }
         let (agreement, error) = (agreeing as f64 / judged as f64, libm::sqrt(squares / sums.len() as f64));
         let is_close = error
-            <= if output == Output::Number { GOOD_NUMBERS } else { GOOD_LOGITS.0.min(GOOD_LOGITS.1 * self.lead()) };
+            <= match output.classes(shape.outputs()) {
+                0 => GOOD_NUMBERS,
+                ..=2 => GOOD_LOGITS.0.min(GOOD_LOGITS.1 * self.lead()),
+                _ => GOOD_RIVAL_LOGITS.min(GOOD_LOGITS.1 * self.lead()),
+            };
         let faithfulness = Faithfulness { rows: judged, calibrated: calibration_rows > 0, agreement, largest_error };
         Ok((faithfulness, error, is_close && agreement >= GOOD_AGREEMENT))
     }

@@ -116,13 +116,10 @@ fn every_command_has_examples_that_parse_and_a_place_in_the_reference() {
                 .any(|start| reference.contains(&format!("{start}{name}"))),
             "{name}"
         );
-        let help = command
-            .get_after_help()
-            .expect(name)
-            .to_string()
-            .replace("\\\n", "")
-            .replace("North Clinic", "N")
-            .replace("City Lab", "C");
+        let help = command.get_after_help().expect(name).to_string().replace("\\\n", "");
+        // Each quoted text becomes one word.
+        let pieces = help.split('"').enumerate();
+        let help: String = pieces.map(|(at, piece)| piece.replace(' ', if at % 2 == 1 { "_" } else { " " })).collect();
         for example in
             help.replace("FINGERPRINT", &"0".repeat(32)).lines().filter(|line| line.starts_with("  blindprop"))
         {

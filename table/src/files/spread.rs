@@ -165,6 +165,14 @@ impl Spread {
             .collect()
     }
 
+    /// Whether -1, -2 and -3 each come at most half as often as the number before, as in the tail of a real measure.
+    fn thins_out_below_zero(&self) -> bool {
+        let count =
+            |value: f64| self.candidates.iter().find(|&&(code, _)| code == value).map_or(0, |&(_, count)| count);
+        let counts = [0.0, -1.0, -2.0, -3.0].map(count);
+        counts[3] > 0 && counts.windows(2).all(|pair| 2 * pair[1] <= pair[0])
+    }
+
     fn stands_apart(&self, code: f64, count: u64, [least, greatest]: [f64; 2]) -> bool {
         let (gap, span) = ((least - code).max(code - greatest), greatest - least);
         if self.is_dates {
@@ -178,7 +186,7 @@ impl Spread {
         if code < 0.0 && least >= 0.0 {
             // On a scale such as -1, 0, 1, 2 or -2, -1, 1, 2 it is a value.
             let ends_scale = (gap == 1.0 || self.least == -greatest) && span < 20.0 && self.all_whole;
-            return !ends_scale && (is_common || code <= -99.0);
+            return !ends_scale && !self.thins_out_below_zero() && (is_common || code <= -99.0);
         }
         let has_nines = self.candidates.iter().any(|&(other, _)| other / code > 1.0);
         match code.abs() {

@@ -126,3 +126,16 @@ fn a_join_that_matches_almost_nothing_is_refused() {
     assert_refused(join(3), &["only 3 of its 100 IDs", "\"L99\"", "\"P99\""]);
     join(30).unwrap();
 }
+
+#[test]
+fn a_tail_that_thins_out_below_zero_is_values() {
+    let years = |i: usize| match i {
+        0..2 => -3,
+        2..7 => -2,
+        7..19 => -1,
+        19..50 => 0,
+        _ => 1 + scattered(i, 40) as i32,
+    };
+    let proposal = draft(with_column("experience", |i| years(i).to_string())).unwrap();
+    assert_eq!(proposal.schema.inputs()[1].details.missing, [""; 0]);
+}

@@ -125,8 +125,12 @@ fn an_exact_job_needs_each_contributors_waiver() {
     let (own, settings) = ([job.uploads[0].id], Settings { holdout: 0.0, ..settings() });
     let shared = pair.north.propose_for(&study, &settings, &own, &[idle.fingerprint()]).unwrap();
     assert!(matches!(plainly(&shared), Err(Error::NeedsWaiver)));
+    let unwaived = pair.north.propose(&study, &settings, &own).unwrap();
+    assert!(!unwaived.needs_waiver);
+    // It still chooses the settings, and hears the exact checks.
     let alone = idle.propose(&study, &settings, &own).unwrap();
-    plainly(&alone).unwrap();
+    assert!(matches!(plainly(&alone), Err(Error::NeedsWaiver)));
+    super::fixture::approve(&pair.north, &alone).unwrap();
     let status = super::fixture::wait(&idle, &alone).unwrap();
     assert_eq!((status.progress, status.tally, idle.job(alone.id).unwrap().overlaps), (None, None, None));
     pair.north.outcome(&alone).unwrap();
