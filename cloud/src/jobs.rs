@@ -202,6 +202,19 @@ pub async fn end(session: &mut DbSession, job: JobId, state: JobState, reason: O
     Ok(())
 }
 
+/// Cancels the open jobs of its study that apply the kept model of `kept_by`, which has been destroyed.
+pub async fn cancel_those_applying(session: &mut DbSession, kept_by: JobId) -> Result<()> {
+    let study = studies::of_job(session, kept_by).await?;
+    let open = sql!("SELECT id FROM jobs WHERE study = $1 AND state IN ('proposed', 'queued', 'running')", study);
+    let reason = format!("it applies the kept model of job {kept_by}, which was destroyed");
+    for job in open.all(session).await? {
+        if terms(session, job).await?.claimed().kept_model()? == Some(kept_by) {
+            end(session, job, JobState::Cancelled, Some(&reason)).await?;
+        }
+    }
+    Ok(())
+}
+
 pub async fn status(session: &mut DbSession, job: JobId) -> Result<JobStatus> {
     let row = sql!("SELECT state, reason, progress, lease_expires FROM jobs WHERE id = $1", job);
     let (mut state, mut reason, progress, expires): (JobState, _, Option<Json<_>>, i64) = row.one(session).await?;

@@ -265,7 +265,10 @@ pub async fn withdraw(context: &ServiceContext, upload: UploadId, owner: Fingerp
 /// Destroys an upload, and the kept models that were trained on it even if it was replaced long ago.
 pub async fn destroy_with_models(session: &mut DbSession, upload: UploadId) -> Result<()> {
     destroy(session, upload).await?;
-    kept::destroy_trained_on(session, upload).await.map(drop)
+    for kept_by in kept::destroy_trained_on(session, upload).await? {
+        jobs::cancel_those_applying(session, kept_by).await?;
+    }
+    Ok(())
 }
 
 /// Discards drafts that their owners have abandoned.

@@ -1,5 +1,6 @@
 //! What a job that trains nothing computes and shows, in the words of its review.
 
+use backprop::predict::Answer;
 use backprop::{GivenModel, JobKind};
 use owner::Job;
 use owner::review::names;
@@ -44,12 +45,18 @@ pub(crate) fn disclosure(job: &Job) -> Option<String> {
         GivenModel::Sealed { .. } => {
             " Nobody can check the proposer's model: it may be built to copy a cell out exactly."
         }
+        GivenModel::Kept { shape, .. } if shape.answer == Answer::Class => {
+            " The kept model tells a query only the class, but this job gives out the PROBABILITIES, which give the \
+             model away in far fewer rows."
+        }
         GivenModel::Kept { .. } => " Enough predictions would also give the kept model away.",
     };
+    let told = names(&job.study, &job.recipients);
     Some(format!(
         "The job adds NO NOISE. {recipient} alone gets a prediction for each ID of its upload, and nothing for any other \
          ID. Each is made from that person's cells in every upload, so {recipient} may be able to work those cells out, \
-         and to tell who else holds the ID. It chose those IDs itself.{unchecked} The job runs only if each contributor \
-         waives the noise."
+         and to tell who else holds the ID. It chose those IDs itself.{unchecked} Each of {told} is told exactly how \
+         many IDs any two uploads share, how many rows hold each column, and the work done. One that chose its IDs can tell \
+         from those counts whether another owner holds a person. The job runs only if each contributor waives the noise."
     ))
 }

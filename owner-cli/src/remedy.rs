@@ -88,6 +88,7 @@ fn for_owner(error: &owner::Error) -> Option<String> {
         NoResult { has_ended: false, .. } => "; `blindprop watch` waits for it",
         NoModel(_) => "; see `blindprop model list`",
         PinnedModelGone { .. } => "; to let the name stand for another model, run `blindprop model unpin` on it",
+        LargerGrant { .. } => ", with --quota",
         UnknownTrainingJob => " or, if only your own data went into it, pass --trained-alone",
         NothingKept(_) | NotYetKept(_) => "; `blindprop cancel` stops a job",
         RangeFromSchema => "; leave out --range",

@@ -102,6 +102,11 @@ pub enum Error {
          be asked. Have a member of that job publish it"
     )]
     UnknownTrainingJob,
+    #[error(
+        "a grant under this name would allow {rows} rows of the new version, whose quota is {quota} by default. \
+         Choose its quota, to which larger grants are cut"
+    )]
+    LargerGrant { rows: usize, quota: u32 },
     #[error("job {0:.8} does not keep its model")]
     NothingKept(JobId),
     #[error("the cloud says that job {0:.8} has not finished")]

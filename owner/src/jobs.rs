@@ -35,13 +35,25 @@ impl Job {
 }
 
 impl Study {
-    /// The uploads whose IDs start as `wanted`. With none it gives all, oldest first.
+    /// The uploads whose IDs start as `wanted`, where a member's fingerprint stands for all of its own. With none it
+    /// gives all. Several come oldest first.
     pub fn choose_uploads(&self, wanted: &[String]) -> Result<Vec<UploadId>> {
         require!(!self.uploads.is_empty(), Error::NoUploads);
         match wanted {
             [] => Ok(self.uploads.iter().map(|upload| upload.id).collect()),
-            _ => wanted.iter().map(|id| find_upload(self.uploads.iter(), id, "the study's")).collect(),
+            _ => Ok(wanted.iter().map(|one| self.uploads_named(one)).collect::<Result<Vec<_>>>()?.concat()),
         }
+    }
+
+    fn uploads_named(&self, wanted: &str) -> Result<Vec<UploadId>> {
+        // A member comes first, since an owner could give its upload an ID that is another's fingerprint.
+        let Some(member) = self.members.iter().find(|member| wanted.parse() == Ok(member.id())) else {
+            return Ok(vec![find_upload(self.uploads.iter(), wanted, "the study's")?]);
+        };
+        let own =
+            Vec::from_iter(self.uploads.iter().filter(|upload| upload.owner == member.id()).map(|upload| upload.id));
+        require!(!own.is_empty(), "{} has no upload in the study", member.organisation);
+        Ok(own)
     }
 }
 

@@ -213,6 +213,9 @@ pub struct AdmissionRequest {
     pub join: Join,
     /// The run that the cloud is in.
     pub seeds: SeedHashes,
+    /// The training run that left the cloud's share of the kept model that the job applies.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kept_run: Option<String>,
 }
 
 /// The trust agent's answer to an [`AdmissionRequest`].

@@ -1,7 +1,7 @@
 //! A service's share of each kept model, and its own count of every owner's rows. Both services use this code.
 
 use backprop::{Program, fixed::Words, predict::Shape};
-use protocol::{Fingerprint, JobId, Kind, Problem, model::Grant};
+use protocol::{Fingerprint, JobId, Kind, Problem, job::Terms, model::Grant};
 use twoparty::Finished;
 
 use crate::{context::ServiceContext, error::Result, models::removal, session::DbSession, sql, sql::Json};
@@ -54,6 +54,13 @@ pub(crate) async fn load(context: &ServiceContext, session: &mut DbSession, job:
     let (Json(shape), wrapped, run, has_noise): (_, Vec<u8>, Option<String>, i64) = row.ok_or_else(|| absent(job))?;
     let share = protocol::words::from_bytes(&context.cipher.open(MODEL_LABEL, &[&job.0], &wrapped)?);
     Ok(KeptShare { shape, share, run: run.unwrap_or_default(), has_noise: has_noise == 1 })
+}
+
+/// The training run that left the service's share of the kept model that a job applies, if it applies one.
+pub async fn applied_run(session: &mut DbSession, terms: &Terms) -> Result<Option<String>> {
+    let Some(job) = terms.kept_model()? else { return Ok(None) };
+    let run = sql!("SELECT run FROM kept_models WHERE job = $1", job).optional(session).await?;
+    Ok(run.ok_or_else(|| absent(job))?)
 }
 
 /// Deletes the service's share of a job's model, if it has one, and every offer of it.

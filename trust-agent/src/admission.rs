@@ -27,13 +27,14 @@ struct Request {
     seeds: SeedHashes,
     computation: Computation,
     /// Covers the terms and the join.
+    kept_run: Option<String>,
     digest: Digest,
     wrapped: Vec<u8>,
 }
 
 impl Request {
     fn parse(context: &ServiceContext, noise: NoiseSource, job: JobId, bytes: &[u8]) -> Result<Self> {
-        let AdmissionRequest { case: signed_job, join, seeds } =
+        let AdmissionRequest { case: signed_job, join, seeds, kept_run } =
             serde_json::from_slice(bytes).map_err(|cause| Kind::Malformed.because(cause.to_string()))?;
         let program = jobs::program(&signed_job, join)?;
         Kind::BadSignature.unless(signed_job.terms.id() == job, "the terms are those of another job")?;
@@ -41,6 +42,7 @@ impl Request {
         Ok(Self {
             job,
             seeds,
+            kept_run,
             computation: Computation::new(&program, noise)?,
             digest: Digest::of("admitted job", &[&signed_job.terms.digest().0, &join]),
             wrapped: context.cipher.wrap(jobs::ADMISSION_REQUEST, &[&job.0], bytes),
@@ -116,6 +118,11 @@ async fn admit_first(context: &ServiceContext, request: &Arc<Request>) -> Result
         sql!("UPDATE jobs SET sole_recipient = $2 WHERE id = $1", job, recipient).run(&mut session).await?;
     }
     jobs::model_words(context, &mut session, signed_job).await?;
+    // Shares of two runs add up to random weights, and nothing later would notice.
+    let is_one_model = service::kept::applied_run(&mut session, terms).await? == request.kept_run;
+    let detail = "the servers' shares of the kept model come from different training runs, most likely since one was \
+                  restored from a backup. Train the model again";
+    Kind::Conflict.unless(is_one_model, detail)?;
     budgets::charge(&mut session, signed_job, &directory).await?;
     // In the same transaction as the charge, so that no backup holds a job that is paid for and has yet to draw its seed.
     pin_seeds(context, &mut session, request).await?;

@@ -160,6 +160,7 @@ async fn destroy_kept(context: Data<ServiceContext>, caller: Caller, job: Path<J
     let contributes = jobs::require_recipient(&mut session, *job, caller.0.id()).await?;
     Kind::Forbidden.unless(contributes, "only a contributor can destroy a kept model")?;
     kept::destroy(&mut session, *job).await?;
+    jobs::cancel_those_applying(&mut session, *job).await?;
     session.commit().await?;
     context.database.scrub().await?;
     no_content()

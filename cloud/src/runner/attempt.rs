@@ -92,11 +92,12 @@ async fn have_admitted(
     let (job, hashed, noise) = (lease.job, program.clone(), cloud.noise);
     let computation = run_blocking(move || Computation::new(&hashed, noise)).await??;
     let mut session = lease.write().await?;
+    let kept_run = service::kept::applied_run(&mut session, approved.signed_job.terms.claimed()).await?;
     let pins = run::begin(&cloud.context, &mut session, job, computation).await?;
     session.commit().await?;
 
     let seeds = SeedHashes { cloud: pins.own, trust_agent: pins.other };
-    let request = AdmissionRequest { case: approved.signed_job.clone(), join: program.join().clone(), seeds };
+    let request = AdmissionRequest { case: approved.signed_job.clone(), join: program.join().clone(), seeds, kept_run };
     let Admission { state, reason, seed } =
         cloud.call_trust_agent(move |trust_agent| trust_agent.put(&format!("/v1/jobs/{job}"), &request)).await??;
     match (state, seed) {

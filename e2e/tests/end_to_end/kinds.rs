@@ -73,7 +73,10 @@ fn each_kind_gives_the_dry_runs_result_and_a_score_goes_to_one_owner() {
     let score = "--kind score --model trial/model.onnx";
     assert_refused(site.run("a", &format!("propose s {score} --epsilon 4")), &["no noise"]);
     let job = finish(&site, score);
-    assert!(site.text("b", &format!("review {job}")).contains("a alone gets a prediction for each"));
+    let review = site.text("b", &format!("review {job}"));
+    assert!(review.contains("a alone gets a prediction for each"));
+    let told = review.split_once(" is told exactly how many IDs").unwrap().0.rsplit_once("Each of ").unwrap().1;
+    assert!(["a", "b"].iter().all(|owner| told.split([' ', ',']).any(|word| word == *owner)), "{review}");
     let predictions = site.ask("a", &format!("fetch {job} --ids clinic.csv"));
     assert_eq!((predictions.as_array().unwrap().len(), &predictions), (ROWS, &dry_run(score)));
     assert_refused(site.run("a", &format!("fetch {job}")), &["--ids"]);
@@ -142,6 +145,29 @@ fn a_kept_model_is_applied_only_if_its_contributors_approve() {
         &format!("fetch {}", finish(&site, &format!("--kind evaluate --exact --kept-model {kept} --uploads {later}"))),
     );
     assert_eq!(scores["rows"], 24);
+}
+
+#[test]
+fn a_review_says_that_a_score_tells_more_than_the_kept_models_class() {
+    let site = uploaded();
+    let kept = finish(&site, "--exact --keep-model --answer class --hidden 2 --epochs 2");
+    let review = site.text("a", &format!("propose s --kind score --kept-model {kept}"));
+    assert!(review.contains("only the class, but this job gives out the PROBABILITIES"), "{review}");
+}
+
+#[test]
+fn a_members_fingerprint_stands_for_its_uploads() {
+    let site = Site::new(SCHEMA);
+    let [a, b] = ["a", "b"].map(|owner| site.ask(owner, "status")["fingerprint"].as_str().unwrap().to_owned());
+    let upload = |owner: &str, first: usize, flags: &str| {
+        write_table(site.folder.path(), "rows.csv", &[0, 1, 2, 3], first..first + ROWS);
+        site.ask(owner, &format!("upload s rows.csv {flags}"))["id"].clone()
+    };
+    let own = [upload("a", 0, ""), upload("a", 100, "--add")];
+    assert_refused(site.run("a", &format!("propose s --uploads {b}")), &["b has no upload"]);
+    upload("b", 200, "");
+    let job = site.ask("a", &format!("propose s --kind describe --uploads {a}"));
+    assert!(job["uploads"].as_array().unwrap().iter().map(|upload| &upload["id"]).eq(&own));
 }
 
 #[test]

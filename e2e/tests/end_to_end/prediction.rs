@@ -81,12 +81,18 @@ fn images_are_scored_and_ranked_and_each_fault_has_a_clear_error() {
 
     let raise = format!("model grant m {} --quota 500", fingerprint(&site, "b"));
     assert!(site.text("a", &raise).contains("can give the whole model away"));
-    let next = site.ask("a", "model publish torch-script.onnx --name m --pixels 0,1 --answer class");
-    assert_eq!(next["quota"].as_u64(), next["exposure"]["rows_to_solve"].as_u64().map(|rows| rows / 2));
+    let publish = "model publish torch-script.onnx --name m --pixels 0,1";
+    assert_eq!(site.ask("a", &format!("{publish} --quota 6"))["exposure"]["rows"], 494);
+    // A new version does not inherit that grant whole.
+    let next = format!("{publish} --answer class");
+    assert_refused(site.run("a", &next), &["would allow 494 rows of the new version", "--quota"]);
+    assert_eq!(site.ask("a", &format!("{next} --quota 2"))["exposure"]["rows"], 2);
+    assert_refused(site.run("b", "query m same.csv"), &["room for 2 more, not 3"]);
     assert_eq!(site.ask("b", "query m red.png")[0]["model_version"], 2);
     // The name stays with its first publisher from one run of the program to the next.
     site.ask("a", "model withdraw m --yes");
-    site.ask("b", "model publish torch-script.onnx --name m --pixels 0,1");
+    let usual = site.ask("b", publish);
+    assert_eq!(usual["quota"].as_u64(), usual["exposure"]["rows_to_solve"].as_u64().map(|rows| rows / 2));
     assert_refused(site.run("b", "query m red.png"), &["when you first asked it", "model unpin"]);
     site.ask("b", "model unpin m");
     assert_eq!(site.ask("b", "query m red.png")[0]["publisher"], fingerprint(&site, "b"));

@@ -62,7 +62,7 @@ impl KeepArgs {
 pub(super) struct Propose {
     /// The study's name or ID
     study: String,
-    /// The uploads to use; of several that hold a cell, the first wins [default: all, oldest first]
+    /// The uploads to use, where a member's fingerprint stands for all of its own; of several that hold a cell, the first wins [default: all, oldest first]
     #[arg(long, value_name = "ID,ID", value_delimiter = ',')]
     uploads: Vec<String>,
     /// A member who gets the result too, though the job uses no upload of theirs

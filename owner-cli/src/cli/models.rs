@@ -56,7 +56,7 @@ pub(super) enum Command {
     /// Let a name that you have asked stand for another publisher's model, or for a study's newest
     #[command(after_help = "Example:\n  blindprop model unpin faces")]
     Unpin {
-        /// The name, as you gave it to `query` or `rank`
+        /// The name or the start of an ID, as you gave it to `query` or `rank`
         name: String,
     },
 }
@@ -92,8 +92,8 @@ pub(super) struct Publish {
     /// An active owner who may query it; repeat for each
     #[arg(long, value_name = "FINGERPRINT")]
     grant: Vec<Fingerprint>,
-    /// The rows that each owner may ask about in all. Enough answers give a model away [default: from its size and
-    /// kind of answer]
+    /// The rows that each owner may ask about in all. Enough answers give a model away. A new version cuts larger
+    /// grants to this many more rows [default: from its size and kind of answer]
     #[arg(long, value_name = "ROWS", value_parser = value_parser!(u32).range(1..))]
     quota: Option<u32>,
     /// Publish a Blindprop model that none of your jobs trained. Nobody is asked to approve
@@ -115,10 +115,11 @@ fn approval_needed(client: &Client, model: &Model) -> Result<String> {
     ))
 }
 
-/// Prints where a new offer stands, and what its quota gives away. `json` gains the fields of every offer.
+/// Prints where a new offer stands, and what its quota or a larger grant gives away. `json` gains the fields of every offer.
 fn print_offer(model: &Model, before: &str, state: &str, mut json: Value, ui: Ui) -> Result<()> {
     let ModelSummary { id, name, version, awaiting, live, .. } = &model.summary;
-    let exposure = Exposure::new(&model.offer.interface.shape, model.offer.quota.into());
+    let most = model.rows_left().map(|(_, rows)| rows as u64).fold(model.offer.quota.into(), u64::max);
+    let exposure = Exposure::new(&model.offer.interface.shape, most);
     (json["id"], json["name"], json["version"]) = (json!(id), json!(name), json!(version));
     (json["live"], json["awaiting"]) = (json!(live), json!(awaiting));
     (json["quota"], json["exposure"]) = (json!(model.offer.quota), json!(exposure));

@@ -2,20 +2,22 @@
 
 use std::{collections::HashMap, fmt, fs, io, path::PathBuf, sync::Mutex};
 
-use protocol::{Digest, Fingerprint, JobId, secret_file};
+use protocol::{Digest, Fingerprint, JobId, ModelId, secret_file};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result, Within, require};
 
 const VERSION: u32 = 1;
 
-/// What a name is tied to.
+/// What a name, or the start of an ID, is tied to.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Pin {
     /// The models that this owner offers under it.
     Publisher(Fingerprint),
-    /// The kept model of this job, whose study has the name.
+    /// The one version whose ID starts like that.
+    Version(ModelId),
+    /// The kept model of this job, whose study has the name or whose ID starts like that.
     Job(JobId),
 }
 
@@ -23,6 +25,7 @@ impl fmt::Display for Pin {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Publisher(publisher) => write!(out, "the model of the publisher {publisher}"),
+            Self::Version(id) => write!(out, "model {id}"),
             Self::Job(job) => write!(out, "the kept model of job {job:.8}"),
         }
     }

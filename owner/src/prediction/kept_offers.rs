@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use protocol::Fingerprint;
 use protocol::model::{Audience, Offer, Weights};
 
+use super::inheritance::require_none_cut;
 use crate::client::Client;
 use crate::client::jobs::Job;
 use crate::client::models::Model;
@@ -25,11 +26,20 @@ fn standing_quotas(model: &Model) -> Quotas {
 impl Client {
     /// Offers a job's kept model under a name, with the grants that the name has and a `quota` for each of `owners`.
     /// It answers once every contributor has consented. Until then, any earlier version does.
+    ///
+    /// Larger grants that were made for another job's model are cut to `quota`, which must then be given.
     pub fn offer_kept(&self, job: &Job, name: &str, owners: &[Fingerprint], quota: Option<u32>) -> Result<Model> {
         let (target, members) = (self.kept_target(job)?, self.require_kept_grant(job.id)?);
+        let is_default = quota.is_none();
         let quota = quota.unwrap_or(members.quota.min(target.interface.shape.usual_quota() as usize) as u32);
         let newest = self.newest_own(name)?;
         let mut quotas = newest.as_ref().map(standing_quotas).unwrap_or_default();
+        if newest.as_ref().is_some_and(|newest| newest.offer.kept_job() != Some(job.id)) {
+            if is_default {
+                require_none_cut(quotas.iter().map(|(&owner, &rows)| (owner, rows as usize)), owners, quota)?;
+            }
+            quotas.values_mut().for_each(|rows| *rows = quota.min(*rows));
+        }
         quotas.extend(owners.iter().map(|&owner| (owner, quota)));
         let audience = self.audience(quotas)?;
         let offer = Offer {

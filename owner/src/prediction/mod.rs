@@ -4,6 +4,7 @@ mod catalogue;
 mod columns;
 mod fitting;
 mod images;
+mod inheritance;
 mod join;
 mod kept_offers;
 mod model_file;

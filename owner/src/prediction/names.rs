@@ -1,7 +1,7 @@
 //! Which model a name, or the start of an ID, stands for.
 
 use protocol::model::ModelSummary;
-use protocol::{Fingerprint, JobState, Kind};
+use protocol::{Fingerprint, JobState, Kind, ModelId};
 
 use crate::client::jobs::Job;
 use crate::client::lookup::{is_meant, only};
@@ -18,19 +18,28 @@ pub enum Found {
 }
 
 impl Found {
-    /// What to pin, if `wanted` found this by a bare name. An ID, or a name after its publisher's, needs no pin.
+    /// What to pin, if `wanted` found this by a bare name or by the start of an ID, which another ID can be made to
+    /// share. A whole ID, or a name after its publisher's, needs no pin.
     pub(super) fn pin(&self, wanted: &str) -> Option<Pin> {
-        match self {
-            Self::Offered(model) => (model.offer.name == wanted).then_some(Pin::Publisher(model.offer.publisher)),
-            Self::Kept(job) => (job.study.name == wanted).then_some(Pin::Job(job.id)),
-        }
+        let needs_pin = wanted.parse::<ModelId>().is_err() && long_form(wanted).is_none();
+        needs_pin.then(|| match self {
+            Self::Offered(model) if model.offer.name == wanted => Pin::Publisher(model.offer.publisher),
+            Self::Offered(model) => Pin::Version(model.summary.id),
+            Self::Kept(job) => Pin::Job(job.id),
+        })
     }
+}
+
+/// The two parts of `PUBLISHER/NAME`.
+fn long_form(wanted: &str) -> Option<(Fingerprint, &str)> {
+    let (publisher, name) = wanted.split_once('/')?;
+    Some((publisher.parse().ok()?, name))
 }
 
 /// Whether `wanted` is the model's name, `PUBLISHER/NAME`, or the start of its ID.
 fn is_named(model: &ModelSummary, wanted: &str) -> bool {
     // The long form is never matched against whole names, since anyone can choose a name that looks like it.
-    match wanted.split_once('/').and_then(|(publisher, name)| Some((publisher.parse::<Fingerprint>().ok()?, name))) {
+    match long_form(wanted) {
         Some(named) => named == (model.publisher, &model.name),
         None => is_meant(wanted, model.id, &model.name),
     }
@@ -96,6 +105,11 @@ impl Client {
     /// A new name that fits both a model and a study's kept model is refused: anyone can publish a model under the
     /// name of a study and grant its use.
     pub fn find_served(&self, wanted: &str) -> Result<Found> {
+        // Anyone can name a study `PUBLISHER/NAME`, so that form never stands for a job.
+        if long_form(wanted).is_some() {
+            let model = self.find_model(wanted)?.ok_or_else(|| Error::NoModel(wanted.into()))?;
+            return Ok(Found::Offered(model.into()));
+        }
         if let Some(pin) = self.pins.get(wanted)? {
             return self
                 .find_pinned(wanted, pin)?
@@ -123,6 +137,7 @@ impl Client {
                 let model = self.find_among(name, |model| model.publisher == publisher && model.name == name)?;
                 model.map(|model| Found::Offered(model.into()))
             }
+            Pin::Version(id) => unless_not_found(self.model(id))?.map(|model| Found::Offered(model.into())),
             Pin::Job(job) => {
                 self.kept_grant(job)?.map(|_| self.job(job)).transpose()?.map(|job| Found::Kept(job.into()))
             }

@@ -4,8 +4,10 @@ use backprop::predict::Published;
 use network::Model;
 use protocol::model::{Interface, Offer, Weights};
 use protocol::{Fingerprint, JobState};
+use zeroize::Zeroizing;
 
 use super::fitting::Fitted;
+use super::inheritance::require_none_cut;
 use crate::client::jobs::Job;
 use crate::client::{Client, models};
 use crate::error::{Error, Result, require, unless_not_found};
@@ -36,21 +38,31 @@ impl Client {
     /// Offers a model, and sends its weights once all contributors to the job that trained it have consented.
     ///
     /// The job is looked up here, so a caller cannot leave it out. Repeating the call finds the same offer.
-    /// Any other model under the same name is a new version, which takes over with the name's grants.
+    /// Any other model under the same name is a new version, which takes over with the name's grants. Those that
+    /// have more rows left than its quota are cut to that, which is refused unless the options give the quota.
     pub fn publish(&self, fitted: &Fitted, options: &PublishOptions) -> Result<Publication> {
         let job = fitted.trained_here.as_ref().map(|model| training_job(self, model)).transpose()?;
         // The cloud could hide the job in order to be sent the weights, so finding none is not enough.
         require!(!matches!(job, Some(None)) || options.trained_alone, Error::UnknownTrainingJob);
         let (job, name) = (job.flatten(), options.name.as_ref().unwrap_or(&fitted.file_stem));
         let quota = options.quota.unwrap_or(fitted.interface.shape.usual_quota());
-        let model = self.offer_weights(name, &fitted.model, fitted.interface.clone(), job.as_ref(), quota)?;
+        let (offer, salted) = self.draft(name, &fitted.model, fitted.interface.clone(), job.as_ref(), quota);
+        let newest = self.newest_own(name)?;
+        // The servers themselves hold a jointly trained model's grants to its quota.
+        if let (Some(newest), None, None) = (&newest, options.quota, &job)
+            && !(newest.summary.live && newest.offer == Offer { version: newest.offer.version, ..offer.clone() })
+        {
+            require_none_cut(newest.rows_left(), &options.grants, quota)?;
+        }
+        let mut model = self.offer_weights(offer, &salted, job.as_ref(), newest.as_ref())?;
         let own = options.quota.map(|_| self.fingerprint());
         options.grants.iter().chain(&own).try_for_each(|&owner| self.grant(model.summary.id, owner, quota))?;
+        model.summary.grants = self.model(model.summary.id)?.summary.grants;
         Ok(Publication { model, job })
     }
 
     /// Publishes a fixed-point network that was made elsewhere. If it derives from a `job`, that job's contributors
-    /// must consent first.
+    /// must consent first. A new version cuts the name's grants to `quota` more rows.
     ///
     /// A model that Blindprop trained has a schema and is refused, because only [`Client::publish`] finds its job.
     pub fn publish_imported(
@@ -62,18 +74,19 @@ impl Client {
         quota: u32,
     ) -> Result<models::Model> {
         require!(interface.schema.is_none(), "Blindprop trained this model, so publish it from its file");
-        self.offer_weights(name, model, interface, job, quota)
+        let (offer, salted) = self.draft(name, model, interface, job, quota);
+        self.offer_weights(offer, &salted, job, self.newest_own(name)?.as_ref())
     }
 
-    /// Offers a model, and sends its weights unless contributors of its `job` have yet to consent.
-    fn offer_weights(
+    /// A model's offer, as yet without a version, and the salted weights that it names.
+    fn draft(
         &self,
         name: &str,
         model: &Published,
         interface: Interface,
         job: Option<&Job>,
         quota: u32,
-    ) -> Result<models::Model> {
+    ) -> (Offer, Zeroizing<Vec<u8>>) {
         let (salted, digest) = Offer::salted(model, &self.salt(&model.to_bytes()).0);
         let offer = Offer {
             publisher: self.fingerprint(),
@@ -84,10 +97,22 @@ impl Client {
             job: job.map(|job| job.id),
             quota,
         };
-        let mut offered = self.offer(offer, None, self.newest_own(name)?.as_ref())?;
+        (offer, salted)
+    }
+
+    /// Offers the version after `newest`, and sends its weights unless contributors of its `job` have yet to consent.
+    fn offer_weights(
+        &self,
+        offer: Offer,
+        salted: &[u8],
+        job: Option<&Job>,
+        newest: Option<&models::Model>,
+    ) -> Result<models::Model> {
+        let mut offered = self.offer(offer, None, newest)?;
         offered.summary.awaiting = self.awaiting(&offered, job)?;
         if offered.summary.awaiting.is_empty() && !offered.summary.live {
-            self.cloud()?.put_bytes::<()>(&format!("/v1/models/{}/weights", offered.summary.id), &salted)?;
+            self.cut_grants(&mut offered)?;
+            self.cloud()?.put_bytes::<()>(&format!("/v1/models/{}/weights", offered.summary.id), salted)?;
             offered.summary.live = true;
         }
         Ok(offered)

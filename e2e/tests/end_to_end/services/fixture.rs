@@ -173,7 +173,7 @@ impl Pair {
 
 /// What a cloud sends that has not had the job admitted before.
 pub fn admission_request(case: SignedJob, join: Join) -> AdmissionRequest {
-    AdmissionRequest { case, join, seeds: SeedHashes { cloud: Digest([1; 32]), trust_agent: None } }
+    AdmissionRequest { case, join, seeds: SeedHashes { cloud: Digest([1; 32]), trust_agent: None }, kept_run: None }
 }
 
 /// The statement of `wanted` under the signature of `other`.

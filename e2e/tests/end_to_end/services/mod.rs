@@ -9,6 +9,7 @@ mod faults;
 mod fixture;
 mod harness;
 mod joint_models;
+mod kept_models;
 mod keys;
 mod limits;
 mod noise;

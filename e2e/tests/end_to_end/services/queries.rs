@@ -201,6 +201,8 @@ fn a_new_version_takes_over_with_the_grants_and_a_name_stays_with_its_publisher(
     assert_eq!(publish(&vendor, None, 5).summary.id, first.summary.id);
     vendor.grant(first.summary.id, client.fingerprint(), 3).unwrap();
     assert_eq!(found("risk").unwrap(), (vendor.fingerprint(), 1));
+    let prefix = format!("{:.8}", first.summary.id);
+    assert_eq!(found(&prefix).unwrap().1, 1);
     let under_way = client.target(&first).unwrap();
     client.query(&under_way, &[1, 2]).unwrap();
 
@@ -210,6 +212,7 @@ fn a_new_version_takes_over_with_the_grants_and_a_name_stays_with_its_publisher(
     client.query(&client.target(&second).unwrap(), &[1, 2]).unwrap();
     refused(Kind::OverLimit, client.query(&under_way, &[1, 2]));
     assert_eq!(counts(&client, second.summary.id), [3, 3]);
+    assert_eq!(found(&prefix).unwrap().1, 1);
 
     // Old versions go when there are too many, and a day after they were replaced.
     let versions = || services.cloud.count(sql!("SELECT COUNT(*) FROM offers"));
@@ -219,6 +222,8 @@ fn a_new_version_takes_over_with_the_grants_and_a_name_stays_with_its_publisher(
     services.cloud.restart(&[]);
     eventually("replaced versions are deleted", || (versions() == 1).then_some(()));
     refused(Kind::NotFound, vendor.model(second.summary.id));
+    // The start of an ID is not free for another offer that begins like it.
+    assert!(matches!(found(&prefix), Err(owner::Error::PinnedModelGone { .. })));
 
     // Another owner's model of the same name changes nothing, even once the first is withdrawn.
     rival.grant(publish(&rival, None, 5).summary.id, client.fingerprint(), 5).unwrap();

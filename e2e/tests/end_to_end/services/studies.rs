@@ -142,7 +142,7 @@ fn pseudonyms_need_the_trust_agent_which_counts_them_for_all_members() {
 }
 
 /// Trains and keeps a model of the creator's upload, which every member may query.
-fn keep_model(contributor: &Client, study: &Study) -> Job {
+pub fn keep_model(contributor: &Client, study: &Study) -> Job {
     let upload = Table::of(&[0, 1, 2], 0..ROWS).send(contributor, study).id;
     let keep = Some(Keep { answer: Answer::Probabilities, quota: 10 });
     let members: Vec<_> = study.members[1..].iter().map(|member| member.id()).collect();
