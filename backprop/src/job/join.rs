@@ -83,9 +83,9 @@ pub struct Join {
     /// The positions, ascending, whose row is of the same person as the one before.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     same_person: Vec<u32>,
-    /// See [`Join::with_margin`].
-    #[serde(default)]
-    margin: u32,
+    /// See [`Join::with_margin`]. An exact job has none, so its join has the digest that it was admitted with.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    margin: Option<u32>,
 }
 
 impl Join {
@@ -94,7 +94,7 @@ impl Join {
     ///
     /// A noisy job is never refused for how its IDs overlap, and uses no more rows of a person than the layout allows.
     pub fn new(layout: &Layout, settings: &Settings, uploads: &[(&[usize], &[Pseudonym])]) -> Result<Self> {
-        let mut join = Self { rows: 0, uploads: Vec::new(), same_person: Vec::new(), margin: 0 };
+        let mut join = Self { rows: 0, uploads: Vec::new(), same_person: Vec::new(), margin: None };
         let mut all = Vec::new();
         for (upload, (columns, pseudonyms)) in uploads.iter().enumerate() {
             let shape = UploadShape { columns: columns.to_vec(), rows: pseudonyms.len() };
@@ -149,7 +149,7 @@ impl Join {
     pub(crate) fn whole(layout: &Layout, rows: usize) -> Self {
         let shape = UploadShape { columns: (0..=layout.inputs.len()).collect(), rows };
         let placements = (0..rows as u32).map(|row| Placement { row, position: row }).collect();
-        Self { rows, uploads: vec![PlacedUpload { shape, placements }], same_person: Vec::new(), margin: 0 }
+        Self { rows, uploads: vec![PlacedUpload { shape, placements }], same_person: Vec::new(), margin: None }
     }
 
     /// The rows of the joined table, the holdout included.
@@ -225,11 +225,11 @@ impl Join {
         let Some(epsilon) = settings.epsilon else { return self };
         let sigma = libm::ceil(5.0 / libm::sqrt(rho_of(epsilon))).clamp(1.0, 1000.0) as i64;
         let margin = 6 * sigma + seed.gaussian("margin", 0, sigma as u64, 1)[0];
-        Self { margin: margin.max(0) as u32, ..self }
+        Self { margin: Some(margin.max(0) as u32), ..self }
     }
 
     pub(crate) fn margin(&self) -> usize {
-        self.margin as usize
+        self.margin.unwrap_or(0) as usize
     }
 
     pub(crate) fn uploads(&self) -> &[PlacedUpload] {

@@ -259,7 +259,7 @@ impl<'a> Fitting<'a> {
         let is_close = error
             <= match output.classes(shape.outputs()) {
                 0 => GOOD_NUMBERS,
-                ..=2 => GOOD_LOGITS.0.min(GOOD_LOGITS.1 * self.lead()),
+                1..=2 => GOOD_LOGITS.0.min(GOOD_LOGITS.1 * self.lead()),
                 _ => GOOD_RIVAL_LOGITS.min(GOOD_LOGITS.1 * self.lead()),
             };
         let faithfulness = Faithfulness { rows: judged, calibrated: calibration_rows > 0, agreement, largest_error };

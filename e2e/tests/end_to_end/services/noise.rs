@@ -37,6 +37,8 @@ fn with_the_same_seeds_the_model_is_the_clear_one_through_kills() {
     let (cloud, trust_agent) = (&services.cloud, &services.trust_agent);
     let mut pair = Pair::new(&services).with_noise(8.0).with_checkpoint();
     pair.tables[1] = Table::of(&[0, 1], 5..ROWS);
+    // Two batches, whatever margin the cloud draws.
+    pair.settings.batch = Some(48);
     let job = pair.propose();
     stall_at(&services, &pair, &job, 50);
     let program = program_at(cloud, &pair, job.id);

@@ -159,9 +159,10 @@ fn only_recipients_get_a_share(services: &Consortium, pair: &Pair, job: &owner::
     };
     let about_job = |event: &Event| event.to_string().contains(&job.id.to_string());
     let story: Vec<_> = events(&pair.south).filter(about_job).collect();
+    // The link was cut once.
     use Event::{JobAdmitted, JobEnded, LinkOpened, ShareReleased};
     assert!(
-        matches!(&story[..], [JobAdmitted { approvals, .. }, LinkOpened { .. }, JobEnded { .. }, ShareReleased { .. }, ShareReleased { .. }] if approvals.len() == 2)
+        matches!(&story[..], [JobAdmitted { approvals, .. }, LinkOpened { .. }, LinkOpened { .. }, JobEnded { .. }, ShareReleased { .. }, ShareReleased { .. }] if approvals.len() == 2)
     );
     assert_eq!(events(&outsider).filter(about_job).count(), 0);
 

@@ -133,7 +133,7 @@ fn a_ciphertext_copied_into_another_upload_does_not_open() {
     let job = pair.south.propose(&pair.study, &settings(), &[copy.outline.id]).unwrap();
     approve(&pair.south, &job).unwrap();
 
-    let failure = pair.failure(&job);
+    let failure = super::fixture::wait(&pair.south, &job).unwrap_err().to_string();
     assert!(
         failure.contains(&format!("upload {} of South Laboratory", copy.outline.id)) && failure.contains("not valid"),
         "{failure}"
