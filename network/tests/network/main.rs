@@ -151,7 +151,7 @@ fn the_report_has_its_figures_and_keeps_names_as_text() {
     let holdout = Holdout {
         rows: 20,
         confusion: vec![vec![14, 1], vec![2, 3]],
-        accuracy: Some(Figure { value: 0.85, ..Figure::default() }),
+        accuracy: Some(Figure { value: 0.85, noise: 0.0, interval: Some([0.64, 0.948]) }),
         baseline: Some(0.75),
         ..Holdout::default()
     };
@@ -174,8 +174,8 @@ fn the_report_has_its_figures_and_keeps_names_as_text() {
     };
     let page = report.to_html();
     assert!(!page.contains("<script") && !page.contains("NaN") && !page.contains("http:"));
-    // Accuracy with its Wilson interval, the commonest class's share, and the second class's recall and precision.
-    for text in ["85.0%", "64 to 95%", "75.0%", "<td>60.0%</td><td>75.0%</td>", "owner", "signed"] {
+    // Accuracy with its interval, the commonest class's share, and the second class's recall and precision.
+    for text in ["85.0%", "(64.0 to 94.8)", "75.0%", "<td>60.0%</td><td>75.0%</td>", "owner", "signed"] {
         assert!(page.contains(text), "{text}");
     }
 }

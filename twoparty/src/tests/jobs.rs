@@ -50,11 +50,14 @@ impl Fixture {
     }
 
     fn run(&self, host: &mut (impl Host + Send)) -> (Result<Finished>, Result<Finished>) {
+        // A run's secret lasts through all its connections.
+        let run = |server: usize| Run {
+            secret: Seed::from_bytes([3 + server as u8; 32]),
+            ..Run::in_memory(Some(seeds()[server].clone()))
+        };
         both(
-            |mut channel| train_as_cloud(&self.program, &mut channel, host, Run::in_memory(Some(seeds()[0].clone()))),
-            |mut channel| {
-                train_as_trust_agent(&self.program, &mut channel, &self.keys, Run::in_memory(Some(seeds()[1].clone())))
-            },
+            |mut channel| train_as_cloud(&self.program, &mut channel, host, run(0)),
+            |mut channel| train_as_trust_agent(&self.program, &mut channel, &self.keys, run(1)),
         )
     }
 
@@ -132,6 +135,7 @@ fn a_wide_table_gives_the_clear_model() {
 struct Faulty {
     inner: MemoryHost,
     writes_left: usize,
+    writes_after_checkpoint: usize,
     chunk: Option<(usize, Vec<u8>)>,
 }
 
@@ -163,7 +167,9 @@ impl Host for Faulty {
     }
 
     fn checkpoint(&mut self, record: Vec<u8>) -> io::Result<()> {
-        self.write()?.checkpoint(record)
+        self.write()?.checkpoint(record)?;
+        self.writes_left = self.writes_left.min(self.writes_after_checkpoint);
+        Ok(())
     }
 
     fn progress(&mut self, _: Progress) -> io::Result<()> {
@@ -174,14 +180,16 @@ impl Host for Faulty {
 #[test]
 fn a_job_resumes_to_the_same_model_without_repeating_products() {
     let fixture = Fixture::new(TWO, Settings { epochs: Some(3), ..settings() });
-    let mut host = Faulty { inner: fixture.host.clone(), writes_left: 0, chunk: None };
+    let mut host =
+        Faulty { inner: fixture.host.clone(), writes_left: 0, writes_after_checkpoint: usize::MAX, chunk: None };
     // In the join, in the first epoch, and two products after the first checkpoint.
-    for writes in [4, 20, 33] {
+    host.writes_after_checkpoint = 2;
+    for writes in [4, 20, usize::MAX] {
         host.writes_left = writes;
         let (cloud, trust_agent) = fixture.run(&mut host);
         assert!(cloud.err().unwrap().is_transient() && trust_agent.err().unwrap().is_transient());
     }
-    host.writes_left = usize::MAX;
+    (host.writes_left, host.writes_after_checkpoint) = (usize::MAX, usize::MAX);
     let (cloud, trust_agent) = fixture.run(&mut host);
     let (cloud, trust_agent) = (cloud.unwrap(), trust_agent.unwrap());
     fixture.assert_clear_model(&cloud, &trust_agent);
@@ -196,7 +204,8 @@ fn a_job_resumes_to_the_same_model_without_repeating_products() {
 fn a_noisy_job_resumes_to_the_clear_model_of_the_same_seeds() {
     let fixture =
         Fixture::new(TWO, Settings { epochs: Some(4), epsilon: Some(8.0), optimizer: Optimizer::Sgd, ..settings() });
-    let mut host = Faulty { inner: fixture.host.clone(), writes_left: 0, chunk: None };
+    let mut host =
+        Faulty { inner: fixture.host.clone(), writes_left: 0, writes_after_checkpoint: usize::MAX, chunk: None };
     let mut attempts = 0;
     let (cloud, trust_agent) = loop {
         (host.writes_left, attempts) = (45, attempts + 1);
@@ -223,8 +232,12 @@ fn an_upload_of_anything_but_valid_cells_is_refused_by_both() {
         [with_cell(3, -1), with_cell(3, 1 << 16), with_cell(3, 1 << 64), with_cell(ROWS, 4), copied_from_another_upload]
     {
         let culprit = chunk.0;
-        let (cloud, trust_agent) =
-            fixture.run(&mut Faulty { inner: fixture.host.clone(), writes_left: usize::MAX, chunk: Some(chunk) });
+        let (cloud, trust_agent) = fixture.run(&mut Faulty {
+            inner: fixture.host.clone(),
+            writes_left: usize::MAX,
+            writes_after_checkpoint: usize::MAX,
+            chunk: Some(chunk),
+        });
         for error in [cloud.err().unwrap(), trust_agent.err().unwrap()] {
             assert!(
                 matches!(error, Error::Program(backprop::Error::InvalidUpload { upload }) if upload == culprit),
