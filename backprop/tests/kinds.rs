@@ -113,7 +113,9 @@ fn an_exact_cohort_table_has_each_owners_moments_and_counts_a_shared_cell_once()
         let deviation = (values.iter().map(|value| (value - centre).powi(2)).sum::<f64>() / (count - 1.0)).sqrt();
         let (filled, moments) = number(cells);
         assert_eq!(filled, count);
-        assert!((moments.mean.value - centre).abs() < 1e-6 && (moments.deviation.value - deviation).abs() < 1e-3);
+        assert!(
+            (moments.mean.value - centre).abs() < 1e-6 && (moments.deviation.unwrap().value - deviation).abs() < 1e-3
+        );
     }
     let CellSummary::Categories { counts, .. } = &categories.overall else { panic!() };
     let expected = [1, 2, 3].map(|code| table.iter().filter(|row| row[1] == code).count() as f64);
@@ -160,7 +162,8 @@ fn a_regressions_error_includes_its_largest() {
 #[test]
 fn intervals_and_margins_cover_the_truth_through_the_noise() {
     let population = table(0..6000, TWO);
-    let (truth, mut covered) = (auc(&population), [0; 3]);
+    let (truth, mut covered, mut widths) = (auc(&population), [0; 3], Vec::new());
+    let mut slopes = 0;
     for seed in 0..100 {
         let table = table(400 * seed..400 * (seed + 1), TWO);
         let scores = evaluate(TWO, Some(4.0), &table, &[(0..400, ALL)], seed as u8);
@@ -173,12 +176,62 @@ fn intervals_and_margins_cover_the_truth_through_the_noise() {
         let exact = mean(table.iter().filter(|row| row[0] > 0).map(|row| row[0].into()));
         let hits = [
             covers(scores.auc, truth),
-            covers(scores.risks[0].calibration_slope, 1.0),
+            scores.risks[0].calibration_slope.is_none_or(|slope| covers(Some(slope), 1.0)),
             (noisy.value - exact).abs() < noisy.margin(),
         ];
+        widths.push([scores.auc.unwrap().margin(), noisy.margin()]);
+        slopes += u32::from(scores.risks[0].calibration_slope.is_some());
         covered = std::array::from_fn(|at| covered[at] + u32::from(hits[at]));
     }
-    assert!(covered.iter().all(|covered| (88..=99).contains(covered)), "{covered:?}");
+    assert!(covered.iter().all(|&covered| covered >= 90) && slopes >= 50, "{covered:?}, {slopes} slopes");
+    // Wide intervals would cover too.
+    assert!(
+        mean(widths.iter().map(|own| own[0])) < 0.3 && mean(widths.iter().map(|own| own[1])) < 5000.0,
+        "{widths:?}"
+    );
+}
+
+#[test]
+fn the_margin_of_a_small_sites_mean_allows_for_a_tail_that_the_noise_hides() {
+    // The noise on a bin is that of a table of nine columns at epsilon 2.
+    let (settings, mut hits) = (settings(JobKind::Describe, Some(1.1)), Vec::new());
+    let table = Vec::from_iter((0..200).map(|row| [(12_000.0 - 8000.0 * uniform(row, 0).ln()).min(65e3) as u16, 1, 1]));
+    let exact = mean(table.iter().map(|row| row[0].into()));
+    for seed in 0..100 {
+        let result = job(TWO, &settings, &ModelWords::default(), &table, &[(0..200, ALL)], seed);
+        let moments = number(&Cohort::read(&layout(TWO), &settings, &result).columns[0].overall).1;
+        assert!(moments.deviation.is_none_or(|deviation| deviation.value > 0.0));
+        hits.push(f64::from((moments.mean.value - exact).abs() < moments.mean.margin()));
+    }
+    assert!(mean(hits.clone()) >= 0.9, "{}", mean(hits));
+}
+
+#[test]
+fn the_noisy_scores_of_a_good_model_are_not_perfect_and_fit_together() {
+    let sharpened = |[number, category, label]: Row| {
+        let row = [number, category, 1 + u16::from(logit([number, category, 0]) > 0.0)];
+        if number % 8 == 1 { [number, category, label] } else { row }
+    };
+    let (table, parts) =
+        (Vec::from_iter(table(0..240, TWO).into_iter().map(sharpened)), [(0..120, ALL), (120..240, ALL)]);
+    let exact = evaluate(TWO, None, &table, &parts, 0).risks[0].calibration_intercept.unwrap().value;
+    let mut hits = Vec::new();
+    for seed in 0..60 {
+        let scores = evaluate(TWO, Some(4.0), &table, &parts, seed);
+        let (second, accuracy) = (&scores.risks[0], scores.accuracy.unwrap().value);
+        assert!(second.auc.unwrap().value < 0.9995 && second.brier.value > 0.0005 && accuracy < 0.9995, "{scores:?}");
+        let share = second.prevalence.value;
+        assert!((scores.baseline.unwrap() - share.max(1.0 - share)).abs() < 1e-6);
+        assert!(second.thresholds.iter().filter_map(|at| Some(-at.sensitivity?.value)).is_sorted());
+        assert!(second.thresholds.iter().filter_map(|at| Some(at.specificity?.value)).is_sorted());
+        if let [(_, Some(first)), (_, Some(other))] = &scores.sites[..] {
+            assert!((first.rows + other.rows).abs_diff(scores.rows) <= 1);
+            assert!((first.accuracy.unwrap().value - accuracy) * (other.accuracy.unwrap().value - accuracy) <= 0.0);
+        }
+        let interval = second.calibration_intercept.and_then(|intercept| intercept.interval);
+        hits.extend(interval.map(|[low, high]| f64::from(low < exact && exact < high)));
+    }
+    assert!(hits.len() >= 40 && mean(hits.clone()) >= 0.93, "{hits:?}");
 }
 
 #[test]

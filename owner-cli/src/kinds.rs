@@ -30,7 +30,8 @@ pub(crate) fn what(job: &Job, kind: &JobKind) -> String {
         JobKind::Train => "a model".into(),
         JobKind::Describe => "the cohort table: each column's counts, mean and spread, overall and by owner".into(),
         JobKind::Evaluate(given) => {
-            format!("how well {label:?} is predicted, overall and by its owner, by {}", model(job, given))
+            let model = model(job, given).replacen(", which reads", ",\nwhich reads", 1);
+            format!("how well {label:?} is predicted, overall and by its owner,\nby {model}")
         }
         JobKind::Score { model: given, upload } => {
             format!("{label:?} for each row of upload {:.8}, by {}", job.uploads[*upload].id, model(job, given))

@@ -43,6 +43,9 @@ pub(crate) fn budget(study: &Study, budget: &Budget, cost: Option<f64>) -> Strin
         Some(0) => ", so not for this one.".into(),
         Some(jobs) => format!(", or for this one and {} more like it.", jobs - 1),
     };
+    if budget.spent > Rho(0) {
+        text += " Epsilons do not add up: several jobs together cost less than their sum.";
+    }
     if !budget.unbounded_towards.is_empty() {
         let readers = names(study, &Vec::from_iter(budget.unbounded_towards.iter().copied()));
         text += &format!(" After an exact job, it is unbounded towards {readers}.");

@@ -84,13 +84,15 @@ pub(crate) fn job(job: &Job) -> Result<View> {
             "Earlier jobs",
             match job.earlier.len() {
                 0 => "none on these owners' uploads".into(),
-                _ => format!("{earlier}. Models of nearly the same rows say more together than each alone"),
+                _ => format!("{earlier}. Results from nearly the same rows say more together than each alone"),
             },
         ),
     ];
     let mut sections = vec![
         format!("Job {:.8} of study {:?} is {}.", job.id, study.name, state(study, &job.status)),
-        facts.map(|(name, value): (_, String)| format!("  {name:15}{value}")).join("\n"),
+        facts
+            .map(|(name, value): (_, String)| format!("  {name:15}{}", value.replace('\n', &format!("\n{:17}", ""))))
+            .join("\n"),
         uploads_grid(study, &job.uploads),
     ];
     let is_held = |column| job.uploads.iter().any(|upload| upload.columns.contains(&column));
@@ -248,11 +250,16 @@ pub(crate) fn offer(model: &Model, study: &Study, owners: &Directory) -> String 
 }
 
 fn cost(Estimate { least, most }: &Estimate) -> String {
-    let time =
-        |cost: &Cost| HumanDuration(Duration::try_from_secs_f64(cost.cpu_seconds).unwrap_or_default()).to_string();
+    let time = |cost: &Cost| {
+        HumanDuration(Duration::try_from_secs_f64(cost.cpu_seconds.max(1.0)).unwrap_or_default()).to_string()
+    };
     let span = match least.as_ref().map(time) {
+        _ if most.cpu_seconds < 1.0 => "under a second".into(),
         Some(least) if least == time(most) => format!("about {least}"),
-        Some(least) => format!("{least} to {}", time(most)),
+        Some(least) => match least.split_once(' ') {
+            Some((number, unit)) if time(most).contains(unit) => format!("{number} to {}", time(most)),
+            _ => format!("{least} to {}", time(most)),
+        },
         None => format!("at most {}", time(most)),
     };
     format!("{span} of CPU time on cores with AVX-512 IFMA, and up to {} of traffic", DecimalBytes(most.bytes))

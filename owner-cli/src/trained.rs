@@ -35,6 +35,27 @@ pub fn note_simulated_noise(settings: &Settings, ui: Ui) {
     }
 }
 
+/// The main scores without their intervals.
+fn headline(summary: &Summary, about: &str) -> impl fmt::Display {
+    fmt::from_fn(move |out| {
+        let (of, rows) =
+            if summary.holdout_rows > 0 { ("Holdout", summary.holdout_rows) } else { ("Training", summary.rows) };
+        if let Some(accuracy) = summary.accuracy {
+            writeln!(out, "{of} accuracy: {} on {about}{rows} rows", percent(accuracy))?;
+        }
+        if let Some(baseline) = summary.baseline {
+            writeln!(out, "Always naming the commonest class: {}", percent(baseline))?;
+        }
+        if let Some((auc, brier)) = summary.auc.zip(summary.brier) {
+            writeln!(out, "Holdout AUC: {auc:.3}, Brier score: {brier:.3}")?;
+        }
+        if let Some(rmse) = summary.rmse {
+            writeln!(out, "{of} error (root mean square): {} on {about}{rows} rows", four_digits(rmse))?;
+        }
+        Ok(())
+    })
+}
+
 /// The headline figures, one to a line.
 pub fn describe(summary: &Summary) -> impl fmt::Display {
     fmt::from_fn(move |out| {
@@ -46,21 +67,9 @@ pub fn describe(summary: &Summary) -> impl fmt::Display {
             [only] => writeln!(out, "Training loss: {only:.3}")?,
             [] => {}
         }
-        let (of, rows) =
-            if summary.holdout_rows > 0 { ("Holdout", summary.holdout_rows) } else { ("Training", summary.rows) };
-        if let Some(accuracy) = summary.accuracy {
-            let margin = summary.accuracy_margin.map(|margin| format!(" (±{:.1} from the noise)", 100.0 * margin));
-            writeln!(out, "{of} accuracy: {}{} on {about}{rows} rows", percent(accuracy), margin.unwrap_or_default())?;
-        }
-        if let Some(baseline) = summary.baseline {
-            writeln!(out, "Always naming the commonest class: {}", percent(baseline))?;
-        }
-        if let Some((auc, brier)) = summary.auc.zip(summary.brier) {
-            let margin = summary.auc_margin.map(|margin| format!(" (±{margin:.3} from the noise)"));
-            writeln!(out, "Holdout AUC: {auc:.3}{}, Brier score: {brier:.3}", margin.unwrap_or_default())?;
-        }
-        if let Some(rmse) = summary.rmse {
-            writeln!(out, "{of} error (root mean square): {} on {about}{rows} rows", four_digits(rmse))?;
+        // A noisy score means little without its interval, which the tables have.
+        if summary.epsilon.is_none() || summary.scores.is_none() {
+            write!(out, "{}", headline(summary, about))?;
         }
         for grid in summary.scores.iter().flat_map(|scores| scores.grids()) {
             writeln!(out, "\n{}", finding::table(&grid))?;

@@ -74,6 +74,25 @@ fn spread(slopes: &[f64], variances: impl Iterator<Item = f64>) -> f64 {
     libm::sqrt(slopes.iter().zip(variances).map(|(slope, variance)| slope * slope * variance).sum())
 }
 
+/// What a share is expected to be that was measured with this noise, under Jeffreys' prior. Far from 0 and 1 that is the
+/// measure. Near them it stays inside, where cutting it off would often show a perfect score.
+fn expected_share(measured: f64, noise: f64) -> f64 {
+    const STEPS: u32 = 64;
+    let nearest = measured.clamp(0.0, 1.0);
+    if noise < 1e-9 {
+        return nearest;
+    }
+    // The prior is even over the angle whose sine is the share's root.
+    let [from, to] = [-6.0, 6.0].map(|side| libm::asin(libm::sqrt((nearest + side * noise).clamp(0.0, 1.0))));
+    let (mut total, mut weights) = (0.0, 0.0);
+    for step in 0..STEPS {
+        let share = libm::sin(from + (to - from) * (f64::from(step) + 0.5) / f64::from(STEPS)).powi(2);
+        let weight = libm::exp(((nearest - measured).powi(2) - (share - measured).powi(2)) / (2.0 * noise * noise));
+        (total, weights) = (total + weight * share, weights + weight);
+    }
+    if weights > 0.0 { total / weights } else { nearest }
+}
+
 impl Figure {
     /// A function of sums, with the noise that theirs gives it to first order.
     pub(crate) fn of(sums: &[Sum], function: impl Fn(&[f64]) -> f64) -> Option<Self> {
@@ -109,7 +128,12 @@ impl Figure {
             let exact = (value + weight / 2.0 + side * half_width) / (1.0 + weight);
             (value + side * libm::hypot(exact - value, Z95 * noise)).clamp(0.0, 1.0)
         };
-        Some(Self { value, noise, interval: Some([end(-1.0), end(1.0)]) })
+        Some(Self { value, noise, interval: Some([end(-1.0), end(1.0)]) }.moved_to(expected_share(measured, noise)))
+    }
+
+    /// With another value, which its interval then holds too.
+    pub(crate) fn moved_to(self, value: f64) -> Self {
+        Self { value, interval: self.interval.map(|[low, high]| [low.min(value), high.max(value)]), ..self }
     }
 
     /// The share of `part` among the rows of both, if those stand out from the noise.

@@ -94,7 +94,7 @@ impl ErrorSums {
         let fourths = (0..counted).map(fourth).sum::<f64>() / rows;
 
         let label = self.labels().read(labels).moments(&|code| code);
-        let baseline = label.map(|label| label.deviation.scaled(libm::sqrt(1.0 - 1.0 / rows), 0.0));
+        let baseline = label.and_then(|label| Some(label.deviation?.scaled(libm::sqrt(1.0 - 1.0 / rows), 0.0)));
         let variance = baseline.map(|baseline| baseline.value * baseline.value).filter(|&variance| variance > 0.0);
         let (calibration, line) = calibration(by_prediction, square.value, variance.unwrap_or(0.0));
         let scores = RegressionScores {

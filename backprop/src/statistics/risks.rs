@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::agreement::{reconcile, rising};
 use super::figure::{Figure, Sum, occupied};
+use super::recalibration::Recalibration;
 use crate::fixed::formats::to_fixed;
 use crate::fixed::functions::sigmoid;
 use crate::network::readout::{RISK_LOGIT, RISK_PROBABILITY};
@@ -67,12 +69,24 @@ impl RiskBins {
         [first].into_iter().chain(inner).chain([last]).collect()
     }
 
+    /// The first bin whose rows have at least this risk.
+    fn first_from(&self, risk: f64) -> usize {
+        self.edges.partition_point(|&edge| edge <= logit(risk))
+    }
+
+    /// Of two classes, each cell of the confusion matrix counts the same rows as a class's bins on one side of 50%.
+    pub fn reconcile(&self, confusion: &mut [Sum], counts: &mut [Sum]) {
+        let halves =
+            counts.chunks_mut(self.len()).flat_map(|own| <[_; 2]>::from(own.split_at_mut(self.first_from(0.5))));
+        confusion.iter_mut().zip(halves).for_each(|(cell, half)| reconcile(cell, half));
+    }
+
     /// The scores of a class, from the other rows' counts and then its own. Negative counts stay, since dropping them
     /// would bias the figures.
-    pub fn read(&self, class: usize, counts: &[Sum]) -> Option<RiskScores> {
+    pub fn read(&self, class: usize, prevalence: Figure, counts: &[Sum]) -> Option<RiskScores> {
         let (bins, (others, own), logits) = (self.len(), counts.split_at(self.len()), self.middles());
         let [all_others, all_own] = [others, own].map(|counts| Sum::total(counts.iter().copied()));
-        let (rows, prevalence) = (all_others.value + all_own.value, Figure::proportion(all_own, all_others)?);
+        let rows = Some(Sum::total([all_others, all_own])).filter(|rows| rows.stands_out())?.value;
         let risks: Vec<f64> = logits.iter().copied().map(sigmoid).collect();
         let brier = Figure::share(counts, rows, |counts| {
             let errors = risks.iter().copied().chain(risks.iter().map(|risk| 1.0 - risk));
@@ -82,26 +96,29 @@ impl RiskBins {
         let has_both = [all_others, all_own].iter().all(|all| all.value >= all.noise.max(0.5));
         let totals: Vec<Sum> = others.iter().zip(own).map(|(&other, &own)| Sum::total([other, own])).collect();
         let used = occupied(&totals).filter(|_| has_both).unwrap_or_default();
-        let fitted = |counts: &[f64], with_slope| {
-            recalibrate(&logits[used.clone()], &counts[used.clone()], &counts[bins..][used.clone()], with_slope)
+        // Bins that hold only noise would sway a slope, far out as they lie. An intercept needs every row.
+        let fitted = |used: std::ops::Range<usize>, with_slope| {
+            Recalibration { logits: &logits[used.clone()], others: &others[used.clone()], own: &own[used], with_slope }
+                .figure()
         };
         let fewer = all_others.value.min(all_own.value);
         Some(RiskScores {
             class,
             prevalence,
-            auc: Figure::share(counts, fewer, |counts| auc(&counts[..bins], &counts[bins..])).filter(|_| has_both),
+            auc: Figure::share(counts, fewer, |counts| auc(&counts[..bins], &counts[bins..]))
+                .filter(|auc| has_both && auc.interval != Some([0.0, 1.0])),
             brier,
             baseline_brier: prevalence.value * (1.0 - prevalence.value),
-            calibration_slope: Figure::of_counts(counts, |counts| fitted(counts, true)[1]),
-            calibration_intercept: Figure::of_counts(counts, |counts| fitted(counts, false)[0]),
+            calibration_slope: fitted(used, true),
+            calibration_intercept: fitted(0..bins, false).filter(|_| has_both),
             roc: if has_both { roc(others, own) } else { Vec::new() },
             calibration: calibration(&risks, others, own, occupied(&totals).unwrap_or_default()),
-            thresholds: THRESHOLDS.iter().map(|&risk| self.threshold(risk, others, own)).collect(),
+            thresholds: in_order(THRESHOLDS.map(|risk| self.threshold(risk, others, own)).into(), prevalence),
         })
     }
 
     fn threshold(&self, risk: f64, others: &[Sum], own: &[Sum]) -> Threshold {
-        let first = self.edges.partition_point(|&edge| edge <= logit(risk));
+        let first = self.first_from(risk);
         let halves = |counts: &[Sum]| [&counts[..first], &counts[first..]].map(|half| Sum::total(half.iter().copied()));
         let ([true_negative, false_positive], [false_negative, true_positive]) = (halves(others), halves(own));
         Threshold {
@@ -112,6 +129,33 @@ impl RiskBins {
             negative_predictive_value: Figure::proportion(true_negative, false_negative),
         }
     }
+}
+
+/// Undoes what noise alone can do: a sensitivity that rises with the risk, a specificity that falls, and predictive
+/// values that do not follow from those and the prevalence.
+fn in_order(mut thresholds: Vec<Threshold>, prevalence: Figure) -> Vec<Threshold> {
+    fn level<'a>(figures: impl Iterator<Item = &'a mut Figure>) {
+        let figures = Vec::from_iter(figures);
+        let values = rising(&Vec::from_iter(figures.iter().map(|figure| figure.value)));
+        figures.into_iter().zip(values).for_each(|(figure, value)| *figure = figure.moved_to(value));
+    }
+    if prevalence.noise == 0.0 {
+        return thresholds;
+    }
+    level(thresholds.iter_mut().rev().filter_map(|at| at.sensitivity.as_mut()));
+    level(thresholds.iter_mut().filter_map(|at| at.specificity.as_mut()));
+    for at in &mut thresholds {
+        let Some((sensitivity, specificity)) = at.sensitivity.zip(at.specificity) else { continue };
+        let (own, others) = (prevalence.value, 1.0 - prevalence.value);
+        let (found, cleared) = (own * sensitivity.value, others * specificity.value);
+        for (figure, right, wrong) in [
+            (&mut at.positive_predictive_value, found, others - cleared),
+            (&mut at.negative_predictive_value, cleared, own - found),
+        ] {
+            *figure = figure.filter(|_| right + wrong > 0.0).map(|figure| figure.moved_to(right / (right + wrong)));
+        }
+    }
+    thresholds
 }
 
 /// The scores of one class against all the others.
@@ -175,51 +219,19 @@ fn auc(others: &[f64], own: &[f64]) -> f64 {
     pairs / (below * own.iter().sum::<f64>())
 }
 
-/// Noise can make a curve turn back, so each coordinate lies midway between the least rising curve above it and the
-/// greatest below.
+/// Noise can make a curve turn back, so each coordinate is made to rise.
 fn roc(others: &[Sum], own: &[Sum]) -> Vec<[f64; 2]> {
-    let rising = |counts: &[Sum]| {
+    let coordinate = |counts: &[Sum]| {
         let total: f64 = counts.iter().map(|count| count.value).sum();
         let mut shares = vec![0.0];
         for count in counts.iter().rev() {
             shares.push(shares[shares.len() - 1] + count.value / total);
         }
-        let level = |at: usize| {
-            let above = shares[..=at].iter().copied().fold(0.0, f64::max).min(1.0);
-            above.midpoint(shares[at..].iter().copied().fold(1.0, f64::min).max(0.0))
-        };
-        [0.0].into_iter().chain((1..counts.len()).map(level)).chain([1.0]).collect::<Vec<f64>>()
+        [&[0.0], &rising(&shares)[1..counts.len()], &[1.0]].concat()
     };
-    let mut points: Vec<[f64; 2]> = rising(others).into_iter().zip(rising(own)).map(Into::into).collect();
+    let mut points: Vec<[f64; 2]> = coordinate(others).into_iter().zip(coordinate(own)).map(Into::into).collect();
     points.dedup();
     points
-}
-
-/// The intercept and slope of a logistic regression on the logits, by Newton's method. Not numbers if there is no fit.
-fn recalibrate(logits: &[f64], others: &[f64], own: &[f64], with_slope: bool) -> [f64; 2] {
-    let (mut intercept, mut slope) = (0.0, f64::from(!with_slope));
-    for _ in 0..60 {
-        let ([mut g0, mut g1], [mut h00, mut h01, mut h11]) = ([0.0; 2], [0.0; 3]);
-        for ((&x, &other), &own) in logits.iter().zip(others).zip(own).filter(|((_, a), b)| **a != 0.0 || **b != 0.0) {
-            let risk = sigmoid(intercept + slope * x);
-            let (residual, weight) = (own - (other + own) * risk, (other + own) * risk * (1.0 - risk));
-            (g0, g1) = (g0 + residual, g1 + residual * x);
-            (h00, h01, h11) = (h00 + weight, h01 + weight * x, h11 + weight * x * x);
-        }
-        let determinant = h00 * h11 - h01 * h01;
-        let [up, steeper] = match with_slope {
-            true if determinant > 1e-9 * h00 * h11 => {
-                [h11 * g0 - h01 * g1, h00 * g1 - h01 * g0].map(|x| x / determinant)
-            }
-            false if h00 > 0.0 => [(g0 / h00).clamp(-1.0, 1.0), 0.0],
-            _ => break,
-        };
-        (intercept, slope) = (intercept + up, slope + steeper);
-        if up.abs() + steeper.abs() < 1e-11 {
-            return [intercept, slope];
-        }
-    }
-    [f64::NAN; 2]
 }
 
 /// Neighbouring bins, joined into runs that have about a tenth of the rows each, and far more than their noise.

@@ -7,10 +7,31 @@
 use std::ops::Range as Bins;
 
 use super::bins::{bin_bits, by_bin};
-use super::figure::{Figure, Sum, occupied};
+use super::figure::{Figure, Sum};
 use crate::arithmetic::calculator::Calculator;
 use crate::fixed::{Matrix, Range};
 use crate::{CODE, Result};
+
+/// A tail of bins is counted if together they are this many standard deviations of their noise.
+const TAIL: f64 = 2.0;
+/// The noise may hide cells beyond the counted bins. A margin allows for this many of its standard deviations in the
+/// first such bin, and for this share of the last in each further one.
+const HIDDEN: f64 = 0.6;
+const THINNING: f64 = 0.7;
+/// All bins are counted if that widens the mean's margin by no more than this factor, since then nothing is hidden.
+const AFFORDABLE: f64 = 1.25;
+
+/// How many of these bins, from the first on, stand out best together. 0 if no run of them does.
+fn tail<'a>(counts: impl Iterator<Item = &'a Sum>) -> usize {
+    let (mut run, mut best) = (Sum::default(), (TAIL, 0));
+    for (&count, length) in counts.zip(1..) {
+        run = Sum::total([run, count]);
+        if run.value > best.0 * run.noise {
+            best = (run.value / run.noise, length);
+        }
+    }
+    best.1
+}
 
 /// Equal bins over all codes.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -73,8 +94,8 @@ pub struct Distribution {
 pub struct MeanAndDeviation {
     /// The mean.
     pub mean: Figure,
-    /// The standard deviation.
-    pub deviation: Figure,
+    /// The standard deviation, unless the noise leaves no positive variance.
+    pub deviation: Option<Figure>,
 }
 
 impl Distribution {
@@ -85,7 +106,7 @@ impl Distribution {
 
     /// Whether some bin has cells enough to stand out from the noise. If none has, the figures say next to nothing.
     pub fn stands_out(&self) -> bool {
-        occupied(self.counts()).is_some()
+        self.counts().iter().any(|count| count.stands_out())
     }
 
     /// For each equal stretch of the column's range, its cells. Those that are noise alone are 0.
@@ -102,8 +123,14 @@ impl Distribution {
         &self.sums[1..=self.spread.bins]
     }
 
+    /// The bins that stand out, the tails that do so only as a whole, and one more on each side.
     fn bins(&self) -> Bins<usize> {
-        occupied(self.counts()).unwrap_or(0..self.spread.bins)
+        let (counts, stands_out) = (self.counts(), |count: &Sum| count.stands_out());
+        let Some((first, last)) = counts.iter().position(stands_out).zip(counts.iter().rposition(stands_out)) else {
+            return 0..counts.len();
+        };
+        let (below, above) = (tail(counts[..first].iter().rev()), tail(counts[last + 1..].iter()));
+        (first - below).saturating_sub(1)..(last + above + 2).min(counts.len())
     }
 
     /// The mean offset of a bin's cells, or 0 if they are too few to tell it from the noise.
@@ -118,13 +145,20 @@ impl Distribution {
         if self.sums[0].noise == 0.0 && !self.stands_out() {
             return None;
         }
+        let counted = self.moments_of(self.bins(), value_of)?;
+        let all = (counted.mean.noise > 0.0).then(|| self.moments_of(0..self.spread.bins, value_of)).flatten();
+        Some(all.filter(|all| all.mean.noise <= AFFORDABLE * counted.mean.noise).unwrap_or(counted))
+    }
+
+    /// Those of the cells in some bins. Their noise allows for the cells that the other bins may hide.
+    fn moments_of(&self, counted: Bins<usize>, value_of: &dyn Fn(f64) -> f64) -> Option<MeanAndDeviation> {
         // Measuring from a typical value keeps the squares of large ones from swamping the variance.
         let typical = value_of(self.quantile(0.5).unwrap_or(CODE.max as f64 / 2.0));
         let tangent = |bin| {
             let at = self.spread.centre(bin) as f64 + self.mean_offset(bin);
             (bin, self.mean_offset(bin), value_of(at) - typical, value_of(at + 0.5) - value_of(at - 0.5))
         };
-        let (tangents, bins) = (Vec::from_iter(self.bins().map(tangent)), self.spread.bins);
+        let (tangents, bins) = (Vec::from_iter(counted.clone().map(tangent)), self.spread.bins);
         let moments = |sums: &[f64]| {
             let (mut rows, mut total, mut squares, mut within) = (0.0, 0.0, 0.0, sums[1 + 2 * bins]);
             let (mut freedom, mut slopes) = (1e-9, 0.0);
@@ -142,11 +176,25 @@ impl Distribution {
             (total / rows, (squares + within * slopes / freedom - total * total / rows) / (rows - 1.0).max(1.0))
         };
         let mean = Figure::of(&self.sums, |sums| moments(sums).0)?.scaled(1.0, typical);
+        let variance = Figure::of(&self.sums, |sums| moments(sums).1)?;
+
+        let rows = Sum::total(self.counts()[counted.clone()].iter().copied()).value.max(self.sums[0].noise).max(1.0);
+        let sides = [Vec::from_iter((0..counted.start).rev()), Vec::from_iter(counted.end..bins)];
+        let widened = |figure: Figure, pull: &dyn Fn(f64) -> f64| {
+            let of_bin = |(&bin, steps): (&usize, i32)| {
+                let hidden = HIDDEN * THINNING.powi(steps) * self.counts()[bin].noise;
+                hidden * pull(value_of(self.spread.centre(bin) as f64) - mean.value) / rows
+            };
+            let [below, above] = sides.each_ref().map(|side| side.iter().zip(0..).map(of_bin).sum::<f64>().abs());
+            Figure { noise: libm::hypot(figure.noise, below.max(above)), ..figure }
+        };
+        let deviation = widened(variance, &|distance| distance * distance - variance.value.max(0.0)).root();
+        let mean = widened(mean, &|distance| distance);
         let [least, most] = [1, CODE.max].map(|code| value_of(code as f64));
-        let deviation = Figure::of(&self.sums, |sums| moments(sums).1)?.root();
         Some(MeanAndDeviation {
             mean: Figure { value: mean.value.max(least).min(most), ..mean },
-            deviation: Figure { value: deviation.value.min(most - least), ..deviation },
+            deviation: (variance.value > 0.0 || variance.noise == 0.0)
+                .then(|| Figure { value: deviation.value.min(most - least), ..deviation }),
         })
     }
 

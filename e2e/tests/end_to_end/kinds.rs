@@ -197,3 +197,30 @@ fn the_demo_gives_the_clear_result_for_every_partition_exact_and_with_noise() {
         assert!(encrypted == clear && pairings != Some(0) && encrypted.get("scores") != Some(&Value::Null), "{flags}");
     }
 }
+
+#[test]
+fn noise_raises_no_doubt_of_a_unit_and_hides_no_real_change() {
+    let site = Site::new(SCHEMA);
+    for (name, rows, factor) in
+        [("a.csv", 0..200, 1), ("b.csv", 200..400, 1), ("c.csv", 0..2000, 1), ("d.csv", 2000..4000, 3)]
+    {
+        write_csv(site.folder.path(), name, "id,age,dose,ward,y", rows, |row| {
+            let [age, _, ward, y] = cells(row);
+            format!("p{row},{age},{},{ward},{y}", factor * (20 + (row % 17) * (row % 13)))
+        });
+    }
+    let describe = |files: &str, seed: u32| {
+        site.ask("a", &format!("dry-run {files} --study s --kind describe --epsilon 1.3 --seed {seed}"))
+    };
+    for seed in 0..12 {
+        let cohort = describe("a.csv b.csv", seed);
+        assert_eq!(cohort["warnings"], Value::Array(Vec::new()));
+        let dose = &cohort["columns"][1];
+        let [first, whole, second] = [&dose["by_owner"][0], dose, &dose["by_owner"][1]];
+        if first["is_drowned"] == false && second["is_drowned"] == false {
+            let mean = |cells: &Value| cells["mean"].as_f64().unwrap();
+            assert!((mean(first) - mean(whole)) * (mean(second) - mean(whole)) <= 0.0, "{dose}");
+        }
+    }
+    assert!(describe("c.csv d.csv", 0)["warnings"][0].as_str().unwrap().starts_with("\"dose\""));
+}

@@ -16,6 +16,8 @@ const FAR_DEVIATIONS: f64 = 1.5;
 const FAR_RATIO: f64 = 2.0;
 /// A gap must also be this many standard errors, the noise included.
 const SURE: f64 = 3.5;
+/// A deviation and quartiles are shown from this many times the margin of the filled cells on.
+const SHAPE_MARGINS: f64 = 5.0;
 
 /// How each column is distributed, overall and by owner.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -80,10 +82,10 @@ pub struct NumberFigures {
     pub mean: f64,
     /// Its margin.
     pub mean_margin: f64,
-    /// The standard deviation.
-    pub sd: f64,
+    /// The standard deviation, unless the noise leaves no positive variance.
+    pub sd: Option<f64>,
     /// Its margin.
-    pub sd_margin: f64,
+    pub sd_margin: Option<f64>,
     /// The lower quartile, the median and the upper quartile, read from the histogram.
     pub quartiles: Option<[f64; 3]>,
     /// The cells in equal stretches of the schema's range, on its scale.
@@ -115,8 +117,8 @@ impl Described {
                 let number = distribution.moments(&value).map(|moments| NumberFigures {
                     mean: moments.mean.value,
                     mean_margin: moments.mean.margin(),
-                    sd: moments.deviation.value,
-                    sd_margin: moments.deviation.margin(),
+                    sd: moments.deviation.map(|deviation| deviation.value),
+                    sd_margin: moments.deviation.map(Figure::margin),
                     quartiles: quartiles().map(|codes| codes.map(value)),
                     histogram: distribution.histogram().into_iter().map(|count| count.round() as u64).collect(),
                     is_drowned: !distribution.stands_out(),
@@ -140,6 +142,30 @@ impl Described {
     pub(crate) fn readable(&self) -> Option<&NumberFigures> {
         self.number.as_ref().filter(|number| !number.is_drowned)
     }
+
+    /// The same if the cells are so many that the noise leaves the histogram its shape.
+    fn shaped(&self) -> Option<&NumberFigures> {
+        self.readable().filter(|_| self.filled as f64 >= SHAPE_MARGINS * self.filled_margin)
+    }
+
+    /// The standard deviation and its margin, if it is worth showing.
+    fn deviation(&self) -> Option<(f64, f64)> {
+        let number = self.shaped()?;
+        number.sd.zip(number.sd_margin).filter(|(sd, margin)| margin <= sd)
+    }
+}
+
+impl NumberFigures {
+    /// The least and the greatest standard deviation that the noise allows.
+    fn sd_ends(&self) -> [f64; 2] {
+        self.sd.zip(self.sd_margin).map_or([0.0, self.spread()], |(sd, margin)| [sd - margin, sd + margin])
+    }
+
+    /// The standard deviation. Noise can shrink that to nothing, so with noise it is at least what the quartiles suggest.
+    fn spread(&self) -> f64 {
+        let quartiles = self.quartiles.filter(|_| self.mean_margin > 0.0);
+        self.sd.unwrap_or(0.0).max(quartiles.map_or(0.0, |[lower, _, upper]| (upper - lower) / 1.35))
+    }
 }
 
 fn with_margin(notation: Notation, value: f64, margin: f64) -> String {
@@ -152,8 +178,11 @@ type Line<'a> = (String, Box<dyn Fn(&Described) -> String + 'a>);
 impl DescribedColumn {
     /// How its numbers are written, from their spread.
     fn notation(&self) -> Notation {
-        let spreads =
-            self.by_owner.iter().filter_map(|own| own.cells.readable()).map(|own| own.sd.max(own.mean_margin));
+        let spreads = self
+            .by_owner
+            .iter()
+            .filter_map(|own| own.cells.readable())
+            .map(|own| own.sd.unwrap_or(0.0).max(own.mean_margin));
         let least = spreads.filter(|&spread| spread > 0.0).reduce(f64::min).unwrap_or(1.0);
         if matches!(self.column.kind, Kind::Date { .. }) { WHOLE } else { Notation::Decimals(decimals_for(least)) }
     }
@@ -167,6 +196,16 @@ impl DescribedColumn {
         }
     }
 
+    /// The whole's mean lies between its owners', though noise and bins that only some count may have moved it out.
+    fn keep_mean_between_owners(&mut self) {
+        let means: Option<Vec<f64>> = self.by_owner.iter().map(|own| Some(own.cells.readable()?.mean)).collect();
+        if let Some((number, means)) = self.overall.number.as_mut().filter(|own| own.mean_margin > 0.0).zip(means) {
+            let [least, most] =
+                [f64::min, f64::max].map(|end| means.iter().copied().reduce(end).unwrap_or(number.mean));
+            number.mean = number.mean.max(least).min(most);
+        }
+    }
+
     /// A sentence on the two owners whose means are furthest apart, if chance and noise cannot explain a wide gap.
     fn doubt(&self) -> Option<String> {
         let sites: Vec<_> = self.by_owner.iter().filter_map(|own| Some((own, own.cells.readable()?))).collect();
@@ -174,13 +213,18 @@ impl DescribedColumn {
         let is_far =
             |&(&(first, low), &(second, high)): &(&(&OwnersCells, &NumberFigures), &(&OwnersCells, &NumberFigures))| {
                 let variance = |own: &OwnersCells, number: &NumberFigures| {
-                    number.sd.powi(2) / own.cells.filled.max(1) as f64 + (number.mean_margin / 1.96).powi(2)
+                    number.spread().powi(2) / own.cells.filled.max(1) as f64 + (number.mean_margin / 1.96).powi(2)
                 };
                 let gap = high.mean - low.mean;
-                let is_multiple = low.mean > 0.0 && high.mean >= FAR_RATIO * low.mean && high.sd >= FAR_RATIO * low.sd;
+                // The means must be far apart wherever in their margins they lie.
+                let (lower, higher) = (low.mean + low.mean_margin, high.mean - high.mean_margin);
+                let ([least_low, _], [_, most_high]) = (low.sd_ends(), high.sd_ends());
+                let is_multiple = lower > 0.0 && higher >= FAR_RATIO * lower && most_high >= FAR_RATIO * least_low;
                 first.cells.filled.min(second.cells.filled) >= 5
                     && gap > SURE * (variance(first, low) + variance(second, high)).sqrt()
-                    && (is_multiple || gap >= FAR_DEVIATIONS * (low.sd.powi(2).midpoint(high.sd.powi(2))).sqrt())
+                    && (is_multiple
+                        || higher - lower
+                            >= FAR_DEVIATIONS * low.spread().powi(2).midpoint(high.spread().powi(2)).sqrt())
             };
         let gap = |(low, high): &(&(_, &NumberFigures), &(_, &NumberFigures))| high.1.mean - low.1.mean;
         let (&(first, low), &(second, high)) = pairs.filter(is_far).max_by(|a, b| gap(a).total_cmp(&gap(b)))?;
@@ -214,17 +258,20 @@ impl DescribedColumn {
             lines.push((format!("  {}", category.name), Box::new(cell)));
         }
         if self.overall.categories.is_empty() {
-            let mut add = |name: &str, cell: fn(&Self, &NumberFigures) -> Option<String>| {
-                let cell = move |own: &Described| own.readable().and_then(|own| cell(self, own)).unwrap_or(NONE.into());
+            let mut add = |name: &str, cell: fn(&Self, &Described) -> Option<String>| {
+                let cell = move |own: &Described| cell(self, own).unwrap_or(NONE.into());
                 lines.push((name.into(), Box::new(cell)));
             };
             add("  mean", |column, own| {
+                let own = own.readable()?;
                 let margin = (own.mean_margin > 0.0).then(|| format!(" ±{}", column.notation().value(own.mean_margin)));
                 Some(column.value(own.mean) + &margin.unwrap_or_default())
             });
-            add("  standard deviation", |column, own| Some(with_margin(column.notation(), own.sd, own.sd_margin)));
+            add("  standard deviation", |column, own| {
+                own.deviation().map(|(sd, margin)| with_margin(column.notation(), sd, margin))
+            });
             add("  median (quartiles)", |column, own| {
-                let [lower, median, upper] = own.quartiles?.map(|quartile| column.value(quartile));
+                let [lower, median, upper] = own.shaped()?.quartiles?.map(|quartile| column.value(quartile));
                 Some(format!("{median} ({lower} to {upper})"))
             });
         }
@@ -250,6 +297,7 @@ impl CohortTable {
                 column: column.clone(),
                 is_doubtful: false,
             };
+            described.keep_mean_between_owners();
             let doubt = described.doubt();
             described.is_doubtful = doubt.is_some();
             table.warnings.extend(doubt);
@@ -275,8 +323,8 @@ impl CohortTable {
         let mut notes = vec!["n counts the filled cells. Quartiles are coarse: they are read from a histogram.".into()];
         if self.epsilon.is_some() {
             notes.push(format!(
-                "± says how far the noise moves a figure, 19 times in 20. Values too rare to tell from the noise are left \
-                 out of a mean and a deviation, and {NONE} stands where all are."
+                "± says how far the noise moves a figure, 19 times in 20. {NONE} stands where the rows are too few to tell \
+                 a figure from the noise. Rare extreme values are left out of a mean and a deviation."
             ));
         }
         Grid {
@@ -308,7 +356,8 @@ impl CohortTable {
                 cells.categories.iter().for_each(|own| add("count", &own.name, own.count as f64, Some(own.margin)));
                 let Some(number) = cells.readable() else { continue };
                 add("mean", "", number.mean, Some(number.mean_margin));
-                add("sd", "", number.sd, Some(number.sd_margin));
+                cells.deviation().into_iter().for_each(|(sd, margin)| add("sd", "", sd, Some(margin)));
+                let Some(number) = cells.shaped() else { continue };
                 let quartiles =
                     ["lower_quartile", "median", "upper_quartile"].iter().zip(number.quartiles.iter().flatten());
                 quartiles.for_each(|(name, &value)| add(name, "", value, None));

@@ -81,7 +81,10 @@ impl Report<'_> {
                     format!("area under the ROC curve{}", interval(auc, Notation::Decimals(3))),
                 )
             }));
-            figures.extend(holdout.brier.map(|brier| (format!("{brier:.3}"), "Brier score".into())));
+            figures.extend(holdout.brier.map(|brier| {
+                let interval = holdout.risks.first().map(|second| interval(second.brier, Notation::Decimals(3)));
+                (format!("{brier:.3}"), format!("Brier score{}", interval.unwrap_or_default()))
+            }));
         }
         if let Some(error) = label_error(self.schema, rmse) {
             let decimals = decimals_for(error);

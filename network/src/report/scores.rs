@@ -62,6 +62,17 @@ pub(crate) fn owner_name(contributions: &[Contribution], upload: usize) -> Strin
     contributions.get(upload).map_or_else(|| format!("upload {}", upload + 1), |own| own.owner.clone())
 }
 
+/// A regression's R². With noise it has the interval that the ends of both errors give, or is not known.
+fn r_squared(scores: &RegressionScores) -> Option<Figure> {
+    let (figure, baseline) = (Figure { value: scores.r_squared?, ..Figure::default() }, scores.baseline_rmse?);
+    if baseline.noise == 0.0 {
+        return Some(figure);
+    }
+    let ([least, most], margin) = (scores.rmse.interval?, baseline.margin());
+    let ends = [most / (baseline.value - margin), least / (baseline.value + margin)].map(|ratio| 1.0 - ratio * ratio);
+    (margin < baseline.value).then_some(Figure { interval: Some(ends), ..figure })
+}
+
 /// A line of the main table: its name, its cell for some rows, and what a trivial model scores.
 type Measure<'a> = (String, Box<dyn Fn(&Scores) -> String + 'a>, String);
 
@@ -98,6 +109,13 @@ impl Scores {
         self.classes.first().filter(|_| self.confusion.len() == 2)
     }
 
+    /// The mean of the classes' AUCs. With noise its interval is the mean of theirs, which errs on the wide side.
+    fn mean_auc(&self) -> Option<Figure> {
+        let ends: Vec<[f64; 2]> = self.classes.iter().filter_map(|class| class.scores.auc?.interval).collect();
+        let mean = |end: usize| ends.iter().map(|ends| ends[end]).sum::<f64>() / ends.len() as f64;
+        Some(Figure { value: self.macro_auc?, noise: 0.0, interval: self.has_noise().then(|| [0, 1].map(mean)) })
+    }
+
     fn has_noise(&self) -> bool {
         self.accuracy.or(self.regression.as_ref().map(|scores| scores.rmse)).is_some_and(|figure| figure.noise > 0.0)
     }
@@ -123,7 +141,7 @@ impl Scores {
         if self.macro_auc.is_some() {
             lines.push((
                 "Mean AUC of the classes".into(),
-                Box::new(|own| THREE.optional(own.macro_auc)),
+                Box::new(|own| THREE.figure(own.mean_auc())),
                 THREE.value(0.5),
             ));
         }
@@ -142,7 +160,7 @@ impl Scores {
             add("Root mean square error", units, |own| Some(own.rmse), trivial);
             add("Mean absolute error", units, |own| Some(own.mean_absolute_error), String::new());
             add("Mean error", units, |own| Some(own.mean_error), String::new());
-            add("R²", THREE, |own| Some(Figure { value: own.r_squared?, ..Figure::default() }), THREE.value(0.0));
+            add("R²", THREE, r_squared, THREE.value(0.0));
             if !self.has_noise() {
                 add("Calibration slope", TWO, |own| own.calibration_slope, String::new());
             }
@@ -157,6 +175,11 @@ impl Scores {
             None => "gives every row the classes' shares as its risks",
         };
         let mut notes = vec![format!("Brackets hold 95% intervals{noise}. The trivial model {trivial}.")];
+        let rows: Vec<_> =
+            self.measures().into_iter().map(|(name, cell, trivial)| vec![name, cell(self), trivial]).collect();
+        if self.has_noise() && rows.iter().any(|row| row[1] == NONE) {
+            notes.push(format!("{NONE} stands where the rows are too few to tell a figure from the noise."));
+        }
         notes.extend(self.regression.as_ref().and_then(|scores| scores.errors_counted_up_to).map(|size| {
             let size = Notation::Decimals(decimals_for(size)).value(size);
             format!("Errors above {size} are left out: there are too few to tell from the noise, or none.")
@@ -164,7 +187,7 @@ impl Scores {
         Grid {
             title: format!("Scores on {about}{} rows", self.rows),
             header: ["", "Model", "Trivial model"].map(Into::into).into(),
-            rows: self.measures().into_iter().map(|(name, cell, trivial)| vec![name, cell(self), trivial]).collect(),
+            rows,
             notes,
         }
     }
@@ -198,7 +221,7 @@ impl Scores {
         let row = |ClassScores { name, scores }: &ClassScores| {
             vec![
                 name.clone(),
-                Notation::Percent.value(scores.prevalence.value),
+                Notation::Percent.figure(Some(scores.prevalence)),
                 THREE.figure(scores.auc),
                 THREE.figure(Some(scores.brier)),
                 THREE.value(scores.baseline_brier),
