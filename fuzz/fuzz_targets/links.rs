@@ -56,8 +56,12 @@ fn job() -> [End; 2] {
         TrustAgentKeys { job: Seed::random(), uploads: vec![host.add_upload(&[1, 1, 2, 2].repeat(10), 2).unwrap()] };
     let same = program.clone();
     [
-        Box::new(move |link| twoparty::train_as_cloud(&program, link, &mut host.clone(), twoparty::Run::in_memory(None)).is_ok()),
-        Box::new(move |link| twoparty::train_as_trust_agent(&same, link, &keys, twoparty::Run::in_memory(None)).is_ok()),
+        Box::new(move |link| {
+            twoparty::train_as_cloud(&program, link, &mut host.clone(), twoparty::Run::in_memory(None)).is_ok()
+        }),
+        Box::new(move |link| {
+            twoparty::train_as_trust_agent(&same, link, &keys, twoparty::Run::in_memory(None)).is_ok()
+        }),
     ]
 }
 

@@ -25,12 +25,12 @@ pub fn line(text: &str) -> Cow<'_, str> {
     if text.contains(is_hidden) { text.replace(is_hidden, "\u{fffd}").into() } else { text.into() }
 }
 
-/// As [`line`], for output that has line feeds of its own.
+/// As [`line()`], for output that has line feeds of its own.
 pub fn lines(text: &str) -> String {
     text.split('\n').map(line).collect::<Vec<_>>().join("\n")
 }
 
-/// As [`line`], with a leading `'` where a spreadsheet would run the cell as a formula.
+/// As [`line()`], with a leading `'` where a spreadsheet would run the cell as a formula.
 pub fn spreadsheet_cell(text: &str) -> Cow<'_, str> {
     let (cell, bare) = (line(text), text.trim());
     let is_formula = bare.starts_with(['=', '+', '-', '@']) && bare.len() > 1 && bare.parse::<f64>().is_err();

@@ -72,7 +72,8 @@ pub fn train(inputs: usize, outputs: usize, rows: usize, settings: Settings, net
     send(&mut pipe, &(&layout, &settings, &join, seed.expose(), network));
     let program = Program::new(layout, settings, join).unwrap();
     let started = Instant::now();
-    let (cloud, cloud_seconds) = timed(|| twoparty::train_as_cloud(&program, &mut pipe, &mut host, twoparty::Run::in_memory(None)).unwrap());
+    let (cloud, cloud_seconds) =
+        timed(|| twoparty::train_as_cloud(&program, &mut pipe, &mut host, twoparty::Run::in_memory(None)).unwrap());
     let wall_seconds = started.elapsed().as_secs_f64();
     let (share, trust_agent_seconds, trust_agent_peak_bytes): (Vec<i64>, f64, f64) = receive(&mut pipe);
     send(&mut pipe, &());
@@ -101,7 +102,8 @@ pub fn serve_as_trust_agent() {
     pipe.network = network;
     let program = Program::new(layout, settings, join).unwrap();
     let keys = TrustAgentKeys { job: Seed::random(), uploads: vec![Seed::from_bytes(seed)] };
-    let (finished, seconds) = timed(|| twoparty::train_as_trust_agent(&program, &mut pipe, &keys, twoparty::Run::in_memory(None)).unwrap());
+    let (finished, seconds) =
+        timed(|| twoparty::train_as_trust_agent(&program, &mut pipe, &keys, twoparty::Run::in_memory(None)).unwrap());
     send(&mut pipe, &(&*finished.share, seconds, peak_bytes()));
     receive::<()>(&mut pipe);
 }
