@@ -129,3 +129,22 @@ fn every_command_has_examples_that_parse_and_a_place_in_the_reference() {
     }
     assert!(run(Path::new("."), "completions bash").unwrap().contains("--balance-classes"));
 }
+
+#[test]
+fn a_schema_of_version_1_gives_the_first_releases_model_of_iris() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::copy(Path::new(env!("CARGO_MANIFEST_DIR")).join("../demo/data/iris.csv"), folder.path().join("iris.csv"))
+        .unwrap();
+    let schema = r#"version = 1
+        label = "species"
+        columns = [
+          { name = "sepal_length", type = "number", range = [0, 20] },
+          { name = "sepal_width", type = "number", range = [0, 7] },
+          { name = "petal_length", type = "number", range = [0, 20] },
+          { name = "petal_width", type = "number", range = [0, 5] },
+          { name = "species", type = "category", values = ["setosa", "versicolor", "virginica"], other = false },
+        ]"#;
+    fs::write(folder.path().join("schema.toml"), schema).unwrap();
+    let printed = run(folder.path(), "dry-run iris.csv --schema schema.toml").unwrap();
+    assert!(printed.contains("ef065267383a6a621a376f9fc6bfa3de16c6b3e0312c242e7c533c689773983f"), "{printed}");
+}
