@@ -297,3 +297,35 @@ proptest! {
         prop_assert!(outcome.is_ok(), "{outcome:?}");
     }
 }
+
+/// The holdout's AUC with the defaults, for each of five seeds. A row's label follows its `log_odds`.
+fn default_aucs(inputs: Vec<Column>, rows: usize, log_odds: impl Fn(&[u16]) -> f64) -> Vec<f64> {
+    let row = |row| {
+        let cell = |(at, column): (usize, &Column)| 1 + noise(row, at) % column.max_code();
+        let cells: Vec<u16> = inputs.iter().enumerate().map(cell).collect();
+        let is_set = f64::from(noise(row, 999)) < 65_536.0 / (1.0 + (-log_odds(&cells)).exp());
+        [cells, vec![1 + u16::from(is_set)]].concat()
+    };
+    let table: Table = (0..rows).map(row).collect();
+    let (uploads, layout) =
+        ([upload(&table, 0..rows, &Vec::from_iter(0..=inputs.len()), |_, _| true)], Layout::new(inputs, TWO));
+    let auc = |seed| train(&layout, &Settings { seed, ..Settings::default() }, &uploads).unwrap().holdout?.auc;
+    (0..5).map(|seed| auc(seed).unwrap().value).collect()
+}
+
+#[test]
+fn every_seed_learns_from_many_categories_of_many_values() {
+    let log_odds = |cells: &[u16]| cells[..2].iter().map(|&cell| if cell % 2 == 0 { 1.5 } else { -1.5 }).sum();
+    let aucs = default_aucs(vec![Column::Category { count: 45 }; 20], 2500, log_odds);
+    // scikit-learn's logistic regression has 0.833 at its best penalty.
+    assert!(aucs.iter().all(|&auc| auc > 0.815), "{aucs:?}");
+}
+
+#[test]
+fn every_seed_finds_a_rare_outcome_in_many_weak_columns() {
+    let log_odds =
+        |cells: &[u16]| cells[..40].iter().map(|&cell| 0.5 * (f64::from(cell) / 65_536.0 - 0.5)).sum::<f64>() - 3.0;
+    let aucs = default_aucs(vec![Column::Number; 40], 4000, log_odds);
+    // scikit-learn's logistic regression has 0.686.
+    assert!(aucs.iter().all(|&auc| auc > 0.67), "{aucs:?}");
+}
