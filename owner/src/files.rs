@@ -19,6 +19,7 @@ const SCHEMA_HELP: &str = "\
 #   boolean   true/false, yes/no, t/f, y/n or 1/0
 #   date      range = [\"YYYY-MM-DD\", \"YYYY-MM-DD\"]
 # `id` names the column, or columns, by which owners' rows join. Without it, each upload's rows are its own.
+# typical = [low, high] is where the median of a file must lie. It catches a file in another unit.
 # A column may also have description = \"...\", unit = \"mg/dL\" and missing = [-999]. docs/files.md has the rest.
 ";
 
