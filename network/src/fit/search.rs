@@ -20,8 +20,6 @@ pub const MIN_AGREEMENT: f64 = 0.995;
 const GOOD_AGREEMENT: f64 = 0.999;
 /// The root mean square error that is aimed for in logits: absolute, and as a share of the likeliest class's lead.
 const GOOD_LOGITS: (f64, f64) = (0.02, 0.005);
-/// The absolute aim for more than two classes, where a class changes on the difference of two errors.
-const GOOD_RIVAL_LOGITS: f64 = 0.01;
 /// The same for a regression, in standard deviations.
 const GOOD_NUMBERS: f64 = 0.002;
 /// A row agrees if it has the same class and its probabilities are this close, or if its number is as close in
@@ -196,8 +194,8 @@ impl<'a> Fitting<'a> {
                 Some((Activation::Relu, fraction)) => (fraction + cap_bits).min(MAX_VALUE_BITS as i32),
                 Some((_, fraction)) => (fraction + 3).min((level as i32 / 2 - 2).clamp(8, MAX_TABLE_BITS as i32)),
             };
-            // A bit halves the squared error and makes the walks 2^(1/2) times as long, which balances at two thirds.
-            let bound_bits = (level + 2 * (widest / layer.bias.len()).ilog2() / 3).min(level.max(SLOW_BOUND_BITS + 2));
+            // The last, narrow layer's rounding makes most of the error in the outputs.
+            let bound_bits = (level + (widest / layer.bias.len()).ilog2()).min(level.max(SLOW_BOUND_BITS + 2));
             let is_free =
                 layer.activation == Some(Activation::Relu) || (layer.activation, output) == (None, Output::Number);
             let finest = match layer.activation {
@@ -257,11 +255,7 @@ impl<'a> Fitting<'a> {
         }
         let (agreement, error) = (agreeing as f64 / judged as f64, libm::sqrt(squares / sums.len() as f64));
         let is_close = error
-            <= match output.classes(shape.outputs()) {
-                0 => GOOD_NUMBERS,
-                1..=2 => GOOD_LOGITS.0.min(GOOD_LOGITS.1 * self.lead()),
-                _ => GOOD_RIVAL_LOGITS.min(GOOD_LOGITS.1 * self.lead()),
-            };
+            <= if output == Output::Number { GOOD_NUMBERS } else { GOOD_LOGITS.0.min(GOOD_LOGITS.1 * self.lead()) };
         let faithfulness = Faithfulness { rows: judged, calibrated: calibration_rows > 0, agreement, largest_error };
         Ok((faithfulness, error, is_close && agreement >= GOOD_AGREEMENT))
     }
