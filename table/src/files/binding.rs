@@ -85,6 +85,7 @@ impl<'a> Binding<'a> {
         self.read(row, column).map_err(FileError::new)
     }
 
+    #[inline]
     pub(crate) fn read(&self, row: Row, column: usize) -> Result<Value, Message> {
         let Some((place, reader)) = &self.columns[column] else { return Ok(Value::Empty) };
         reader.value(row.cell(*place)).map_err(|fault| self.table.message_at(row.line, *place, fault))

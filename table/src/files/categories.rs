@@ -34,7 +34,7 @@ pub(crate) fn truth(value: &str) -> Option<bool> {
 
 /// Finds a value among a column's categories.
 pub struct Categories {
-    exact: HashMap<String, usize>,
+    exact: HashMap<String, usize, foldhash::fast::RandomState>,
     /// `None` where two categories differ only in spelling.
     by_key: HashMap<String, Option<usize>>,
     /// Folded, the longest first.

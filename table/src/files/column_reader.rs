@@ -21,6 +21,8 @@ pub(crate) struct ColumnReader<'a> {
     categories: Categories,
     /// The user's codes, and for numbers and dates the schema's too.
     missing: MissingCodes,
+    /// Whether it holds numbers, none of which is a time or a code for missing.
+    is_plain: bool,
     at_bounds: bool,
     century: Option<i16>,
 }
@@ -30,8 +32,10 @@ impl<'a> ColumnReader<'a> {
     pub(crate) fn new(table: &'a Table, place: usize, column: &'a Column, is_label: bool) -> Self {
         let (options, details) = (table.options(), &column.details);
         let declared = details.missing.iter().filter(|_| column.kind.axis().is_some());
+        let is_number = matches!(column.kind, Kind::Number { .. }) && details.unit.as_deref() != Some(CLOCK_UNIT);
         Self {
             column,
+            is_plain: is_number && options.missing.is_empty() && details.missing.is_empty(),
             conventions: table.conventions(place),
             categories: if is_label { Categories::of_label(column) } else { Categories::new(column) },
             missing: MissingCodes::new(options.missing.iter().chain(declared)),
@@ -41,7 +45,14 @@ impl<'a> ColumnReader<'a> {
     }
 
     /// The cell's value, where an empty cell may count as a category.
+    #[inline]
     pub(crate) fn value(&self, text: &str) -> Result<Value, Message> {
+        // Most cells of a large table take this path.
+        if self.is_plain
+            && let Some(number) = self.conventions.plain_number(text).filter(|number| number.is_finite())
+        {
+            return Ok(Value::Number(number));
+        }
         Ok(match (self.written_value(text)?, self.categories.empty()) {
             (Value::Empty, Some(index)) => Value::Category(index),
             (value, _) => value,

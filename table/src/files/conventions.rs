@@ -20,9 +20,7 @@ pub(crate) struct Conventions {
 impl Conventions {
     /// A cell as a bare number: `None` if it is not one, an error if it is ambiguous.
     pub(crate) fn number(&self, text: &str) -> Result<Option<f64>, Message> {
-        if self.decimal == Some(Decimal::Point)
-            && let Ok(value) = text.parse::<f64>()
-        {
+        if let Some(value) = self.plain_number(text) {
             return Ok(value.is_finite().then_some(value));
         }
         match (read_number(text), self.decimal) {
@@ -31,6 +29,13 @@ impl Conventions {
             }
             (meaning, _) => Ok(meaning.under(self.decimal)),
         }
+    }
+
+    /// A number as programs write it, unless its point may mean something else.
+    #[inline]
+    pub(crate) fn plain_number(&self, text: &str) -> Option<f64> {
+        let is_clear = self.decimal == Some(Decimal::Point) || !text.bytes().any(|byte| byte == b'.');
+        if is_clear { text.parse().ok() } else { None }
     }
 
     /// A cell as days since 1970: `None` if it is not a date, an error if it is ambiguous.

@@ -15,7 +15,9 @@ pub(crate) fn is_missing(text: &str) -> bool {
 }
 
 pub(crate) fn is_missing_number(text: &str) -> bool {
-    is_missing(text) || is_one_of(text, &MISSING_NUMBER) || is_tool_null(text)
+    // No such spelling starts with one of these digits, and most cells do.
+    !matches!(text.as_bytes(), [b'1'..=b'8', ..])
+        && (is_missing(text) || is_one_of(text, &MISSING_NUMBER) || is_tool_null(text))
 }
 
 /// What databases and statistics packages write for no value.
@@ -51,8 +53,9 @@ pub(crate) fn is_word_for_missing(text: &str) -> bool {
     is_one_of(text, &WORDS)
 }
 
+#[inline]
 fn is_one_of(text: &str, spellings: &[&str]) -> bool {
-    !text.starts_with(|c: char| c.is_ascii_digit()) && spellings.iter().any(|one| one.eq_ignore_ascii_case(text))
+    !matches!(text.as_bytes(), [b'0'..=b'9', ..]) && spellings.iter().any(|one| one.eq_ignore_ascii_case(text))
 }
 
 /// Codes that a schema or a user has declared to mean an empty cell.

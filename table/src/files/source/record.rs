@@ -56,6 +56,7 @@ impl<'a> Row<'a> {
     }
 
     /// The cell in the file's `column`, without padding.
+    #[inline]
     pub fn cell(self, column: usize) -> &'a str {
         clean(self.record.get(column).unwrap_or_default())
     }
@@ -69,7 +70,13 @@ impl<'a> Row<'a> {
     }
 }
 
+#[inline]
 fn clean(cell: &str) -> &str {
+    let is_bare = |byte: Option<&u8>| matches!(byte, Some(b'#'..=b'~'));
+    if is_bare(cell.as_bytes().first()) && is_bare(cell.as_bytes().last()) { cell } else { unpadded(cell) }
+}
+
+fn unpadded(cell: &str) -> &str {
     let cell = cell.trim();
     // The CSV reader leaves the quotes of a field that follows a separator and a space.
     cell.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).map_or(cell, str::trim)
