@@ -47,7 +47,7 @@ pub use job::kind::JobKind;
 pub use job::layout::{CODE, Column, Feature, Layout, features_of};
 pub use job::output::Output;
 pub use job::program::{PROGRAM_VERSION, Program};
-pub use job::settings::{Activation, Loss, Optimizer, RowChoice, Settings};
+pub use job::settings::{Activation, Loss, Optimizer, Products, RowChoice, Settings};
 pub use kinds::dense::{ColumnWeights, Dense, DenseWeights};
 pub use kinds::given::{GivenModel, ModelWords};
 pub use limits::*;

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
-use backprop::{RowChoice, Settings};
+use backprop::{Products, RowChoice, Settings};
 use blindprop::finding::print_predictions;
 use blindprop::kind_options::{GivenModelArgs, KindChoice};
 use blindprop::options::{ColumnArgs, EncodeArgs};
@@ -35,6 +35,9 @@ pub struct Ask {
     /// Fixes the order of the rows, the dealing and the noise
     #[arg(long, value_name = "N", default_value_t)]
     seed: u64,
+    /// How the servers compute matrix products; the result is the same
+    #[arg(long, default_value_t)]
+    products: Products,
     /// A schema file [default: one that suits the files]
     #[arg(long, value_name = "FILE", conflicts_with = "ColumnArgs")]
     schema: Option<PathBuf>,
@@ -49,11 +52,12 @@ pub struct Ask {
 impl Ask {
     pub fn run(self, kind: KindChoice, ui: Ui) -> Result<()> {
         let (start, question) = (Instant::now(), self.model.question(kind)?.context("this is no kind of question")?);
+        let Self { epsilon, rows, seed, products, .. } = self;
         let options = DryRunOptions {
             survival: None,
             schema: self.schema.as_deref().map(GivenSchema::read).transpose()?,
             columns: self.columns.options(),
-            settings: Settings { epsilon: self.epsilon, rows: self.rows, seed: self.seed, ..Settings::default() },
+            settings: Settings { epsilon, rows, seed, products, ..Settings::default() },
             encode: self.encode.options(),
             folds: None,
         };

@@ -60,7 +60,7 @@ impl GivenModelArgs {
 #[derive(Args, Clone, Debug)]
 #[command(next_help_heading = "Other kinds of job")]
 pub struct KindArgs {
-    /// What to compute. Any kind but `train` heeds only --epsilon, --rows and --seed of the training flags
+    /// What to compute. Any kind but `train` heeds only --epsilon, --rows, --seed and --products of the training flags
     #[arg(long, value_enum, default_value_t)]
     pub kind: KindChoice,
     /// The model.

@@ -1,6 +1,6 @@
 //! Groups of flags that several commands, and the demo, share.
 
-use backprop::{Activation, Loss, Optimizer, RowChoice, Settings};
+use backprop::{Activation, Loss, Optimizer, Products, RowChoice, Settings};
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use owner::files::{EncodeOptions, read_mapping};
@@ -189,6 +189,9 @@ pub struct TrainingArgs {
     /// Fixes the first weights, the shuffles and the rounding
     #[arg(long, value_name = "N", default_value_t = Settings::default().seed)]
     seed: u64,
+    /// How the servers compute matrix products; the model is the same
+    #[arg(long, default_value_t)]
+    products: Products,
     /// Add noise for this much differential privacy; less is more private [default: for `propose` 8, or 2 to describe and 4 to evaluate; otherwise none]
     #[arg(long, value_name = "E")]
     pub epsilon: Option<f64>,
@@ -216,6 +219,7 @@ impl TrainingArgs {
             balance_classes: self.balance_classes,
             rows: self.rows,
             seed: self.seed,
+            products: self.products,
             ..defaults
         };
         if self.optimizer.is_none() { settings.preferring_newton() } else { settings }

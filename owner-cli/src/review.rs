@@ -207,6 +207,7 @@ fn settings_text(job: &Job) -> SettingsText {
             Setting::Rows(RowChoice::Complete) => training.push("complete rows only".into()),
             Setting::Rows(RowChoice::Labelled) => training.push("all labelled rows".into()),
             Setting::Seed(seed) => training.push(format!("seed {seed}")),
+            Setting::Products(way) => training.push(format!("products by {way}")),
             Setting::Kept(terms) => {
                 let (rows, answer) = query_terms(terms);
                 destination = format!(

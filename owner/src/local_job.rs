@@ -64,8 +64,8 @@ impl LocalJob {
             (Some(own), Question::Score(_)) => (JobKind::Score { model: own.public, upload: 0 }, own.words),
             (Some(own), _) => (JobKind::Evaluate(own.public), own.words),
         };
-        let Settings { epsilon, rows, seed, .. } = options.settings;
-        let settings = Settings { kind, epsilon, rows, seed, ..Settings::default() };
+        let Settings { epsilon, rows, seed, products, .. } = options.settings;
+        let settings = Settings { kind, epsilon, rows, seed, products, ..Settings::default() };
         let holdings = dry_run::hold_for(
             &tables,
             &schema,

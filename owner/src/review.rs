@@ -4,7 +4,7 @@
 //! here. A front end matches on all variants of what they return.
 
 use backprop::predict::{Answer, Keep, Shape};
-use backprop::{Activation, JobKind, Loss, Optimizer, Progress, RowChoice, Settings, Stage};
+use backprop::{Activation, JobKind, Loss, Optimizer, Products, Progress, RowChoice, Settings, Stage};
 use network::Endpoint;
 use protocol::model::{Audience, Interface, Offer};
 use protocol::{Fingerprint, JobId, JobState, JobStatus};
@@ -45,6 +45,8 @@ pub enum Setting<'a> {
     Penalty(Option<f64>),
     /// The differential privacy, or `None` in an exact job.
     Epsilon(Option<f64>),
+    /// How the servers compute matrix products.
+    Products(Products),
     /// The label is a time, and the model gives the risk of this event by these horizons.
     Survival(Endpoint),
     /// The servers keep the model, and each recipient may query it on these terms.
@@ -80,9 +82,10 @@ pub fn settings<'a>(all: &'a Settings, schema: &Schema) -> Vec<Setting<'a>> {
         l2,
         ref kind,
         ref survival,
+        products,
     } = all;
     if !kind.is_train() {
-        return vec![Setting::Kind(kind), Setting::Rows(rows), Setting::Epsilon(epsilon)];
+        return vec![Setting::Kind(kind), Setting::Rows(rows), Setting::Epsilon(epsilon), Setting::Products(products)];
     }
     let is_classifier = schema.label().kind.axis().is_none();
     let layout = schema.layout();
@@ -103,6 +106,7 @@ pub fn settings<'a>(all: &'a Settings, schema: &Schema) -> Vec<Setting<'a>> {
         Some(Setting::Rows(rows)),
         Some(Setting::Seed(seed)),
         Some(Setting::Epsilon(epsilon)),
+        Some(Setting::Products(products)),
         keep.map(|Keep { answer, quota }| Setting::Kept(QueryTerms { quota, answer: is_classifier.then_some(answer) })),
     ];
     shown.into_iter().flatten().collect()

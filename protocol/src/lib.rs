@@ -28,7 +28,6 @@ pub mod service;
 mod signed;
 pub mod study;
 pub mod upload;
-pub mod words;
 
 pub use dialling::Dialling;
 pub use error::Error;
@@ -40,6 +39,7 @@ pub use problem::{Kind, Problem, printable};
 pub use remote::{Address, Remote, require_key, tls_provider};
 pub use signed::{Signed, Statement};
 pub use study::{StudySecret, StudySummary};
+pub use twoparty::words;
 
 /// Seconds since 1970, the unit of every time on the wire.
 pub fn now() -> i64 {

@@ -7,9 +7,9 @@ use crate::link::Link;
 use crate::{Channel, Error, Result, Run};
 
 /// The versions of a query's messages and of the prediction program.
-const QUERY_VERSIONS: (u32, u32) = (2, 2);
+const QUERY_VERSIONS: (u32, u32) = (3, 2);
 /// Changes whenever the messages of a job do.
-const JOB_MESSAGES: u32 = 4;
+const JOB_MESSAGES: u32 = 5;
 
 pub fn agree_on_query<'a>(query: &impl Serialize, channel: &'a mut dyn Channel) -> Result<Link<'a>> {
     agree(&(QUERY_VERSIONS, query), channel)

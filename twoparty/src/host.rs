@@ -14,7 +14,7 @@ use crate::{Result, Seed};
 pub enum RecordKind {
     /// Shares of opened and joined cells.
     Cells,
-    /// Encrypted batches, and shares of their labels.
+    /// Batches, encrypted or as shares, and shares of their labels.
     Batches,
     /// Level-2 inner products computed since the last checkpoint.
     Products,

@@ -57,7 +57,7 @@ fn masked(mut share: Words, mask: &[u8; 32], sign: i64) -> Words {
 
 fn compute(program: &Program, secure: &mut Secure<'_>, mut run: Run) -> Result<Divided> {
     let noise = run.noise.take();
-    secure.run = Some(run);
+    (secure.run, secure.products) = (Some(run), program.settings().products);
     // The proposer's shares of a model may add up to anything. Widened from their low bits, they are in a range that
     // the program can clamp.
     let mut program = Cow::Borrowed(program);

@@ -2,7 +2,7 @@
 //!
 //! Between matrix products, every value is a pair of additive shares modulo 2^64, and oblivious transfer supplies
 //! the operations that are not linear. A matrix product is computed by the cloud on BGN ciphertexts and then opened
-//! into shares again. Both servers run the same code, each in its role, over any [`Channel`]. Both are assumed to
+//! into shares again, or else from transfers too. Both servers run the same code, each in its role, over any [`Channel`]. Both are assumed to
 //! follow the protocol and not to collude.
 //!
 //! Everything here blocks, so a service runs it on a thread of its own.
@@ -25,6 +25,7 @@ mod shares;
 mod tally;
 mod tiles;
 pub mod upload;
+pub mod words;
 pub mod work;
 
 #[cfg(test)]

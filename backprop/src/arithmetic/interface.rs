@@ -74,6 +74,8 @@ pub enum RecordName<'a> {
     Cells(&'a str),
     /// The labels of a batch.
     Labels(&'a str),
+    /// A packed operand that stays shares.
+    Operand(&'a str),
     /// All that is needed to resume. Products from before it will not be asked for again.
     Checkpoint,
 }
@@ -115,12 +117,17 @@ impl Product<'_> {
         }
     }
 
-    /// The range of the result.
-    pub fn range(&self) -> Range {
-        let left = match &self.left {
+    /// The range of the left operand.
+    pub fn left_range(&self) -> Range {
+        match &self.left {
             Operand::Shared(matrix) => matrix.range(),
             Operand::Packed { range, .. } => *range,
-        };
+        }
+    }
+
+    /// The range of the result.
+    pub fn range(&self) -> Range {
+        let left = self.left_range();
         self.bound.map_or_else(|| left.times(self.right.range()).scaled(self.right.rows() as i64), Range::around_zero)
     }
 }

@@ -7,5 +7,7 @@ pub(crate) mod plan;
 pub(crate) mod records;
 mod spool;
 mod staircase;
+mod ways;
 
 pub use interface::*;
+pub use ways::{MAX_OPENED, Ring, Transfers};

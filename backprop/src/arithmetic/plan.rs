@@ -7,10 +7,10 @@ use zeroize::Zeroizing;
 
 use super::clear::Clear;
 use super::{
-    Arithmetic, Chunk, Elementwise, Opened, Operand, Product, RecordName, TILE, TrainingArithmetic, UPLOAD_SLOTS,
+    Arithmetic, Chunk, Elementwise, Opened, Operand, Product, RecordName, Ring, TILE, TrainingArithmetic, UPLOAD_SLOTS,
 };
 use crate::fixed::{Matrix, Range, Words};
-use crate::{Progress, Result};
+use crate::{Products, Progress, Result};
 
 /// What a job is expected to take.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -46,6 +46,7 @@ const WALK_PER_ROOT_OF_BOUND: f64 = 0.2;
 const G1_SLOT: f64 = 9.0;
 const G2_SLOT: f64 = 15.0;
 const TRANSFER: f64 = 0.08;
+const CARRIED_BYTE: f64 = 0.001;
 const MESSAGE: f64 = 40.0;
 
 // Sizes on the wire.
@@ -151,12 +152,13 @@ impl Work {
 /// Returns zeros for every operation, and adds up its cost.
 pub struct Plan<'a> {
     pub work: Work,
+    products: Products,
     records: Clear<'a>,
 }
 
 impl<'a> Plan<'a> {
-    pub fn new(records: Clear<'a>) -> Self {
-        Self { work: Work::default(), records }
+    pub fn new(records: Clear<'a>, products: Products) -> Self {
+        Self { work: Work::default(), products, records }
     }
 }
 
@@ -174,9 +176,24 @@ impl Arithmetic for Plan<'_> {
     }
 
     fn products(&mut self, products: &[Product<'_>]) -> Result<Vec<Words>> {
-        self.work.messages(5);
+        let (way, ring) = (self.products, Ring::of(products, self.products));
+        let any = |is_paired| usize::from(products.iter().any(|product| product.is_paired(way) == is_paired));
+        self.work.messages(4 * any(true) + 2 * any(false) + usize::from(ring == Ring::Narrow));
         let count = |product: &Product<'_>| {
             let (rows, inner, columns) = (product.rows(), product.right.rows(), product.right.columns());
+            if ring == Ring::Narrow {
+                self.work.transfers(rows * columns, (rows * columns) as f64 * WORD_BYTES);
+            }
+            if !product.is_paired(way) {
+                let transfers = product.transfers(ring.bits(product));
+                let bytes = transfers.load() as f64 / 4.0;
+                self.work.transfers(2 * transfers.count(), bytes);
+                self.work.microseconds += bytes * CARRIED_BYTE;
+                if let Operand::Packed { .. } = product.left {
+                    self.work.bytes += (rows * inner) as f64 * WORD_BYTES;
+                }
+                return zeros(rows * columns);
+            }
             if let Operand::Shared(left) = product.left {
                 self.work.left_operand(left);
             }
@@ -184,8 +201,7 @@ impl Arithmetic for Plan<'_> {
             let bordered = (rows + rows.div_ceil(TILE.0)) * (columns + columns.div_ceil(TILE.1));
             self.work.pairings(bordered * (inner + 2), bordered - rows * columns);
             let bound = product.range().magnitude();
-            self.work.openings(rows * columns, bound, (Range::around_zero(bound as i64).bits() + 1).div_ceil(8));
-            self.work.transfers(rows * columns, (rows * columns) as f64 * WORD_BYTES);
+            self.work.openings(rows * columns, bound, ring.bits(product).div_ceil(8));
             zeros(rows * columns)
         };
         Ok(products.iter().map(count).collect())
@@ -194,8 +210,14 @@ impl Arithmetic for Plan<'_> {
 
 impl TrainingArithmetic for Plan<'_> {
     fn pack(&mut self, matrices: &[(String, Matrix)]) -> Result<()> {
-        self.work.messages(2);
-        matrices.iter().for_each(|(_, matrix)| self.work.left_operand(matrix));
+        let is_encrypted = |matrix: &Matrix| self.products.encrypts(matrix.columns());
+        self.work.messages(if matrices.iter().any(|(_, matrix)| is_encrypted(matrix)) { 2 } else { 0 });
+        for (_, matrix) in matrices {
+            match is_encrypted(matrix) {
+                true => self.work.left_operand(matrix),
+                false => self.work.bytes += matrix.words().len() as f64 * WORD_BYTES,
+            }
+        }
         Ok(())
     }
 

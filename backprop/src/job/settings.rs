@@ -83,6 +83,23 @@ choice! {
     }
 }
 
+choice! {
+    /// How the servers compute matrix products. The result is the same, bit for bit.
+    Products {
+        /// On BGN ciphertexts in the cloud: little traffic, and work that spreads over workers
+        #[default]
+        Pairings,
+        /// From oblivious transfers: far less CPU time, and for wide layers far more traffic
+        Shares,
+    }
+}
+
+impl Products {
+    fn is_default(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
 /// The terms on which a job's model stays at the servers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -129,7 +146,7 @@ pub struct Settings {
     /// The job's differential privacy. `None` makes it exact, and its recipients could then read rows from the result.
     #[serde(default)]
     pub epsilon: Option<f64>,
-    /// What the job computes. Any kind but training heeds only `rows` and `epsilon` of the other settings.
+    /// What the job computes. Any kind but training heeds only `rows`, `epsilon` and `products` of the other settings.
     #[serde(default, skip_serializing_if = "JobKind::is_train")]
     pub kind: JobKind,
     /// Half of this times the squared weights is added to the loss summed over the training rows. `None` suits it to
@@ -139,6 +156,9 @@ pub struct Settings {
     /// If set, the label is a time, and the model gives the risk of an event.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub survival: Option<Survival>,
+    /// How the servers compute matrix products.
+    #[serde(default, skip_serializing_if = "Products::is_default")]
+    pub products: Products,
 }
 
 /// Terms that name no penalty were approved without one.
@@ -166,6 +186,7 @@ impl Default for Settings {
             kind: JobKind::Train,
             l2: None,
             survival: None,
+            products: Products::default(),
         }
     }
 }

@@ -8,6 +8,7 @@ use zeroize::Zeroizing;
 
 use super::given::ModelWords;
 use crate::arithmetic::calculator::Calculator;
+use crate::arithmetic::{MAX_OPENED, Operand, Product};
 use crate::error::check_limit;
 use crate::fixed::formats::to_fixed;
 use crate::fixed::{Matrix, Range};
@@ -26,8 +27,6 @@ const BIT_WEIGHTS: Range = Range::around_zero(1 << (SUM + 16));
 const VALUE_WEIGHTS: Range = Range::around_zero(1 << (SUM - VALUE + 8));
 /// The most words in a model, whose shares travel in a job's terms.
 const MAX_WORDS: usize = 1 << 17;
-/// About this many products are made at once, which bounds memory.
-const PRODUCTS_AT_ONCE: usize = 1 << 17;
 
 /// What is public of a network that the proposer has.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -236,15 +235,8 @@ fn clamped_to(calc: &mut Calculator<'_>, codes: &Matrix, limits: &Matrix) -> Res
     Ok((&greatest - &calc.raise_to(&(&greatest - &raised), 0)?).within(CODE))
 }
 
-/// A matrix product, from a multiplication on shares for each of its terms.
+/// No product from transfers is stored, so these need no names of their own.
 fn product(calc: &mut Calculator<'_>, left: &Matrix, right: &Matrix) -> Result<Matrix> {
-    let (rows, units) = (left.rows(), right.columns());
-    let (mut sums, at_once) = (Matrix::zeros(1, rows * units), (PRODUCTS_AT_ONCE / (rows * units)).max(1));
-    for first in (0..right.rows()).step_by(at_once) {
-        let inputs = at_once.min(right.rows() - first);
-        let values = left.rearranged(inputs, rows * units, |input, cell| (cell / units, first + input));
-        let weights = right.rearranged(inputs, rows * units, |input, cell| (first + input, cell % units));
-        sums = &sums + &calc.multiply(&values, &weights)?.column_sums();
-    }
-    Ok(sums.part(0, rows, units))
+    const { assert!(VALUE_WEIGHTS.max as u64 >= MAX_OPENED) };
+    calc.product(Product { name: String::new(), left: Operand::Shared(left), right, bound: None })
 }

@@ -104,7 +104,7 @@ impl Pairs {
 pub fn cost_of_a_pair() -> Result<Work> {
     const ROWS: usize = 181;
     let mut ignore = |_| ();
-    let mut plan = Plan::new(Clear::new(&[], &mut ignore));
+    let mut plan = Plan::new(Clear::new(&[], &mut ignore), crate::Products::default());
     let rows = [CODE.scaled(2), Range::BIT, SCORE_RANGE].map(|range| Matrix::zeros(1, ROWS).within(range));
     compare_all(&mut Calculator::new(&mut plan, Rounding::Nearest), &rows)?;
     Ok(plan.work * (2.0 / (ROWS * (ROWS - 1)) as f64))

@@ -49,7 +49,7 @@ impl TaskCosts {
     fn rehearse<S: JobState>(program: &Program) -> Result<Self> {
         let cells = program.join.rows() * (program.layout.inputs.len() + 1);
         let mut ignore = |_| ();
-        let mut plan = Plan::new(Clear::new(&[], &mut ignore));
+        let mut plan = Plan::new(Clear::new(&[], &mut ignore), program.settings.products);
         let (mut state, mut noise) = (S::start(program, &mut plan), program.noise_from(&[]));
         let mut costs = Self { by_kind: HashMap::new(), opening_a_cell: Work::default() };
         for (_, task) in program.tasks() {

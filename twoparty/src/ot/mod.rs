@@ -7,3 +7,4 @@ mod blocks;
 pub mod extension;
 pub mod party;
 pub mod transfers;
+pub mod vectors;

@@ -14,7 +14,7 @@ use crate::link::Link;
 
 /// Four bits of the sender's secret to a group: 4 bytes a transfer in place of 16, for 4 AES blocks in place of 2.
 const GROUP_BITS: usize = 4;
-const CHOICE_BYTES: usize = 16 / GROUP_BITS;
+pub(super) const CHOICE_BYTES: usize = 16 / GROUP_BITS;
 /// A thread takes about this many blocks of keys at a time, which stay in its cache.
 const TASK_BLOCKS: usize = 8192;
 /// The tasks whose choices, or replies, make one message.
@@ -42,11 +42,11 @@ pub(super) struct Layer {
 pub struct Party<'a> {
     pub role: Role,
     pub link: Link<'a>,
-    chooser: Chooser<GROUP_BITS>,
-    sender: Sender<GROUP_BITS>,
-    hash: Permutation,
+    pub(super) chooser: Chooser<GROUP_BITS>,
+    pub(super) sender: Sender<GROUP_BITS>,
+    pub(super) hash: Permutation,
     /// Serves both directions, so that no two transfers share a tweak of the hash.
-    runs: Runs,
+    pub(super) runs: Runs,
     chooses_next: bool,
 }
 

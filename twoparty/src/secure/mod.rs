@@ -2,9 +2,12 @@
 
 mod arithmetic;
 mod cells;
+mod fields;
 mod operands;
+mod paired;
 mod products;
 mod records;
 mod sides;
+mod transferred;
 
 pub use sides::{Secure, TrustAgentKeys};

@@ -1,19 +1,23 @@
 //! From shares to ciphertexts: the trust agent encrypts its share, and the cloud adds its own in the exponent.
+//!
+//! A packed operand is stored as such ciphertexts, or as shares if its products will be made from transfers.
 
 use std::ops::Range;
 
 use backprop::PROGRAM_VERSION;
-use backprop::arithmetic::TILE;
-use backprop::fixed::Matrix;
+use backprop::arithmetic::{RecordName, TILE};
+use backprop::fixed::{self, Matrix};
 use bgn::{Ciphertext, G1, Group, SecretKey};
 use zeroize::Zeroizing;
 
 use super::sides::{Cloud, Secure, Side};
 use crate::link::Link;
-use crate::ot::party::Party;
+use crate::ot::party::{Party, Role};
 use crate::ot::transfers::Width;
 use crate::tiles::tiles;
-use crate::{Error, RecordKind, Result};
+use crate::{Error, RecordKind, Result, words};
+
+const MISSING: Error = Error::Malformed("store: a batch is missing");
 
 /// Integer shares of a matrix whose rows are the vectors to encrypt. They are used once.
 pub struct Lifted {
@@ -67,14 +71,35 @@ impl Cloud<'_> {
     pub(super) fn stored_operand(&mut self, name: &str, rows: usize) -> Result<Vec<Ciphertext<G1>>> {
         let load = |rows| {
             let stored = self.host.get(RecordKind::Batches, &tile_key(name, &rows)).map_err(Error::Host)?;
-            Ok(Ciphertext::from_trusted_bytes(&stored.ok_or(Error::Malformed("store: a batch is missing"))?)?)
+            Ok(Ciphertext::from_trusted_bytes(&stored.ok_or(MISSING)?)?)
         };
         tiles(rows, TILE.0).map(load).collect()
     }
 }
 
 impl Secure<'_> {
+    /// This party's shares of a left operand that was stored earlier.
+    pub(super) fn stored_shares(
+        &mut self,
+        name: &str,
+        (rows, columns): (usize, usize),
+        range: fixed::Range,
+    ) -> Result<Matrix> {
+        let words = self.load_record(RecordName::Operand(name))?.map(|bytes| words::from_bytes(&bytes));
+        self.party.pass_turn_to(Role::Cloud);
+        let words = words.filter(|words| words.len() == rows * columns).ok_or(MISSING)?;
+        Ok(Matrix::new(rows, columns, range, words))
+    }
+
     pub(super) fn store_operands(&mut self, matrices: &[(String, Matrix)]) -> Result<()> {
+        let (matrices, as_shares): (Vec<_>, Vec<_>) =
+            matrices.iter().partition(|(_, matrix)| self.products.encrypts(matrix.columns()));
+        for (name, matrix) in as_shares {
+            self.store_record(RecordName::Operand(name), &words::to_bytes(matrix.words()))?;
+        }
+        if matrices.is_empty() {
+            return Ok(());
+        }
         let columns: Vec<Matrix> = matrices.iter().map(|(_, matrix)| matrix.transposed()).collect();
         for ((name, matrix), lifted) in matrices.iter().zip(lift(&mut self.party, columns.iter())?) {
             match &mut self.side {

@@ -15,7 +15,7 @@ const NONCE_BYTES: usize = 12;
 fn place(name: RecordName<'_>) -> (RecordKind, &str) {
     match name {
         RecordName::Cells(key) => (RecordKind::Cells, key),
-        RecordName::Labels(key) => (RecordKind::Batches, key),
+        RecordName::Labels(key) | RecordName::Operand(key) => (RecordKind::Batches, key),
         RecordName::Checkpoint => (RecordKind::Checkpoint, RecordKind::LATEST),
     }
 }

@@ -1,6 +1,7 @@
 //! What each server holds while it computes.
 
 use aes_gcm::{Aes256Gcm, KeyInit};
+use backprop::Products;
 use backprop::arithmetic::TILE;
 use bgn::{G1, G2, PublicKey, SecretKey};
 use zeroize::Zeroizing;
@@ -51,6 +52,7 @@ pub struct Secure<'a> {
     pub party: Party<'a>,
     /// A job's run. A query has none, and reveals nothing.
     pub run: Option<Run>,
+    pub products: Products,
     pub(super) side: Side<'a>,
     pub(super) tally: Tally,
 }
@@ -70,7 +72,7 @@ impl<'a> Secure<'a> {
             oprf,
             replaying: true,
         };
-        Ok(Self { party, run: None, side: Side::Cloud(Box::new(cloud)), tally: Tally::default() })
+        Ok(Self::new(party, Side::Cloud(Box::new(cloud))))
     }
 
     pub fn trust_agent(link: Link<'a>, keys: &'a TrustAgentKeys) -> Result<Self> {
@@ -80,7 +82,11 @@ impl<'a> Secure<'a> {
         party.link.send_blob(&right_key.public_key().to_bytes())?;
         let oprf = Querier::connect(&mut party)?;
         let trust_agent = TrustAgent { keys, left_key, right_key, seal: sealing_key(&keys.job), oprf };
-        Ok(Self { party, run: None, side: Side::TrustAgent(Box::new(trust_agent)), tally: Tally::default() })
+        Ok(Self::new(party, Side::TrustAgent(Box::new(trust_agent))))
+    }
+
+    fn new(party: Party<'a>, side: Side<'a>) -> Self {
+        Self { party, run: None, products: Products::default(), side, tally: Tally::default() }
     }
 
     pub fn tally(&self) -> Tally {

@@ -4,7 +4,9 @@ use std::io;
 
 use backprop::privacy::NoiseSeed;
 use backprop::survival::{Horizon, Survival};
-use backprop::{Activation, Column, Join, Layout, Optimizer, Outcome, Program, Progress, Settings, train_clear};
+use backprop::{
+    Activation, Column, Join, Layout, Optimizer, Outcome, Products, Program, Progress, Settings, train_clear,
+};
 use bgn::{G1, PublicKey};
 
 use super::both;
@@ -82,6 +84,8 @@ fn the_model_is_the_clear_one_and_costs_what_was_planned() {
         (Column::Number, Settings { survival: survival.clone(), holdout: 0.5, ..settings() }),
         (Column::Number, Settings { survival, epsilon: Some(1000.0), holdout: 0.5, ..settings() }),
         (TWO, newton.clone()),
+        (TWO, Settings { products: Products::Shares, ..newton.clone() }),
+        (three, Settings { products: Products::Shares, hidden: vec![5, 4], ..settings() }),
         (Column::Number, newton),
         (three, Settings { balance_classes: true, ..settings() }),
         (three, Settings { balance_classes: true, epsilon: Some(8.0), activation: Activation::Sigmoid, ..settings() }),
@@ -202,13 +206,19 @@ fn a_job_resumes_to_the_same_model_without_repeating_products() {
 
 #[test]
 fn a_noisy_job_resumes_to_the_clear_model_of_the_same_seeds() {
-    let fixture =
-        Fixture::new(TWO, Settings { epochs: Some(4), epsilon: Some(8.0), optimizer: Optimizer::Sgd, ..settings() });
-    let mut host =
-        Faulty { inner: fixture.host.clone(), writes_left: 0, writes_after_checkpoint: usize::MAX, chunk: None };
+    let noisy = Settings { epochs: Some(4), epsilon: Some(8.0), optimizer: Optimizer::Sgd, ..settings() };
+    resumes_past_each_checkpoint(2, &Fixture::new(TWO, noisy.clone()));
+    resumes_past_each_checkpoint(
+        0,
+        &Fixture::new(TWO, Settings { products: Products::Shares, epochs: Some(8), ..noisy }),
+    );
+}
+
+fn resumes_past_each_checkpoint(writes_after_checkpoint: usize, fixture: &Fixture) {
+    let mut host = Faulty { inner: fixture.host.clone(), writes_left: 0, writes_after_checkpoint, chunk: None };
     let mut attempts = 0;
     let (cloud, trust_agent) = loop {
-        (host.writes_left, attempts) = (45, attempts + 1);
+        (host.writes_left, attempts) = (usize::MAX, attempts + 1);
         match fixture.run(&mut host) {
             (Ok(cloud), Ok(trust_agent)) => break (cloud, trust_agent),
             (cloud, _) => assert!(attempts < 10 && cloud.err().unwrap().is_transient()),

@@ -1,5 +1,6 @@
 //! Each operation of the secure arithmetic against the clear one.
 
+use backprop::Products;
 use backprop::arithmetic::clear::Clear;
 use backprop::arithmetic::{Operand, Product, TrainingArithmetic};
 use backprop::fixed::{Matrix, Range, Words};
@@ -54,8 +55,17 @@ fn range(bits: u32) -> impl Strategy<Value = Range> {
 
 type Operation<P> = fn(&mut dyn TrainingArithmetic, &[Matrix], &P) -> backprop::Result<Vec<Words>>;
 
-/// Runs all cases over one connection, so that the parties' turns fall differently from case to case.
 fn agrees<P: Sync + std::fmt::Debug>(
+    count: usize,
+    cases: impl Strategy<Value = (Vec<Secret>, P)>,
+    operation: Operation<P>,
+) {
+    agrees_with(Products::Pairings, count, cases, operation);
+}
+
+/// Runs all cases over one connection, so that the parties' turns fall differently from case to case.
+fn agrees_with<P: Sync + std::fmt::Debug>(
+    products: Products,
     count: usize,
     cases: impl Strategy<Value = (Vec<Secret>, P)>,
     operation: Operation<P>,
@@ -70,6 +80,7 @@ fn agrees<P: Sync + std::fmt::Debug>(
         cases.iter().map(case).collect()
     };
     let secure = |mut secure: Secure<'_>, view| {
+        secure.products = products;
         let shares = run(&mut secure, view);
         secure.party.link.flush().unwrap();
         shares
@@ -147,7 +158,7 @@ fn both_products(arithmetic: &mut dyn TrainingArithmetic, x: &[Matrix], name: &u
 
 #[test]
 fn products() {
-    let shapes = prop_oneof![(1..5usize, 1..4usize, 1..4usize), Just((65, 1, 1)), Just((1, 2, 33))];
+    let shapes = prop_oneof![(1..5usize, 1..7usize, 1..4usize), Just((65, 4, 1)), Just((1, 5, 33)), Just((40, 4, 8))];
     let cases = (shapes, range(7), range(7)).prop_flat_map(|((rows, inner, columns), left, right)| {
         (vec![secret(rows, inner, left), secret(inner, columns, right)], any::<u64>())
     });
@@ -160,5 +171,42 @@ fn products_at_their_bounds() {
         value: Matrix::new(rows, columns, Range::around_zero(128), words.to_vec()),
         mask: vec![i64::MIN; words.len()],
     };
-    agrees(1, Just((vec![filled(2, 2, &[128, 128, -128, -128]), filled(2, 1, &[128, 128])], 0)), both_products);
+    let operands = vec![filled(2, 4, [[128; 4], [-128; 4]].as_flattened()), filled(4, 1, &[128; 4])];
+    for products in [Products::Pairings, Products::Shares] {
+        agrees_with(products, 1, Just((operands.clone(), 0)), both_products);
+    }
+}
+
+#[test]
+fn products_from_transfers() {
+    let shapes = prop_oneof![4 => (1..9usize, 1..9usize, 1..9usize), 1 => (1..70usize, 1..40usize, 1..70usize)];
+    let cases = (shapes, range(26), range(26)).prop_flat_map(|((rows, inner, columns), left, right)| {
+        (vec![secret(rows, inner, left), secret(inner, columns, right)], any::<u64>())
+    });
+    agrees_with(Products::Shares, 150, cases, both_products);
+}
+
+#[test]
+fn products_from_transfers_in_many_waves() {
+    let operands = vec![secret(90, 70, Range::around_zero(64)), secret(70, 60, Range::around_zero(128))];
+    agrees_with(Products::Shares, 1, (operands, Just(0)), both_products);
+}
+
+/// The result's ring is then narrower than an operand, whose upper bits choose nothing.
+#[test]
+fn products_from_transfers_under_a_tight_bound() {
+    let wide = |rows, columns| {
+        secret(rows, columns, Range::around_zero(3)).prop_map(move |x| Secret {
+            value: Matrix::new(rows, columns, Range::around_zero(1 << 20), x.value.words().to_vec()),
+            ..x
+        })
+    };
+    agrees_with(Products::Shares, 2, (vec![wide(30, 7), wide(7, 20)], Just(())), |arithmetic, x, ()| {
+        arithmetic.products(&[Product {
+            name: String::new(),
+            left: Operand::Shared(&x[0]),
+            right: &x[1],
+            bound: Some(63),
+        }])
+    });
 }
