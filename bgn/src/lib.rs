@@ -53,9 +53,9 @@
 //!
 //! # Speed
 //!
-//! Every call takes a batch and spreads it over rayon's threads. AVX-512 IFMA is used where the CPU has it, with no
-//! build flags: see [`backend`]. Keys and blinding come from the operating system's randomness, and a call that needs
-//! some panics if the system has none to give.
+//! Every call takes a batch and spreads it over rayon's threads. AVX-512 IFMA, AVX2 or NEON is used where the CPU has
+//! it, with no build flags: see [`backend`]. Keys and blinding come from the operating system's randomness, and a call
+//! that needs some panics if the system has none to give.
 
 mod ciphertext;
 mod encoding;

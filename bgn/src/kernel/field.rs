@@ -9,7 +9,7 @@
 //! | [`Field`] | 52 bits | 0 to 3p |
 //! | [`Factor`] | 52 bits | 0 to 2^10 p, or a sum of up to eight such |
 //! | [`Sum`] | signed | within 2^9 p of zero |
-//! | [`Wide`] | sixteen, signed, at most 120 times the 2^56 of one product | within pR of zero |
+//! | [`Wide`] | sixteen, signed, at most 120 times the 2^56 of one product | within 0.99 pR of zero |
 //!
 //! A product costs 128 multiplications of limbs, and so does a reduction. Formulas therefore add products as
 //! [`Wide`] and reduce once.
@@ -21,7 +21,7 @@ use std::ops::{Deref, Neg};
 pub use self::unreduced::{Sum, Wide};
 use super::lanes::{Lanes, Mask, Packed, outlined};
 use super::limbs::{P, R, R_SQUARED, each_limb, multiple_of_p};
-use super::vector_limbs::{self, carry, product};
+use super::vector_limbs::{self, carried_sum, carry, product};
 
 /// A value that can be multiplied.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -63,7 +63,7 @@ impl<L: Lanes, const D: usize> Factor<L, D> {
     pub fn plus(&self, other: &Self) -> Self {
         let mut out = *self;
         for part in 0..D {
-            out.0[part] = carry(vector_limbs::add(&self.0[part], &other.0[part]));
+            out.0[part] = carried_sum(&self.0[part], &other.0[part]);
         }
         out
     }
@@ -78,13 +78,15 @@ impl<L: Lanes, const D: usize> Factor<L, D> {
     #[inline(always)]
     pub fn wide_inline(&self, other: &Self) -> Wide<L, D> {
         let (a, b) = (&self.0, &other.0);
-        let mut out = [product(&a[0], &b[0]); D];
-        if D == 2 {
-            let sums = (carry(vector_limbs::add(&a[0], &a[D - 1])), carry(vector_limbs::add(&b[0], &b[D - 1])));
-            let (reals, imaginaries) = (out[0], product(&a[D - 1], &b[D - 1]));
+        let mut out = [[L::splat(0); 16]; D];
+        if D == 1 {
+            out[0] = product(&a[0], &b[0]);
+        } else {
+            let sums = (carried_sum(&a[0], &a[D - 1]), carried_sum(&b[0], &b[D - 1]));
+            let (reals, imaginaries) = (product(&a[0], &b[0]), product(&a[D - 1], &b[D - 1]));
+            let crossed = product(&sums.0, &sums.1);
             out[0] = vector_limbs::sub(&reals, &imaginaries);
-            let both = vector_limbs::add(&reals, &imaginaries);
-            out[D - 1] = vector_limbs::sub(&product(&sums.0, &sums.1), &both);
+            out[D - 1] = vector_limbs::sub(&crossed, &vector_limbs::add(&reals, &imaginaries));
         }
         Wide(out)
     }
@@ -98,8 +100,7 @@ impl<L: Lanes, const D: usize> Factor<L, D> {
         outlined!(L, {
             let (real, imaginary) = (&self.0[0], &self.0[D - 1]);
             let raised = vector_limbs::add(real, &vector_limbs::splat(&const { multiple_of_p(1 << 11) }));
-            let (sum, difference) =
-                (carry(vector_limbs::add(real, imaginary)), carry(vector_limbs::sub(&raised, imaginary)));
+            let (sum, difference) = (carried_sum(real, imaginary), carry(vector_limbs::sub(&raised, imaginary)));
             let cross = product(real, imaginary);
             let mut out = [vector_limbs::add(&cross, &cross); D];
             out[0] = product(&sum, &difference);

@@ -1,4 +1,4 @@
-//! Eight lanes on AVX-512 IFMA. This is the crate's only unsafe code.
+//! Eight lanes on AVX-512 IFMA.
 //!
 //! The intrinsics are sound only on a CPU that has them. [`Ifma`] is named in one place outside this file, the
 //! `dispatch!` macro, which asserts [`available`] first.
@@ -7,7 +7,7 @@
 use std::arch::x86_64::*;
 use std::mem::transmute;
 
-use super::lanes::{Lanes, Mask};
+use super::lanes::{Lanes, Mask, intrinsic};
 use super::limbs::{LIMB_BITS, LIMB_MASK, each_limb};
 
 /// Whether this CPU has every instruction that [`Ifma`] uses.
@@ -23,14 +23,6 @@ pub fn available() -> bool {
 /// Eight words in a 512-bit register.
 #[derive(Clone, Copy)]
 pub struct Ifma(__m512i);
-
-/// Calls intrinsics that touch no memory.
-macro_rules! intrinsic {
-    ($call:expr) => {
-        // SAFETY: the CPU has the instructions (see the module's documentation), and they need nothing else.
-        unsafe { $call }
-    };
-}
 
 #[inline(never)]
 #[target_feature(enable = "avx512f,avx512dq,avx512vl,avx512bw,avx512ifma,bmi2")]
@@ -117,6 +109,10 @@ impl Lanes for Ifma {
     #[inline(always)]
     fn high(self) -> Self {
         Self(intrinsic!(_mm512_srai_epi64::<LIMB_BITS>(self.0)))
+    }
+    #[inline(always)]
+    fn unsigned_high(self) -> Self {
+        Self(intrinsic!(_mm512_srli_epi64::<LIMB_BITS>(self.0)))
     }
     #[inline(always)]
     fn total(self) -> u64 {

@@ -1,7 +1,8 @@
 //! The machine words that every algorithm is written over. A `u64` is the one-lane vector, and the form in which
 //! values are stored.
 
-use super::limbs::{LIMB_BITS, LIMB_MASK, MINUS_P_INVERSE, P, each_limb};
+use super::limbs::{LIMB_MASK, Limbs, MINUS_P_INVERSE, P, each_limb};
+use super::vector_limbs;
 
 /// One bit a lane.
 pub type Mask = u8;
@@ -23,6 +24,17 @@ macro_rules! outlined {
 }
 pub(crate) use outlined;
 
+/// Calls intrinsics that touch no memory, in the module of a back end.
+#[cfg(any(target_arch = "x86_64", all(target_arch = "aarch64", target_feature = "neon")))]
+macro_rules! intrinsic {
+    ($call:expr) => {
+        // SAFETY: the CPU has the instructions (see the documentation of the calling module), and they need nothing else.
+        unsafe { $call }
+    };
+}
+#[cfg(any(target_arch = "x86_64", all(target_arch = "aarch64", target_feature = "neon")))]
+pub(super) use intrinsic;
+
 /// A vector of 64-bit words. Sums wrap, and stand for signed numbers where the caller says so.
 pub trait Lanes: Copy + Send + Sync + 'static {
     /// The number of lanes.
@@ -37,7 +49,11 @@ pub trait Lanes: Copy + Send + Sync + 'static {
     /// The first [`Self::COUNT`] words.
     fn load(words: &[u64]) -> Self;
     /// Like [`Self::load`] from `row[at - 1..]`, with a zero before the row's start.
-    fn load_previous(row: &[u64; 8], at: usize) -> Self;
+    #[inline(always)]
+    fn load_previous(row: &[u64; 8], at: usize) -> Self {
+        let [a, b, c, d, e, f, g, _] = *row;
+        Self::load(&[0, a, b, c, d, e, f, g][at..])
+    }
     /// Transposes one row of limbs a lane into one vector a limb.
     fn gather<'a>(row: impl Fn(usize) -> &'a [u64; 8]) -> [Self; 8];
     /// The inverse of [`Self::gather`].
@@ -48,10 +64,12 @@ pub trait Lanes: Copy + Send + Sync + 'static {
     fn add(self, other: Self) -> Self;
     fn sub(self, other: Self) -> Self;
     fn or(self, other: Self) -> Self;
-    /// The low [`LIMB_BITS`] bits.
+    /// The low 52 bits.
     fn low(self) -> Self;
     /// The rest, as a signed number.
     fn high(self) -> Self;
+    /// The rest, as an unsigned number, which on some CPUs is less work.
+    fn unsigned_high(self) -> Self;
     /// The sum of all lanes.
     fn total(self) -> u64;
     fn zeros(self) -> Mask;
@@ -64,7 +82,32 @@ pub trait Lanes: Copy + Send + Sync + 'static {
     /// Adds the high limb of `a * b`. Both must fit a limb.
     fn mul_add_high(self, a: Self, b: Self) -> Self;
 
-    /// Adds the schoolbook product to `columns`, less than 2^56 to each: 128 multiplications, 64 cycles on Zen 5.
+    /// Propagates signed carries. The top limb holds the sign and whatever overflows.
+    #[inline(always)]
+    fn carry(limbs: [Self; 8]) -> [Self; 8] {
+        vector_limbs::carry_with(limbs, Self::high)
+    }
+
+    /// Adds `factor`, which must fit a limb, times a constant. The top limb is right only in its low 52 bits.
+    #[inline(always)]
+    fn add_multiple(limbs: &mut [Self; 8], factor: Self, of: &Limbs) {
+        each_limb!(i => {
+            limbs[i] = limbs[i].mul_add_low(factor, Self::splat(of[i]));
+            if i < 7 {
+                limbs[i + 1] = limbs[i + 1].mul_add_high(factor, Self::splat(of[i]));
+            }
+        });
+    }
+
+    /// The schoolbook product, in columns within 2^56 of zero. How it is spread over them depends on the back end.
+    #[inline(always)]
+    fn multiply(a: &[Self; 8], b: &[Self; 8]) -> [Self; 16] {
+        let mut columns = [Self::splat(0); 16];
+        Self::multiply_add(&mut columns, a, b);
+        columns
+    }
+
+    /// Adds [`Self::multiply`] to `columns`: 128 multiplications, 64 cycles with IFMA on Zen 5.
     #[inline(always)]
     fn multiply_add(columns: &mut [Self; 16], a: &[Self; 8], b: &[Self; 8]) {
         each_limb!(i => {
@@ -73,12 +116,14 @@ pub trait Lanes: Copy + Send + Sync + 'static {
         });
     }
 
-    /// Adds to each integer the multiple of p that makes it a multiple of 2^416, and leaves the quotient in the upper
-    /// columns: 128 multiplications. Each round waits for the last, so the integers are interleaved.
+    /// Each integer over 2^416 modulo p, not carried. It exceeds the real quotient by less than (1 + 2^-49) p.
+    ///
+    /// This takes 128 multiplications. Each round waits for the last, so the integers are interleaved.
     #[inline(always)]
-    fn clear_low_half<const D: usize>(integers: &mut [[Self; 16]; D]) {
+    fn divide_by_radix<const D: usize>(integers: &[[Self; 16]; D]) -> [[Self; 8]; D] {
+        let mut integers = *integers;
         each_limb!(i => {
-            for t in &mut *integers {
+            for t in &mut integers {
                 let m = Self::splat(0).mul_add_low(t[i], Self::splat(MINUS_P_INVERSE[0]));
                 // Adding m p rounds this column up to a multiple of 2^52, so its carry is known without m.
                 t[i + 1] = t[i + 1].add(t[i].add(Self::splat(LIMB_MASK)).high());
@@ -90,115 +135,12 @@ pub trait Lanes: Copy + Send + Sync + 'static {
                 });
             }
         });
-    }
-}
-
-impl Lanes for u64 {
-    const COUNT: usize = 1;
-
-    #[inline(never)]
-    fn outline<R>(body: impl FnOnce() -> R) -> R {
-        body()
-    }
-    #[inline(always)]
-    fn splat(word: u64) -> Self {
-        word
-    }
-    #[inline(always)]
-    fn load(words: &[u64]) -> Self {
-        words[0]
-    }
-    #[inline(always)]
-    fn load_previous(row: &[u64; 8], at: usize) -> Self {
-        row.get(at.wrapping_sub(1)).copied().unwrap_or(0)
-    }
-    #[inline(always)]
-    fn gather<'a>(row: impl Fn(usize) -> &'a [u64; 8]) -> [Self; 8] {
-        *row(0)
-    }
-    #[inline(always)]
-    fn scatter(limbs: &[Self; 8], mut put: impl FnMut(usize, [u64; 8])) {
-        put(0, *limbs);
-    }
-    #[inline(always)]
-    fn add(self, other: Self) -> Self {
-        self.wrapping_add(other)
-    }
-    #[inline(always)]
-    fn sub(self, other: Self) -> Self {
-        self.wrapping_sub(other)
-    }
-    #[inline(always)]
-    fn or(self, other: Self) -> Self {
-        self | other
-    }
-    #[inline(always)]
-    fn low(self) -> Self {
-        self & LIMB_MASK
-    }
-    #[inline(always)]
-    fn high(self) -> Self {
-        (self as i64 >> LIMB_BITS) as u64
-    }
-    #[inline(always)]
-    fn total(self) -> u64 {
-        self
-    }
-    #[inline(always)]
-    fn zeros(self) -> Mask {
-        Mask::from(self == 0)
-    }
-    #[inline(always)]
-    fn negatives(self) -> Mask {
-        (self >> 63) as Mask
-    }
-    #[inline(always)]
-    fn select(mask: Mask, set: Self, clear: Self) -> Self {
-        if mask & 1 == 1 { set } else { clear }
-    }
-    #[inline(always)]
-    fn mul_add_low(self, a: Self, b: Self) -> Self {
-        self.wrapping_add(a.wrapping_mul(b).low())
-    }
-    #[inline(always)]
-    fn mul_add_high(self, a: Self, b: Self) -> Self {
-        self.wrapping_add(((u128::from(a) * u128::from(b << (64 - LIMB_BITS))) >> 64) as u64)
-    }
-
-    /// Sums each column in 128 bits, which takes half the multiplications.
-    #[inline(always)]
-    fn multiply_add(columns: &mut [Self; 16], a: &[Self; 8], b: &[Self; 8]) {
-        let mut carry = 0;
-        each_limb!(k => { columns[k] = columns[k].add(column(k, a, b, &mut carry)) });
-        each_limb!(k => { columns[8 + k] = columns[8 + k].add(column(8 + k, a, b, &mut carry)) });
-    }
-
-    #[inline(always)]
-    fn clear_low_half<const D: usize>(integers: &mut [[Self; 16]; D]) {
-        for t in integers {
-            // The carries of t, which are signed, are summed apart from those of m p.
-            let (mut m, mut carry) = ([0; 8], 0);
-            each_limb!(k => {
-                let low = t[k].add(column(k, &m, &P, &mut carry));
-                m[k] = 0.mul_add_low(low, MINUS_P_INVERSE[0]);
-                carry += 0.mul_add_high(m[k], P[0]);
-                t[k + 1] = t[k + 1].add(low.add(LIMB_MASK).high());
-            });
-            each_limb!(k => { t[8 + k] = t[8 + k].add(column(8 + k, &m, &P, &mut carry)) });
+        let mut out = [[Self::splat(0); 8]; D];
+        for part in 0..D {
+            out[part] = vector_limbs::upper_half(&integers[part]);
         }
+        out
     }
-}
-
-/// Column `k` of a product: its low limb plus `carry`, which becomes the rest of it.
-#[inline(always)]
-fn column(k: usize, a: &[u64; 8], b: &[u64; 8], carry: &mut u64) -> u64 {
-    let mut sum = 0;
-    each_limb!(i => {
-        if let Some(&b) = b.get(k.wrapping_sub(i)) {
-            sum += u128::from(a[i]) * u128::from(b);
-        }
-    });
-    (sum as u64).low() + std::mem::replace(carry, (sum >> LIMB_BITS) as u64)
 }
 
 /// A value that holds one [`Packed::One`] in each lane.

@@ -3,7 +3,7 @@
 use ark_bls12_381::Fq;
 use ark_ff::PrimeField;
 
-/// Bits in a limb: the width of the IFMA multiplier.
+/// Bits in a limb: the width of the IFMA multiplier, and of a double's mantissa.
 pub const LIMB_BITS: u32 = 52;
 
 /// The low [`LIMB_BITS`] bits.
@@ -78,6 +78,17 @@ const fn power_of_two(exponent: u32) -> Limbs {
         let doubled = difference(power, difference([0; 8], power));
         let reduced = difference(doubled, P);
         power = if reduced[7] >> 51 == 0 { reduced } else { doubled };
+        done += 1;
+    }
+    power
+}
+
+/// 2^-`exponent` modulo p.
+pub const fn inverse_power_of_two(exponent: u32) -> Limbs {
+    let (mut power, mut done) = ([1, 0, 0, 0, 0, 0, 0, 0], 0);
+    while done < exponent {
+        let even = if power[0] & 1 == 0 { power } else { difference(power, MINUS_P) };
+        each_limb!(i => { power[i] = even[i] >> 1 | if i < 7 { (even[(i + 1) % 8] & 1) << 51 } else { 0 } });
         done += 1;
     }
     power

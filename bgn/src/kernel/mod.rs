@@ -1,10 +1,15 @@
 //! The arithmetic of BLS12-381, in batches. Each algorithm is written once over [`lanes::Lanes`], and [`dispatch`]
 //! picks the lanes once a batch.
 
+#[cfg(target_arch = "x86_64")]
+pub mod avx2;
+mod backend;
 pub mod codec;
 pub mod combine;
 pub mod constants;
 pub mod curve;
+#[cfg(any(target_arch = "x86_64", all(target_arch = "aarch64", target_feature = "neon")))]
+mod doubles;
 mod field;
 pub mod fixed_base;
 pub mod generators;
@@ -16,6 +21,9 @@ mod limbs;
 pub mod marks;
 mod merged_lines;
 pub mod miller;
+#[cfg(all(target_arch = "aarch64", target_feature = "neon"))]
+pub mod neon;
+mod portable;
 pub mod target;
 #[cfg(test)]
 mod tests;
@@ -23,69 +31,9 @@ pub mod tower;
 pub mod trail;
 mod vector_limbs;
 
-use std::fmt;
-use std::sync::LazyLock;
-
+pub(crate) use self::backend::dispatch;
+pub use self::backend::{Backend, backend};
 use self::lanes::MAX_LANES;
-
-/// The instructions that the arithmetic runs on. Both give the same results, bit for bit.
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub enum Backend {
-    /// Eight values at a time, on AVX-512 IFMA.
-    Ifma,
-    /// One value at a time, on any CPU.
-    Portable,
-}
-
-impl fmt::Display for Backend {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.pad(match self {
-            Self::Ifma => "AVX-512 IFMA",
-            Self::Portable => "portable",
-        })
-    }
-}
-
-/// The back end in use: the fastest that the CPU has, unless the environment has `BLINDPROP_KERNELS=portable`.
-pub fn backend() -> Backend {
-    static BACKEND: LazyLock<Backend> = LazyLock::new(|| {
-        let forced = std::env::var_os("BLINDPROP_KERNELS").is_some_and(|name| name == "portable");
-        if has_ifma() && !forced { Backend::Ifma } else { Backend::Portable }
-    });
-    *BACKEND
-}
-
-/// Whether this CPU can run [`Backend::Ifma`].
-pub fn has_ifma() -> bool {
-    #[cfg(target_arch = "x86_64")]
-    return ifma::available();
-    #[cfg(not(target_arch = "x86_64"))]
-    false
-}
-
-/// Evaluates an expression with the type `$lanes` set to the lanes of a back end, by default the one in use.
-///
-/// Use it only in functions that are not generic, so that the kernels are compiled, optimised, in this crate.
-macro_rules! dispatch {
-    ($lanes:ident => $call:expr) => {
-        $crate::kernel::dispatch!($crate::backend(), $lanes => $call)
-    };
-    ($backend:expr, $lanes:ident => $call:expr) => {
-        match $backend {
-            #[cfg(target_arch = "x86_64")]
-            $crate::Backend::Ifma => {
-                assert!($crate::kernel::has_ifma());
-                type $lanes = $crate::kernel::ifma::Ifma;
-                $call
-            }
-            _ => {
-                type $lanes = u64;
-                $call
-            }
-        }
-    };
-}
-pub(crate) use dispatch;
 
 /// How many of `count` items a task takes: whole vectors, an equal share for each thread, within limits.
 fn task_size(count: usize, least: usize, most: usize) -> usize {

@@ -20,7 +20,7 @@ use super::miller::{self, Operands};
 use super::target::{self, Exponent};
 use super::tower::Fp12;
 use super::trail::{self, Route};
-use super::{Backend, dispatch, has_ifma};
+use super::{Backend, dispatch};
 use crate::error::Error;
 
 /// Makes a test that runs its body on each back end, with `L` as the lanes.
@@ -29,13 +29,15 @@ macro_rules! on_each_backend {
         #[test]
         fn $name() {
             fn run<L: Lanes>() $body
-            for backend in [Backend::Portable].into_iter().chain(has_ifma().then_some(Backend::Ifma)) {
+            for backend in Backend::available() {
                 println!("on the {backend} back end");
                 dispatch!(backend, L => run::<L>());
             }
         }
     )*};
 }
+
+mod lanes;
 
 /// A repeatable stream of values.
 struct Stream(blake3::OutputReader);

@@ -31,22 +31,46 @@ pub fn sub<L: Lanes, const N: usize>(a: &[L; N], b: &[L; N]) -> [L; N] {
     out
 }
 
-/// Propagates signed carries. The top limb holds the sign and whatever overflows.
+/// See [`Lanes::carry`].
 #[inline(always)]
-pub fn carry<L: Lanes>(mut limbs: [L; 8]) -> [L; 8] {
+pub fn carry<L: Lanes>(limbs: [L; 8]) -> [L; 8] {
+    L::carry(limbs)
+}
+
+/// Propagates carries through limbs of which none but the top one is negative.
+#[inline(always)]
+pub fn carry_unsigned<L: Lanes>(limbs: [L; 8]) -> [L; 8] {
+    carry_with(limbs, L::unsigned_high)
+}
+
+/// Propagates the carries that `high` takes from each limb.
+#[inline(always)]
+pub fn carry_with<L: Lanes>(mut limbs: [L; 8], high: impl Fn(L) -> L) -> [L; 8] {
     each_limb!(i => {
         if i < 7 {
-            limbs[i + 1] = limbs[i + 1].add(limbs[i].high());
+            limbs[i + 1] = limbs[i + 1].add(high(limbs[i]));
             limbs[i] = limbs[i].low();
         }
     });
     limbs
 }
 
-/// The schoolbook product, in columns below 2^56.
+/// The carried sum of two carried integers.
+#[inline(always)]
+pub fn carried_sum<L: Lanes>(a: &[L; 8], b: &[L; 8]) -> [L; 8] {
+    carry_unsigned(add(a, b))
+}
+
+/// See [`Lanes::multiply`].
 #[inline(always)]
 pub fn product<L: Lanes>(a: &[L; 8], b: &[L; 8]) -> [L; 16] {
-    let mut columns = [L::splat(0); 16];
-    L::multiply_add(&mut columns, a, b);
-    columns
+    L::multiply(a, b)
+}
+
+/// The columns from 2^416 up.
+#[inline(always)]
+pub fn upper_half<L: Lanes>(columns: &[L; 16]) -> [L; 8] {
+    let mut out = [L::splat(0); 8];
+    each_limb!(i => { out[i] = columns[8 + i] });
+    out
 }

@@ -4,7 +4,7 @@ use std::ops::{Add, Sub};
 
 use super::{Factor, Field};
 use crate::kernel::lanes::{Lanes, outlined};
-use crate::kernel::limbs::{Limbs, MINUS_P, P, each_limb, multiple_of_p};
+use crate::kernel::limbs::{Limbs, MINUS_P, P, multiple_of_p};
 use crate::kernel::vector_limbs::{self, carry};
 
 /// A small linear combination of reduced values.
@@ -121,12 +121,7 @@ impl<L: Lanes, const D: usize> Sum<L, D> {
             let top = part[7].add(L::splat(SUM_OFFSET[7]));
             let quotient = L::splat(0).mul_add_high(top, L::splat((1 << 52) / (P[7] + 1)));
             *part = vector_limbs::add(part, &vector_limbs::splat(&const { multiple_of_p((1 << 9) + 1) }));
-            each_limb!(i => {
-                part[i] = part[i].mul_add_low(quotient, L::splat(MINUS_P[i]));
-                if i < 7 {
-                    part[i + 1] = part[i + 1].mul_add_high(quotient, L::splat(MINUS_P[i]));
-                }
-            });
+            L::add_multiple(part, quotient, &MINUS_P);
             *part = carry(*part);
             part[7] = part[7].low();
         }
@@ -137,13 +132,8 @@ impl<L: Lanes, const D: usize> Sum<L, D> {
 impl<L: Lanes, const D: usize> Wide<L, D> {
     /// Divides by R, leaving between -p and 2p with the carries still to do.
     #[inline(always)]
-    pub fn montgomery(mut self) -> Sum<L, D> {
-        L::clear_low_half(&mut self.0);
-        let mut out = Sum::zero();
-        for part in 0..D {
-            each_limb!(i => { out.0[part][i] = self.0[part][8 + i] });
-        }
-        out
+    pub fn montgomery(&self) -> Sum<L, D> {
+        Sum(L::divide_by_radix(&self.0))
     }
 
     /// Divides by R and carries.
@@ -154,7 +144,7 @@ impl<L: Lanes, const D: usize> Wide<L, D> {
 
     /// [`Self::reduce`], for kernels that have additions to run beside the multiplications.
     #[inline(always)]
-    pub fn reduce_inline(self) -> Field<L, D> {
+    pub fn reduce_inline(&self) -> Field<L, D> {
         let mut out = self.montgomery().0;
         for part in &mut out {
             *part = carry(vector_limbs::add(part, &vector_limbs::splat(&P)));
