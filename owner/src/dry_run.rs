@@ -182,7 +182,7 @@ pub fn program(schema: &Schema, settings: &Settings, holdings: &[Holding]) -> Re
     let uploads: Vec<_> =
         holdings.iter().zip(&pseudonyms).map(|(held, rows)| (held.cells.columns(), &rows[..])).collect();
     Join::new(&schema.layout(), settings, &uploads)
-        .map(|join| join.with_margin(settings, &noise_seeds(settings.seed)[0]))
+        .map(|join| join.blurred(&schema.layout(), settings, &noise_seeds(settings.seed)[0]))
         .and_then(|join| Program::new(schema.layout(), settings.clone(), join))
         .map_err(|error| named(error, holdings))
 }

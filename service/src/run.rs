@@ -28,12 +28,12 @@ pub enum NoiseSource {
 }
 
 impl NoiseSource {
-    /// The cloud's seed for the margin of a job's join. It is needed before the run begins, and in every attempt.
-    pub fn margin_seed(self, context: &ServiceContext, job: JobId, settings: &Settings) -> NoiseSeed {
+    /// The cloud's seed for hiding the size of a job's join. It is needed before the run begins, and in every attempt.
+    pub fn blur_seed(self, context: &ServiceContext, job: JobId, settings: &Settings) -> NoiseSeed {
         match self {
-            Self::Secret => NoiseSeed::from_bytes(
-                Digest::of("margin", &[&*context.identity.derive_key("margins of joins"), &job.0]).0,
-            ),
+            Self::Secret => {
+                NoiseSeed::from_bytes(Digest::of("blur", &[&*context.identity.derive_key("blurs of joins"), &job.0]).0)
+            }
             Self::Simulated(derive) => derive(settings),
         }
     }

@@ -1,4 +1,4 @@
-//! The pinned generator behind initial weights, shuffles and rounding. It is public and protects nothing.
+//! The pinned generator behind initial weights, shuffles and rounding. It is no cipher, and is never used for noise.
 
 /// What a stream is drawn for.
 #[derive(Clone, Copy)]
@@ -9,6 +9,10 @@ pub enum Purpose {
     Shuffle = 2,
     /// Unbiased rounding.
     Dither = 3,
+    /// The sizes of a noisy job's blocks.
+    Blocks = 4,
+    /// The sizes of its groups of pairs.
+    Pairs = 5,
 }
 
 /// SplitMix64, addressed by index, so that a resumed job draws what an unbroken one would.

@@ -5,9 +5,10 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use super::blur::Blur;
 use crate::error::check_limit;
 use crate::limits::{MAX_ROWS, MAX_UPLOADS};
-use crate::privacy::{NoiseSeed, rho_of};
+use crate::privacy::NoiseSeed;
 use crate::{Error, JobKind, Layout, Result, RowChoice, Settings};
 
 /// A row ID under the study secret. Rows are trained on in the order of these.
@@ -83,9 +84,9 @@ pub struct Join {
     /// The positions, ascending, whose row is of the same person as the one before.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     same_person: Vec<u32>,
-    /// See [`Join::with_margin`]. An exact job has none, so its join has the digest that it was admitted with.
+    /// An exact job has none, so its join has the digest that it was admitted with.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    margin: Option<u32>,
+    blur: Option<Blur>,
 }
 
 impl Join {
@@ -94,7 +95,7 @@ impl Join {
     ///
     /// A noisy job is never refused for how its IDs overlap, and uses no more rows of a person than the layout allows.
     pub fn new(layout: &Layout, settings: &Settings, uploads: &[(&[usize], &[Pseudonym])]) -> Result<Self> {
-        let mut join = Self { rows: 0, uploads: Vec::new(), same_person: Vec::new(), margin: None };
+        let mut join = Self { rows: 0, uploads: Vec::new(), same_person: Vec::new(), blur: None };
         let mut all = Vec::new();
         for (upload, (columns, pseudonyms)) in uploads.iter().enumerate() {
             let shape = UploadShape { columns: columns.to_vec(), rows: pseudonyms.len() };
@@ -149,7 +150,7 @@ impl Join {
     pub(crate) fn whole(layout: &Layout, rows: usize) -> Self {
         let shape = UploadShape { columns: (0..=layout.inputs.len()).collect(), rows };
         let placements = (0..rows as u32).map(|row| Placement { row, position: row }).collect();
-        Self { rows, uploads: vec![PlacedUpload { shape, placements }], same_person: Vec::new(), margin: None }
+        Self { rows, uploads: vec![PlacedUpload { shape, placements }], same_person: Vec::new(), blur: None }
     }
 
     /// The rows of the joined table, the holdout included.
@@ -217,19 +218,15 @@ impl Join {
         columns(first).iter().any(|column| columns(second).binary_search(column).is_ok())
     }
 
-    /// Gives a noisy job its margin, from a seed that no member knows.
-    ///
-    /// A member can tell the number of batches from the model, and can pad its upload to where one shared ID changes
-    /// that number. So the batches are counted as if there were some more rows, by noise that costs a 50th of rho.
-    pub fn with_margin(self, settings: &Settings, seed: &NoiseSeed) -> Self {
-        let Some(epsilon) = settings.epsilon else { return self };
-        let sigma = libm::ceil(5.0 / libm::sqrt(rho_of(epsilon))).clamp(1.0, 1000.0) as i64;
-        let margin = 6 * sigma + seed.gaussian("margin", 0, sigma as u64, 1)[0];
-        Self { margin: Some(margin.max(0) as u32), ..self }
+    /// Hides the exact size from the members of a noisy job, by a seed that none of them knows.
+    pub fn blurred(self, layout: &Layout, settings: &Settings, seed: &NoiseSeed) -> Self {
+        // Nothing that leaves the other kinds of job follows from their rows' number or positions.
+        let epsilon = settings.epsilon.filter(|_| settings.kind.is_train());
+        Self { blur: epsilon.map(|epsilon| Blur::draw(epsilon, layout.rows_per_person, seed)), ..self }
     }
 
-    pub(crate) fn margin(&self) -> usize {
-        self.margin.unwrap_or(0) as usize
+    pub(crate) fn blur(&self) -> Option<Blur> {
+        self.blur
     }
 
     pub(crate) fn uploads(&self) -> &[PlacedUpload] {
@@ -237,7 +234,8 @@ impl Join {
     }
 
     /// A join may come from the network, so nothing about it is taken on trust.
-    pub(crate) fn check(&self, layout: &Layout, kind: &JobKind) -> Result<()> {
+    pub(crate) fn check(&self, layout: &Layout, settings: &Settings) -> Result<()> {
+        let kind = &settings.kind;
         check_limit("the number of uploads in a job", self.uploads.len(), 1..=MAX_UPLOADS)?;
         check_limit("the number of joined rows", self.rows, 0..=MAX_ROWS)?;
         for PlacedUpload { shape, placements } in &self.uploads {
@@ -256,6 +254,11 @@ impl Join {
         // The recipient of a `score` job takes its rows to be those of its own upload.
         let is_whole =
             !matches!(kind, JobKind::Score { .. }) || leaders().map(|(own, _)| own.shape.rows).eq([self.rows]);
-        if persons_fit && led.len() == self.rows && is_whole { Ok(()) } else { Err(Error::Malformed("join")) }
+        let may_blur = settings.epsilon.is_some() && kind.is_train();
+        if persons_fit && led.len() == self.rows && is_whole && (may_blur || self.blur.is_none()) {
+            Ok(())
+        } else {
+            Err(Error::Malformed("join"))
+        }
     }
 }

@@ -1,5 +1,7 @@
 //! The public description of a job, and the order of its work.
 
+pub mod blur;
+pub mod edges;
 pub mod join;
 pub mod kind;
 pub mod layout;

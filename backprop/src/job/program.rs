@@ -2,17 +2,20 @@
 
 use serde::Serialize;
 
+use super::edges::Edges;
 use super::sites::SiteColumn;
 use super::split::Split;
+use crate::fixed::seeded::Purpose;
 use crate::limits::{MIN_ROWS, MIN_STEPS};
 use crate::privacy::NoiseSeed;
 use crate::privacy::noise::Noise;
 use crate::privacy::plan::NoisePlan;
+use crate::survival::pairs;
 use crate::{Error, Join, Layout, ModelWords, Result, Settings, UploadShape};
 
 /// Changes whenever the same job would compute or store anything differently. Both servers must agree on it, and
 /// work stored under another version is redone.
-pub const PROGRAM_VERSION: u32 = 2;
+pub const PROGRAM_VERSION: u32 = 3;
 
 /// A job that is within every limit and ready to run.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -21,6 +24,10 @@ pub struct Program {
     pub(crate) settings: Settings,
     pub(crate) join: Join,
     pub(crate) split: Split,
+    /// The positions of each block's rows. No value that leaves a noisy job may follow from them.
+    pub(crate) blocks: Edges,
+    /// In a survival job, the groups of the holdout whose rows are compared in pairs.
+    pub(crate) pair_groups: Option<Edges>,
     /// The pairs of uploads that are checked for a false join.
     pub(crate) rivals: Vec<(usize, usize)>,
     /// `None` in an exact job.
@@ -38,9 +45,11 @@ impl Program {
     /// Checks a job, and refuses one that is too small. Each upload counts as another owner's.
     pub fn new(layout: Layout, settings: Settings, join: Join) -> Result<Self> {
         settings.check(&layout)?;
-        join.check(&layout, &settings.kind)?;
-        let split =
-            Split::new(&layout, &settings, join.rows(), join.margin(), |position| join.continues_person(position));
+        join.check(&layout, &settings)?;
+        let split = match join.blur() {
+            Some(blur) => Split::new(&layout, &settings, blur.size(join.rows()), |_| false),
+            None => Split::new(&layout, &settings, join.rows(), |position| join.continues_person(position)),
+        };
         if !settings.kind.is_train() {
             return Ok(Self::unchecked(layout, settings, join, split));
         }
@@ -60,7 +69,16 @@ impl Program {
     pub(crate) fn unchecked(layout: Layout, settings: Settings, join: Join, split: Split) -> Self {
         let layout = settings.applied_to(&layout);
         let (rivals, owners, model) = (join.rivals(), 0..join.uploads().len(), ModelWords::default());
-        Self { layout, settings, join, split, rivals, noise: None, sites: Vec::new(), groups: Vec::new(), model }
+        let cut = |purpose, wanted: Edges, start| match join.blur() {
+            Some(blur) => blur.cut(purpose, &wanted, start..join.rows(), |position| join.continues_person(position)),
+            None => wanted,
+        };
+        let blocks = cut(Purpose::Blocks, split.edges(), 0);
+        let holdout_start = blocks.positions(split.batches - 1).end;
+        let pair_groups =
+            settings.survival.as_ref().map(|_| cut(Purpose::Pairs, pairs::groups(split.holdout_rows), holdout_start));
+        let (sites, groups) = (Vec::new(), Vec::new());
+        Self { layout, settings, join, split, blocks, pair_groups, rivals, noise: None, sites, groups, model }
             .owned_by(owners)
     }
 
@@ -86,6 +104,16 @@ impl Program {
     /// Those words. A job that applies no model has none.
     pub fn model(&self) -> &ModelWords {
         &self.model
+    }
+
+    /// The height of a block's matrices. A block that has drawn no row gets an empty one.
+    pub(crate) fn rows_in(&self, block: usize) -> usize {
+        self.blocks.positions(block).len().max(1)
+    }
+
+    /// What the dither is drawn from.
+    pub(crate) fn dither_seed(&self) -> u64 {
+        self.join.blur().map_or(self.settings.seed, |blur| blur.seed)
     }
 
     /// The noise that these seeds give, unless the job is exact.

@@ -1,9 +1,8 @@
 //! How the joined rows are cut into batches and a holdout.
 
-use std::ops::Range;
-
 use serde::Serialize;
 
+use super::edges::Edges;
 use super::settings::EXACT_BATCH;
 use crate::{Layout, MAX_BATCH, MIN_ROWS, Settings};
 
@@ -11,7 +10,8 @@ use crate::{Layout, MAX_BATCH, MIN_ROWS, Settings};
 /// steps to settle, and the larger the table, the fewer passes still teach it anything.
 const DEFAULT_AIMS: [(usize, usize); 3] = [(60, 60), (140, 6), (3000, 3)];
 
-/// The joined rows cut into blocks: first the training batches, then the holdout.
+/// The joined rows cut into blocks: first the training batches, then the holdout. In a noisy job these sizes are
+/// noisy too, and the real blocks only come near them.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub(crate) struct Split {
     pub training_rows: usize,
@@ -22,15 +22,8 @@ pub(crate) struct Split {
 }
 
 impl Split {
-    /// `continues_person` says whether the row at a position is of the same person as the one before. The batches
-    /// are counted as if there were `margin` more rows.
-    pub fn new(
-        layout: &Layout,
-        settings: &Settings,
-        rows: usize,
-        margin: usize,
-        continues_person: impl Fn(usize) -> bool,
-    ) -> Self {
+    /// `continues_person` says whether the row at a position is of the same person as the one before.
+    pub fn new(layout: &Layout, settings: &Settings, rows: usize, continues_person: impl Fn(usize) -> bool) -> Self {
         // A noisy job is padded with empty rows, since refusing it for its size would tell how the IDs overlap.
         let rows = if settings.epsilon.is_some() { rows.max(3 * MIN_ROWS) } else { rows };
         if !settings.kind.is_train() {
@@ -58,10 +51,9 @@ impl Split {
         }
 
         // The noise of a step does not grow with its batch, so noisy batches are large.
-        let counted = training_rows.saturating_add(margin);
-        let noisy_batch = settings.epsilon.map(|_| counted.div_ceil(4).clamp(EXACT_BATCH, MAX_BATCH));
+        let noisy_batch = settings.epsilon.map(|_| training_rows.div_ceil(4).clamp(EXACT_BATCH, MAX_BATCH));
         let batch = settings.batch.or(noisy_batch).unwrap_or(EXACT_BATCH);
-        let batches = counted.div_ceil(batch).min(training_rows).max(1);
+        let batches = training_rows.div_ceil(batch).max(1);
         let suitable =
             DEFAULT_AIMS.map(|(steps, epochs)| steps.div_ceil(batches).min(epochs)).into_iter().fold(1, usize::max);
         let epochs = settings.fixed_epochs().unwrap_or(suitable as u32);
@@ -80,12 +72,8 @@ impl Split {
         block < self.batches
     }
 
-    /// The positions of a block's rows in the joined table.
-    pub fn positions(&self, block: usize) -> Range<usize> {
-        let edge = |block: usize| match block.checked_sub(self.batches) {
-            None | Some(0) => block * self.training_rows / self.batches,
-            Some(block) => self.training_rows + block * self.holdout_rows / self.holdout_blocks,
-        };
-        edge(block)..edge(block + 1)
+    /// The blocks, if each has the size that is aimed at.
+    pub fn edges(&self) -> Edges {
+        Edges::even(self.training_rows, self.batches).followed_by(self.holdout_rows, self.holdout_blocks)
     }
 }

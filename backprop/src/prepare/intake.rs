@@ -63,7 +63,7 @@ impl Intake {
         let mut given = self.reader.read(arithmetic, program, block)?;
         let calc = &mut Calculator::new(arithmetic, Rounding::Nearest);
         self.false_join = &self.false_join + &evidence(calc, program, &given)?;
-        let cells = merge(calc, program.split.positions(block).len(), program.layout.inputs.len() + 1, &mut given)?;
+        let cells = merge(calc, program.rows_in(block), program.layout.inputs.len() + 1, &mut given)?;
         Ok(Joined { cells, given })
     }
 

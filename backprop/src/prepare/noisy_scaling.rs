@@ -11,7 +11,7 @@ use crate::fixed::formats::{INDICATOR, SCALE, to_fixed};
 use crate::fixed::{Matrix, Range};
 use crate::privacy::noise::Noise;
 use crate::privacy::plan::{DEVIATION_LIMIT, Disclosure, Group};
-use crate::{CODE, Layout, MIN_VALUES, Result};
+use crate::{CODE, Layout, MIN_VALUES, Program, Result};
 
 /// Every indicator is scaled as if it were set in half the rows. Scaling a rare one up would only get its rows clipped.
 const INDICATOR_SCALE: i64 = (2 << SCALE) / INDICATOR;
@@ -39,9 +39,8 @@ impl NoisyMeans {
     pub fn new(
         calc: &mut Calculator<'_>,
         noise: &Noise<'_>,
-        layout: &Layout,
+        Program { layout, settings, split, .. }: &Program,
         moments: &Moments,
-        balance_classes: bool,
     ) -> Result<Self> {
         let (groups, features) = (Group::all(layout), moments.sums.columns());
         let group_of: Vec<usize> =
@@ -55,11 +54,11 @@ impl NoisyMeans {
             &[
                 &moments.counts.pick_columns(groups.iter().map(|group| group.features.start)),
                 &(&moments.sums - &times_middles(&moments.counts)),
-                &moments.classes.pick_columns(0..if balance_classes { layout.classes() } else { 0 }),
+                &moments.classes.pick_columns(0..if settings.balance_classes { layout.classes() } else { 0 }),
             ],
         );
         // The limit bounds later products. No table comes near it unless its noise makes the counts meaningless.
-        let count_range = Range::new(1, 2 * moments.counts.range().max.max(1));
+        let count_range = Range::new(1, 2 * split.training_rows as i64);
         let counts = calc.clamp(&noisy.pick_columns(group_of.iter().copied()), count_range)?;
         let sums = &noisy.pick_columns(groups.len()..groups.len() + features) + &times_middles(&counts);
         let sums = calc.raise_to(&sums, 0)?;

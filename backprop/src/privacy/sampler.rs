@@ -30,11 +30,19 @@ impl NoiseSeed {
 
     /// One sample for each sigma.
     pub(super) fn gaussians(&self, purpose: &str, index: u64, sigmas: impl ExactSizeIterator<Item = u64>) -> Words {
+        let mut coins = self.coins(purpose, index);
+        Words::new(sigmas.map(|sigma| coins.gaussian(sigma.into())).collect())
+    }
+
+    /// A uniform word.
+    pub(crate) fn word(&self, purpose: &str) -> u64 {
+        self.coins(purpose, 0).below(1 << 64) as u64
+    }
+
+    fn coins(&self, purpose: &str, index: u64) -> Coins {
         let mut hasher = Zeroizing::new(blake3::Hasher::new_keyed(&self.0));
         hasher.update(&index.to_le_bytes()).update(purpose.as_bytes());
-        let mut coins =
-            Coins { source: Zeroizing::new(hasher.finalize_xof()), buffer: Zeroizing::new([0; BUFFER]), used: BUFFER };
-        Words::new(sigmas.map(|sigma| coins.gaussian(sigma.into())).collect())
+        Coins { source: Zeroizing::new(hasher.finalize_xof()), buffer: Zeroizing::new([0; BUFFER]), used: BUFFER }
     }
 }
 

@@ -11,6 +11,7 @@ use crate::arithmetic::calculator::{Calculator, Rounding};
 use crate::arithmetic::clear::Clear;
 use crate::arithmetic::plan::{Plan, Work};
 use crate::fixed::{Matrix, Range};
+use crate::job::edges::Edges;
 use crate::network::layers::Sums;
 use crate::{CODE, Result};
 
@@ -26,25 +27,15 @@ const SCORE_RANGE: Range = Range::new(-16 << SCORE, (16 << SCORE) - 1);
 /// In a noisy job, all of one row's pairs together count as 2 to this power at most.
 pub(super) const ROW_OF_PAIRS: u32 = 20;
 
-/// How a holdout is cut into groups, whose sizes differ by one at most.
-#[derive(Clone, Copy)]
-pub struct Groups {
-    rows: usize,
-    count: usize,
+/// How a holdout of so many rows is cut into groups.
+pub fn groups(rows: usize) -> Edges {
+    Edges::even(rows, rows.div_ceil((2 * PAIRS / rows.max(1)).max(SMALL_GROUP)).max(1))
 }
 
-impl Groups {
-    pub fn of(rows: usize) -> Self {
-        Self { rows, count: rows.div_ceil((2 * PAIRS / rows.max(1)).max(SMALL_GROUP)).max(1) }
-    }
-
-    fn size(self, group: usize) -> usize {
-        (group + 1) * self.rows / self.count - group * self.rows / self.count
-    }
-
-    pub fn pairs(self) -> usize {
-        (0..self.count).map(|group| self.size(group) * self.size(group).saturating_sub(1) / 2).sum()
-    }
+/// The pairs in all of those groups.
+pub fn pairs_among(rows: usize) -> usize {
+    let groups = groups(rows);
+    (0..groups.parts()).map(|group| groups.positions(group).len()).map(|size| size * size.saturating_sub(1) / 2).sum()
 }
 
 /// Sums over the groups that are complete.
@@ -72,7 +63,7 @@ impl Default for Pairs {
 
 impl Pairs {
     /// Adds the next block of the holdout.
-    pub fn add(&mut self, calc: &mut Calculator<'_>, groups: Groups, rows: &FollowUp, scores: &Sums) -> Result<()> {
+    pub fn add(&mut self, calc: &mut Calculator<'_>, groups: &Edges, rows: &FollowUp, scores: &Sums) -> Result<()> {
         // A row that is censored at a time outlasts an event at that time. A row without a label outlasts nothing.
         let places = (&(&rows.time * 2) - &rows.event).within(CODE.scaled(2));
         let scores = scores.rounded(calc, SCORE)?;
@@ -80,8 +71,13 @@ impl Pairs {
         for (waiting, new) in self.waiting.iter_mut().zip([&places, &rows.event, &scores]) {
             *waiting = Matrix::chained([&*waiting, new]);
         }
-        while self.groups_done < groups.count && groups.size(self.groups_done) <= self.waiting[0].columns() {
-            let size = groups.size(self.groups_done);
+        while self.groups_done < groups.parts() && groups.positions(self.groups_done).len() <= self.waiting[0].columns()
+        {
+            let size = groups.positions(self.groups_done).len();
+            self.groups_done += 1;
+            if size == 0 {
+                continue;
+            }
             let by_row = compare_all(calc, &self.waiting.each_ref().map(|all| all.pick_columns(0..size)))?;
             let products = calc.multiply(&by_row.pick_columns([0, 0, 1]), &by_row.pick_columns([0, 1, 1]))?;
             let (totals, unit) = (by_row.column_sums(), (1 << (ROW_OF_PAIRS - 1)) / (size as i64 - 1).max(1));
@@ -89,7 +85,6 @@ impl Pairs {
             self.in_rows = &self.in_rows + &(&totals * unit);
             self.products = &self.products + &products.column_sums();
             self.waiting = self.waiting.each_ref().map(|all| all.pick_columns(size..all.columns()));
-            self.groups_done += 1;
         }
         Ok(())
     }

@@ -10,7 +10,7 @@ use super::endpoint::Survival;
 use super::follow_up::FollowUp;
 use super::hazards::Hazards;
 use super::life_table::{Grid, LifeTable, ROW};
-use super::pairs::{Groups, Pairs, ROW_OF_PAIRS};
+use super::pairs::{Pairs, ROW_OF_PAIRS};
 use crate::arithmetic::calculator::Calculator;
 use crate::fixed::Matrix;
 use crate::privacy::noise::Noise;
@@ -82,7 +82,9 @@ impl SurvivalSums {
         hazards: &Hazards,
     ) -> Result<()> {
         self.outcomes = &self.outcomes + &Matrix::beside([&(&rows.labelled - &rows.event), &rows.event]).column_sums();
-        self.pairs.add(calc, Groups::of(program.split.holdout_rows), rows, &hazards.scores)?;
+        if let Some(groups) = &program.pair_groups {
+            self.pairs.add(calc, groups, rows, &hazards.scores)?;
+        }
         self.life_table.add(calc, &Grid::new(survival, program.noise.is_some()), rows, hazards)
     }
 

@@ -5,7 +5,7 @@ use proptest::prelude::*;
 use super::follow_up::FollowUp;
 use super::hazards::Hazards;
 use super::level::Level;
-use super::pairs::{Groups, Pairs};
+use super::pairs::{Pairs, groups, pairs_among};
 use super::scores::{self, SurvivalSums};
 use super::{Horizon, Survival, SurvivalScores};
 use crate::arithmetic::calculator::{Calculator, Rounding};
@@ -147,7 +147,7 @@ fn a_large_holdout_in_groups_gives_nearly_the_concordance_of_all_pairs() {
             comparable += 1.0;
         }
     }
-    let (mut pairs, groups) = (Pairs::default(), Groups::of(rows.len()));
+    let (mut pairs, groups) = (Pairs::default(), &groups(rows.len()));
     in_the_clear(|calc| {
         for rows in rows.chunks(100) {
             let (rows, hazards) = block(calc, rows);
@@ -155,7 +155,7 @@ fn a_large_holdout_in_groups_gives_nearly_the_concordance_of_all_pairs() {
         }
     });
     let found = 0.5 + pairs.exact().at(0, 0) as f64 / pairs.exact().at(0, 1) as f64 / 2.0;
-    assert!(groups.pairs() <= 200_000 && (found - agreeing / comparable).abs() < 0.003, "{found}");
+    assert!(pairs_among(rows.len()) <= 200_000 && (found - agreeing / comparable).abs() < 0.003, "{found}");
 }
 
 #[test]

@@ -13,7 +13,7 @@ use crate::job::schedule::{Task, end_of_epoch, first_epochs};
 use crate::job::split::Split;
 use crate::kinds::state::OnePass;
 use crate::limits::MAX_ROWS;
-use crate::survival::pairs::{Groups, cost_of_a_pair};
+use crate::survival::pairs::{cost_of_a_pair, pairs_among};
 use crate::{CHUNK_ROWS, Cost, Join, Layout, ModelWords, Program, Result, Settings, UploadShape};
 
 /// The cost of each kind of task in one job.
@@ -25,7 +25,7 @@ pub(crate) struct TaskCosts {
 impl TaskCosts {
     /// Rehearses two epochs of one batch and one block of holdout, each as large as the real job's.
     pub fn new(layout: &Layout, settings: &Settings, rows: usize) -> Result<Self> {
-        let real = Split::new(layout, settings, rows, 0, |_| false);
+        let real = Split::new(layout, settings, rows, |_| false);
         let training_rows = real.training_rows.div_ceil(real.batches).max(1);
         let holdout_rows = real.holdout_rows.div_ceil(real.holdout_blocks.max(1)).max(1);
         let split = Split { training_rows, holdout_rows, batches: 1, holdout_blocks: 1, epochs: 2 };
@@ -39,8 +39,8 @@ impl TaskCosts {
         let mut costs = rehearse(&program)?;
         if settings.survival.is_some() {
             // The rehearsal compared a block's rows with each other alone.
-            let pairs_of_block = Groups::of(real.holdout_rows).pairs() as f64 / real.holdout_blocks.max(1) as f64;
-            let more = pairs_of_block - Groups::of(holdout_rows).pairs() as f64;
+            let pairs_of_block = pairs_among(real.holdout_rows) as f64 / real.holdout_blocks.max(1) as f64;
+            let more = pairs_of_block - pairs_among(holdout_rows) as f64;
             *costs.by_kind.entry(discriminant(&Task::Score { block: 0 })).or_default() += cost_of_a_pair()? * more;
         }
         Ok(costs)
@@ -81,7 +81,7 @@ pub fn estimate(layout: &Layout, settings: &Settings, uploads: &[UploadShape], j
     settings.check(layout)?;
     check_limit("the number of joined rows", joined_rows, 0..=MAX_ROWS)?;
     let (costs, split) =
-        (TaskCosts::new(layout, settings, joined_rows)?, Split::new(layout, settings, joined_rows, 0, |_| false));
+        (TaskCosts::new(layout, settings, joined_rows)?, Split::new(layout, settings, joined_rows, |_| false));
     let mut work = Work::default();
     for upload in uploads {
         upload.check(layout)?;

@@ -54,7 +54,7 @@ pub fn load_truth(store: &mut dyn TrainingArithmetic, block: usize) -> Result<Tr
 }
 
 fn inputs(program: &Program, block: usize) -> Inputs {
-    Inputs { block, rows: program.split.positions(block).len() }
+    Inputs { block, rows: program.rows_in(block) }
 }
 
 /// What has been found out about the table so far.
@@ -121,9 +121,9 @@ impl Preparation {
         if let Some(refusal) = self.intake.check_join(program, arithmetic, noise)? {
             return Ok(Some(refusal));
         }
-        let (calc, balance) = (&mut Calculator::new(arithmetic, Rounding::Nearest), program.settings.balance_classes);
+        let calc = &mut Calculator::new(arithmetic, Rounding::Nearest);
         if let Some(noise) = noise {
-            self.noisy_means = Some(NoisyMeans::new(calc, noise, &program.layout, &self.moments, balance)?);
+            self.noisy_means = Some(NoisyMeans::new(calc, noise, program, &self.moments)?);
             return Ok(None);
         }
         self.standardiser = Some(self.moments.standardiser(calc, &program.layout, &program.settings)?);

@@ -96,6 +96,8 @@ impl JobState for State {
             (Task::Step { block, step }, noise) => self.step(program, arithmetic, noise, block, step)?,
             (Task::Expect { block }, _) => self.expect_events(program, arithmetic, block)?,
             (Task::Level, Some(noise)) => self.level_hazards(program, arithmetic, noise)?,
+            // Its one empty row would take a place in a group of pairs.
+            (Task::Score { block }, _) if program.blocks.positions(block).is_empty() => {}
             (Task::Score { block }, _) if program.settings.survival.is_some() => {
                 self.score_survival(program, arithmetic, block)?
             }
@@ -171,7 +173,7 @@ impl State {
         step: u64,
     ) -> Result<()> {
         let (Program { layout, settings, split, .. }, batch) = (program, Batch::load(program, arithmetic, block)?);
-        let dither = Stream::new(settings.seed, Purpose::Dither, step);
+        let dither = Stream::new(program.dither_seed(), Purpose::Dither, step);
         let calc = &mut Calculator::new(arithmetic, Rounding::Dithered(dither));
         let (pass, _, comparison) = self.forward(calc, program, &batch)?;
         let errors = batch.labels.weigh(calc, &comparison.errors)?;

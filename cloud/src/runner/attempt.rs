@@ -129,7 +129,7 @@ async fn prepare(lease: &Lease, approved: &Arc<ApprovedJob>, noise: NoiseSource)
         pseudonyms.push(uploads::pseudonyms(&lease.context, outline).await?);
     }
     let (id, job) = (lease.job, approved.clone());
-    let margin_seed = noise.margin_seed(&lease.context, id, &job.signed_job.terms.claimed().settings);
+    let blur_seed = noise.blur_seed(&lease.context, id, &job.signed_job.terms.claimed().settings);
     let joined = run_blocking(move || {
         let (layout, settings) =
             (job.signed_job.membership.charter.claimed().schema.layout(), &job.signed_job.terms.claimed().settings);
@@ -139,7 +139,7 @@ async fn prepare(lease: &Lease, approved: &Arc<ApprovedJob>, noise: NoiseSource)
             .zip(&pseudonyms)
             .map(|(outline, rows)| (&outline.columns[..], &rows[..]))
             .collect();
-        let join = Join::new(&layout, settings, &uploads)?.with_margin(settings, &margin_seed);
+        let join = Join::new(&layout, settings, &uploads)?.blurred(&layout, settings, &blur_seed);
         let overlaps = match (settings.epsilon, job.signed_job.membership.charter.claimed().schema.id()) {
             (None, _) => Counted::exactly(&layout, &join),
             // Without IDs no two uploads share a row, as everyone knows.

@@ -1,35 +1,106 @@
 //! A member chooses its own IDs, so nothing that it can see may turn on whether another owner holds one of them.
 
+use proptest::prelude::*;
+
+use super::replay::{assert_paid_for, hostile_model, job as any_job, uploads};
 use super::{program, pseudonym, seed, upload};
 use crate::privacy::TRAINING_EPSILON;
 use crate::privacy::plan::Disclosure;
-use crate::{Column, Layout, Program, Settings};
+use crate::{Column, Layout, Program, Settings, run_clear};
 
-/// A member's two uploads of `rows` rows, and another owner's one row, which is of their first person or not.
-fn job(rows: u16, is_shared: bool, margin_seed: u64) -> Program {
-    let layout = Layout::new(vec![Column::Number], Column::Category { count: 2 });
-    let settings = Settings { holdout: 0.0, batch: Some(256), ..Settings::with_noise(TRAINING_EPSILON) };
-    let own = upload((0..rows).map(|row| vec![1 + row, 1]));
-    let other = vec![(pseudonym(if is_shared { 0 } else { 9999 }, 0), vec![1, 1])];
-    let join = program(&layout, &settings, &[own.clone(), own, other]).join.with_margin(&settings, &seed(margin_seed));
+fn blurred(program: Program, blur_seed: u64) -> Program {
+    let Program { layout, settings, join, .. } = program;
+    let join = join.blurred(&layout, &settings, &seed(blur_seed));
     Program::new(layout, settings, join).unwrap()
+}
+
+/// A member's two uploads of so many `persons`, and another owner's rows of one, who is their first or a stranger.
+fn job((persons, rows_per_person): (usize, u16), batch: usize, is_shared: bool) -> Program {
+    let layout = Layout { rows_per_person, ..Layout::new(vec![Column::Number], Column::Category { count: 2 }) };
+    let settings = Settings { batch: Some(batch), ..Settings::with_noise(TRAINING_EPSILON) };
+    let rows_of = |person| (0..rows_per_person.into()).map(move |row| (pseudonym(person, row), vec![1, 1]));
+    let own = Vec::from_iter((1..=persons).flat_map(rows_of));
+    program(&layout, &settings, &[own.clone(), own, rows_of(is_shared.into()).collect()])
 }
 
 #[test]
 fn the_noise_of_the_false_join_does_not_count_the_pairs_that_share_a_row() {
-    let [apart, shared] = [false, true].map(|is_shared| job(100, is_shared, 0));
+    let [apart, shared] = [false, true].map(|is_shared| job((100, 1), 256, is_shared));
     assert_eq!((apart.rivals.len(), shared.rivals.len()), (1, 3));
     let sigma = |job: Program| job.noise.unwrap().sigmas(Disclosure::FalseJoin)[0];
     assert_eq!(sigma(apart), sigma(shared));
 }
 
+/// How far one shared ID moves what a member might measure, in standard deviations of that.
+fn distance(size: (usize, u16), batch: usize, measure: impl Fn(&Program) -> usize) -> f64 {
+    const DRAWS: u64 = 400;
+    let [(apart, variance), (shared, _)] = [false, true].map(|is_shared| {
+        let job = job(size, batch, is_shared);
+        let seen = Vec::from_iter((0..DRAWS).map(|seed| measure(&blurred(job.clone(), seed)) as f64));
+        let mean = seen.iter().sum::<f64>() / DRAWS as f64;
+        (mean, seen.iter().map(|seen| (seen - mean).powi(2)).sum::<f64>() / DRAWS as f64)
+    });
+    (apart - shared).abs() / variance.sqrt()
+}
+
 #[test]
-fn no_padding_makes_the_number_of_batches_show_one_id() {
-    let mut seen = [false; 2];
-    for rows in (200..=260).step_by(2) {
-        let two_batches = |is_shared| (0..100).filter(|&seed| job(rows, is_shared, seed).split.batches == 2).count();
-        assert!(two_batches(false).abs_diff(two_batches(true)) <= 20, "{rows} rows");
-        seen[usize::from(two_batches(true) > 50)] = true;
+fn the_size_that_the_settings_follow_hides_one_person() {
+    for (size, batch) in [((300, 1), 1), ((320, 1), 256), ((100, 8), 32)] {
+        let rows = distance(size, batch, |job| job.split.training_rows + job.split.holdout_rows);
+        let batches = distance(size, batch, |job| job.split.batches);
+        // The noise has a sigma of 5 persons. The number of batches may not vary at all, which gives no quotient.
+        assert!((0.15..0.25).contains(&rows) && (batches.is_nan() || batches < 0.3), "{size:?}: {rows} {batches}");
     }
-    assert_eq!(seen, [true; 2]);
+}
+
+#[test]
+fn the_members_rows_before_each_edge_hide_one_person() {
+    // The member's rows move by one if the stranger comes before them. Cut evenly, every edge would show that.
+    let own_rows_before = |job: &Program, edges: std::ops::Range<usize>| -> usize {
+        edges.map(|block| job.join.uploads()[0].within(&(0..job.blocks.positions(block).end)).len()).sum()
+    };
+    for edges in [0..1, 0..12, 11..12] {
+        let moved = distance((1000, 1), 70, |job| own_rows_before(job, edges.clone()));
+        assert!(moved < 0.2, "{edges:?}: {moved}");
+    }
+}
+
+#[test]
+fn every_row_is_in_one_block_with_all_of_its_person() {
+    for (blur_seed, batch) in (0..50).zip([1, 7, 256].into_iter().cycle()) {
+        let job = blurred(job((90, 5), batch, false), blur_seed);
+        assert_eq!((job.blocks.parts(), job.blocks.end()), (job.split.blocks(), 455));
+        assert!(job.blocks.0.is_sorted() && job.blocks.0.iter().all(|edge| edge % 5 == 0), "{:?}", job.blocks);
+    }
+}
+
+#[test]
+fn a_join_of_no_rows_trains_like_any_other() {
+    let layout = Layout::new(vec![Column::Number], Column::Category { count: 2 });
+    let settings = Settings { rows: crate::RowChoice::Complete, ..Settings::with_noise(TRAINING_EPSILON) };
+    let ids = |rows: super::Upload| Vec::from_iter(rows.into_iter().map(|row| row.0));
+    let (labels, stranger) = (ids(upload(vec![Vec::new(); 30])), [pseudonym(99, 0)]);
+    let join = crate::Join::new(&layout, &settings, &[(&[1], &labels), (&[0], &stranger)]).unwrap();
+    assert_eq!(join.rows(), 0);
+    let job = blurred(Program::new(layout, settings, join).unwrap(), 0);
+    run_clear(&job, &[vec![1; 30], vec![1]], &[seed(1)], &mut |_| ()).unwrap();
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 100, rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+    /// So a person's absence is one more way of changing that person's cells, and the true size steers nothing.
+    #[test]
+    fn more_rows_show_only_through_sums_that_are_paid_for(
+        (layout, settings) in any_job(),
+        (holdout, batch) in (prop_oneof![Just(0.0), Just(0.3)], prop_oneof![Just(None), Just(Some(2))]),
+        (blur_seed, more) in (0..100u64, prop_oneof![Just(1), Just(100)]),
+    ) {
+        let (settings, table) = (Settings { holdout, batch, ..settings }, uploads(&layout, 0, &[9; 10]));
+        let job = blurred(program(&layout, &settings, &table), blur_seed);
+        let job = job.with_model(hostile_model(&layout, &settings.kind, 20));
+        let mut longer = job.clone();
+        *longer.blocks.0.last_mut().unwrap() += more;
+        assert_paid_for([(&job, &table), (&longer, &table)], more as f64);
+    }
 }

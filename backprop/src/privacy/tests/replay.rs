@@ -73,12 +73,27 @@ fn spent(program: &Program, disclosure: Disclosure, first: &[Disclosed], second:
     rho
 }
 
+/// Two runs differ in their noisy sums alone, and by no more than a change of so many `persons` may cost.
+pub(super) fn assert_paid_for([(program, table), (other, neighbour)]: [(&Program, &[Upload]); 2], persons: f64) {
+    let (seen, sums) = observe(program, table, &[]);
+    let (seen_of_neighbour, neighbours_sums) = observe(other, neighbour, &sums);
+    assert_eq!(seen, seen_of_neighbour);
+
+    let (rho, mut total) = (rho_of(program.settings.epsilon.unwrap()) * persons * persons, 0.0);
+    for &disclosure in Disclosure::VARIANTS {
+        let spent = spent(program, disclosure, &sums, &neighbours_sums) / rho;
+        assert!(spent <= disclosure.share(program.layout()) * (1.0 + 1e-9), "{disclosure:?} spent {spent} of rho");
+        total += spent;
+    }
+    assert!(total <= 1.0);
+}
+
 const PEOPLE: usize = 80;
 const INPUTS: [Column; 4] =
     [Column::Number, Column::NumberOrEmpty, Column::Category { count: 2 }, Column::Category { count: 3 }];
 
 /// Two owners who agree on all but one person, whose cells `chosen` gives.
-fn uploads(layout: &Layout, person: usize, chosen: &[u16]) -> [Upload; 2] {
+pub(super) fn uploads(layout: &Layout, person: usize, chosen: &[u16]) -> [Upload; 2] {
     let rows = usize::from(layout.rows_per_person);
     [0, 1].map(|owner| {
         let row = |at: usize| {
@@ -125,12 +140,12 @@ fn evaluation(label: Column) -> JobKind {
 }
 
 /// The words of a model that a hostile proposer might give, of this many bits.
-fn hostile_model(layout: &Layout, kind: &JobKind, bits: u32) -> ModelWords {
+pub(super) fn hostile_model(layout: &Layout, kind: &JobKind, bits: u32) -> ModelWords {
     let count = kind.model().map_or(0, |model| model.sealed_words(layout));
     ModelWords(seed(2).gaussian("model", 0, 1 << bits, count))
 }
 
-fn job() -> impl Strategy<Value = (Layout, Settings)> {
+pub(super) fn job() -> impl Strategy<Value = (Layout, Settings)> {
     let labels = vec![Column::Number, Column::Category { count: 2 }, Column::Category { count: 3 }];
     (prop::sample::select(labels), prop::sample::select(vec![1, 1, 3])).prop_flat_map(|(label, rows_per_person)| {
         let other = |kind| Just(Settings { kind, ..Settings::with_noise(TRAINING_EPSILON) });
@@ -151,16 +166,6 @@ proptest! {
     ) {
         let (table, neighbour) = (uploads(&layout, person, &cells), uploads(&layout, person, &other_cells));
         let program = program(&layout, &settings, &table).with_model(hostile_model(&layout, &settings.kind, model_bits));
-        let (seen, sums) = observe(&program, &table, &[]);
-        let (seen_of_neighbour, neighbours_sums) = observe(&program, &neighbour, &sums);
-        prop_assert_eq!(seen, seen_of_neighbour);
-
-        let (rho, mut total) = (rho_of(settings.epsilon.unwrap()), 0.0);
-        for &disclosure in Disclosure::VARIANTS {
-            let spent = spent(&program, disclosure, &sums, &neighbours_sums) / rho;
-            prop_assert!(spent <= disclosure.share(program.layout()) * (1.0 + 1e-9), "{disclosure:?} spent {spent} of rho");
-            total += spent;
-        }
-        prop_assert!(total <= 1.0);
+        assert_paid_for([(&program, &table), (&program, &neighbour)], 1.0);
     }
 }

@@ -17,11 +17,16 @@ use super::{
     harness::{Consortium, Service, eventually},
 };
 
-/// The job's program, with the margin that the cloud has drawn.
+/// The job's program, with the blur that the cloud has drawn.
 fn program_at(cloud: &Service, Pair { tables, settings, .. }: &Pair, job: JobId) -> Program {
     let (plain, seed) =
-        (program(tables, settings), NoiseSource::Secret.margin_seed(&cloud.runtime.context, job, settings));
-    Program::new(plain.layout().clone(), settings.clone(), plain.join().clone().with_margin(settings, &seed)).unwrap()
+        (program(tables, settings), NoiseSource::Secret.blur_seed(&cloud.runtime.context, job, settings));
+    Program::new(
+        plain.layout().clone(),
+        settings.clone(),
+        plain.join().clone().blurred(plain.layout(), settings, &seed),
+    )
+    .unwrap()
 }
 
 /// The secret seed that a service has stored for a running job.
@@ -37,8 +42,7 @@ fn with_the_same_seeds_the_model_is_the_clear_one_through_kills() {
     let (cloud, trust_agent) = (&services.cloud, &services.trust_agent);
     let mut pair = Pair::new(&services).with_noise(8.0).with_checkpoint();
     pair.tables[1] = Table::of(&[0, 1], 5..ROWS);
-    // Two batches, whatever margin the cloud draws.
-    pair.settings.batch = Some(48);
+    pair.settings.batch = Some(20);
     let job = pair.propose();
     stall_at(&services, &pair, &job, 50);
     let program = program_at(cloud, &pair, job.id);

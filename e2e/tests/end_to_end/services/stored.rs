@@ -38,9 +38,16 @@ fn run(command: &mut Command) {
 
 #[test]
 fn the_first_releases_state_opens_and_its_job_resumes() {
-    opens_and_resumes("v0.1", |stored, sqlite, storage| {
-        secret_file::create(&storage.state_dir.join(sqlite), &fs::read(stored.join(sqlite)).unwrap()).unwrap();
-    });
+    opens_and_resumes("v0.1", copy_sqlite);
+}
+
+#[test]
+fn the_third_releases_state_opens_and_its_job_resumes() {
+    opens_and_resumes("v0.3", copy_sqlite);
+}
+
+fn copy_sqlite(stored: &Path, sqlite: &str, storage: &mut Storage) {
+    secret_file::create(&storage.state_dir.join(sqlite), &fs::read(stored.join(sqlite)).unwrap()).unwrap();
 }
 
 #[test]
@@ -103,8 +110,11 @@ fn opens_and_resumes(name: &str, restore_database: impl Fn(&Path, &str, &mut Sto
     let owner = Client::new(Identity::load(&fixture.join("north.key")).unwrap(), endpoints).unwrap();
 
     let study = owner.find_study("relapse-trial").unwrap();
-    assert_eq!(pseudonyms(Some(&owner), &study, 0..5), pseudonyms(None, &study, 0..5));
-    assert!(study.warnings()[0].contains("older kind"));
+    let has_older_pseudonyms = name < "v0.3";
+    assert_eq!(study.warnings().iter().any(|warning| warning.contains("older kind")), has_older_pseudonyms);
+    if has_older_pseudonyms {
+        assert_eq!(pseudonyms(Some(&owner), &study, 0..5), pseudonyms(None, &study, 0..5));
+    }
     let jobs: Vec<_> = owner.jobs(study.id).unwrap().iter().map(|job| owner.job(job.id).unwrap()).collect();
     let [finished, interrupted] = &jobs[..] else { panic!("{jobs:?}") };
     let known: Vec<Vec<f32>> = serde_json::from_slice(&fs::read(fixture.join("weights.json")).unwrap()).unwrap();
