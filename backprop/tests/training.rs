@@ -187,7 +187,7 @@ fn models_change_only_with_the_program_version() {
         (TWO, Activation::Sigmoid, Optimizer::Sgd),
         (Column::Number, Activation::Tanh, Optimizer::Rmsprop),
     ];
-    assert_eq!((PROGRAM_VERSION, cases.map(digest)), (2, [3075123357, 2931915436, 2025291487]));
+    assert_eq!((PROGRAM_VERSION, cases.map(digest)), (3, [3075123357, 2931915436, 2025291487]));
 }
 
 #[test]

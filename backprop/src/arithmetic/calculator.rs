@@ -5,6 +5,9 @@ use crate::fixed::seeded::Stream;
 use crate::fixed::{Matrix, Range};
 use crate::{Error, Result};
 
+/// A division makes about so many comparisons at once, if it has few elements.
+const TRIED_AT_ONCE: usize = 512;
+
 /// How fraction bits are dropped.
 #[derive(Clone, Copy)]
 pub enum Rounding {
@@ -22,7 +25,7 @@ pub struct Clamped {
 
 /// An arithmetic in use for one task.
 pub struct Calculator<'a> {
-    arithmetic: &'a mut dyn Arithmetic,
+    pub(super) arithmetic: &'a mut dyn Arithmetic,
     rounding: Rounding,
     tensors: u64,
 }
@@ -72,25 +75,56 @@ impl<'a> Calculator<'a> {
 
     /// Drops fraction bits.
     pub fn round(&mut self, x: &Matrix, bits: u32) -> Result<Matrix> {
+        let nudged = self.nudged(x, bits);
+        self.floor(&nudged, bits)
+    }
+
+    /// Drops fraction bits, and clamps what is left.
+    pub fn round_into(&mut self, x: &Matrix, bits: u32, limits: Range) -> Result<Matrix> {
+        let nudged = self.nudged(x, bits);
+        self.floor_into(&nudged, bits, limits)
+    }
+
+    /// What gives `x` rounded, once so many bits are cut off.
+    pub fn nudged(&mut self, x: &Matrix, bits: u32) -> Matrix {
         if bits == 0 {
-            return Ok(x.clone());
+            return x.clone();
         }
         self.tensors += 1;
-        let nudged = match self.rounding {
+        match self.rounding {
             Rounding::Nearest => self.plus(x, 1 << (bits - 1)),
             Rounding::Dithered(stream) => {
                 let stream = stream.branch(self.tensors);
                 let dither: Vec<i64> = (0..x.words().len()).map(|element| stream.below(element, 1 << bits)).collect();
                 x + &self.public(x.like(Range::new(0, (1 << bits) - 1), dither))
             }
-        };
-        self.floor(&nudged, bits)
+        }
     }
 
     /// Drops fraction bits, rounding down.
     pub fn floor(&mut self, x: &Matrix, bits: u32) -> Result<Matrix> {
-        let Range { min, max } = usable("shift", x.range())?;
-        Ok(x.like(Range::new(min >> bits, max >> bits), self.arithmetic.elementwise().shift(x, bits)?))
+        if bits == 0 {
+            return Ok(x.clone());
+        }
+        Ok(x.like(usable("shift", x.range())?.shifted(bits), self.arithmetic.elementwise().shift(x, bits)?))
+    }
+
+    /// The same, and clamps what is left.
+    pub fn floor_into(&mut self, x: &Matrix, bits: u32, limits: Range) -> Result<Matrix> {
+        if limits.covers(x.range().shifted(bits)) {
+            return self.floor(x, bits);
+        }
+        let [value] = self.clamped(x, bits, limits)?;
+        Ok(value)
+    }
+
+    /// The value, and if `N` is 2 the slope.
+    fn clamped<const N: usize>(&mut self, x: &Matrix, bits: u32, limits: Range) -> Result<[Matrix; N]> {
+        let Range { min, max } = usable("clamp", x.range())?.shifted(bits);
+        let ranges = [Range::of([min, max].map(|end| end.clamp(limits.min, limits.max))), Range::BIT];
+        let results = self.arithmetic.elementwise().clamp(x, bits, limits, N == 2)?.into_iter().zip(ranges);
+        let results = Vec::from_iter(results.map(|(words, range)| x.like(range, words)));
+        results.try_into().map_err(|_| Error::Malformed("clamp"))
     }
 
     /// For each threshold, 1 where `x` is at least that.
@@ -118,7 +152,7 @@ impl<'a> Calculator<'a> {
     }
 
     pub fn clamp(&mut self, x: &Matrix, limits: Range) -> Result<Matrix> {
-        if limits.covers(x.range()) { Ok(x.clone()) } else { Ok(self.clamp_with_slope(x, limits)?.value) }
+        self.floor_into(x, 0, limits)
     }
 
     /// `x`, or `least` where that is more.
@@ -126,13 +160,11 @@ impl<'a> Calculator<'a> {
         self.clamp(x, Range::new(least, x.range().max.max(least)))
     }
 
-    pub fn clamp_with_slope(&mut self, x: &Matrix, limits: Range) -> Result<Clamped> {
-        let [past_min, past_max] = self.at_least(x, [limits.min + 1, limits.max + 1])?;
-        let inside = (&past_min - &past_max).within(Range::BIT);
-        let kept = self.multiply(&inside, &self.plus(x, -limits.min))?;
-        let value = self.plus(&(&kept + &(&past_max * (limits.max - limits.min))), limits.min);
-        let clamp = |value: i64| value.clamp(limits.min, limits.max);
-        Ok(Clamped { value: value.within(Range::new(clamp(x.range().min), clamp(x.range().max))), inside })
+    /// [`Self::round_into`], and its derivative.
+    pub fn round_with_slope(&mut self, x: &Matrix, bits: u32, limits: Range) -> Result<Clamped> {
+        let nudged = self.nudged(x, bits);
+        let [value, inside] = self.clamped(&nudged, bits, limits)?;
+        Ok(Clamped { value, inside })
     }
 
     /// Applies each function through a table, so `x` must be narrow.
@@ -149,14 +181,19 @@ impl<'a> Calculator<'a> {
 
     /// `floor(dividend / divisor)` for values that are not negative, or `2^bits - 1` where that is less.
     pub fn divide(&mut self, dividend: &Matrix, divisor: &Matrix, bits: u32) -> Result<Matrix> {
-        let (mut rest, mut quotient) = (dividend.clone(), dividend.zeroed());
-        for bit in (0..bits).rev() {
-            let multiple = divisor * (1 << bit);
-            let [fits] = self.at_least(&(&rest - &multiple), [0])?;
-            rest = (&rest - &self.multiply(&fits, &multiple)?).within(Range::new(0, dividend.range().max));
-            quotient = &quotient + &(&fits * (1 << bit));
+        // Trying every value of a digit at once takes fewer messages, and more bytes.
+        let count = dividend.words().len();
+        let digit_bits = (TRIED_AT_ONCE / count.max(1) + 1).ilog2().clamp(1, 4);
+        let (mut rest, mut quotient) = (Matrix::chained([dividend]), Matrix::zeros(1, count));
+        for bit in (0..bits).step_by(digit_bits as usize).rev() {
+            let (unit, tries) = (&Matrix::chained([divisor]) * (1 << bit), (1 << digit_bits.min(bits - bit)) - 1);
+            let gaps = Vec::from_iter((1..=tries).map(|times| &rest - &(&unit * times as i64)));
+            let [fits] = self.at_least(&Matrix::chained(&gaps), [0])?;
+            let taken = self.multiply(&fits, &Matrix::chained(vec![&unit; tries]))?;
+            rest = (&rest - &taken.part(0, tries, count).column_sums()).within(Range::new(0, dividend.range().max));
+            quotient = &quotient + &(&fits.part(0, tries, count).column_sums() * (1 << bit));
         }
-        Ok(quotient)
+        Ok(quotient.part(0, dividend.rows(), dividend.columns()))
     }
 
     /// The greatest value of each row, as one column.
@@ -165,9 +202,7 @@ impl<'a> Calculator<'a> {
         while rivals.columns() > 1 {
             let (count, half) = (rivals.columns(), rivals.columns().div_ceil(2));
             let (first, second) = (rivals.pick_columns(0..half), rivals.pick_columns(count - half..count));
-            let lead = &second - &first;
-            let [ahead] = self.at_least(&lead, [1])?;
-            rivals = (&first + &self.multiply(&ahead, &lead)?).within(x.range());
+            rivals = (&first + &self.raise_to(&(&second - &first), 0)?).within(x.range());
         }
         Ok(rivals)
     }

@@ -3,7 +3,7 @@
 use zeroize::Zeroizing;
 
 use super::spool::Spool;
-use super::{Arithmetic, Chunk, Elementwise, Opened, Operand, Product, RecordName, TrainingArithmetic};
+use super::{Arithmetic, Branch, Chunk, Elementwise, Opened, Operand, Product, RecordName, TrainingArithmetic};
 use crate::fixed::{Matrix, Range, Words};
 use crate::{CHUNK_ROWS, Error, Progress, Result};
 
@@ -123,6 +123,20 @@ impl Elementwise for Clear<'_> {
     fn compare(&mut self, x: &Matrix, thresholds: &[i64]) -> Result<Vec<Words>> {
         let values = checked("compare", x)?;
         Ok(thresholds.iter().map(|&threshold| mapped(values, |value| i64::from(value >= threshold))).collect())
+    }
+
+    fn clamp(&mut self, x: &Matrix, bits: u32, limits: Range, with_slope: bool) -> Result<Vec<Words>> {
+        let (values, Range { min, max }) = (checked("clamp", x)?, limits);
+        let slopes = with_slope.then(|| mapped(values, |value| (min + 1..=max).contains(&(value >> bits)).into()));
+        Ok([mapped(values, |value| (value >> bits).clamp(min, max))].into_iter().chain(slopes).collect())
+    }
+
+    fn start_branch(&mut self, branch: Branch) -> Result<()> {
+        branch(self)
+    }
+
+    fn finish_branch(&mut self) -> Result<()> {
+        Ok(())
     }
 
     fn look_up(&mut self, x: &Matrix, tables: &[Vec<i64>]) -> Result<Vec<Words>> {

@@ -49,6 +49,9 @@ pub trait TrainingArithmetic: Arithmetic {
     fn report(&mut self, progress: Progress) -> Result<()>;
 }
 
+/// Work that shares the link with what follows it.
+pub type Branch = Box<dyn FnOnce(&mut dyn Elementwise) -> Result<()> + Send>;
+
 /// The part of an [`Arithmetic`] that treats each element by itself.
 pub trait Elementwise {
     /// The elementwise product. The cost grows with the range of `narrow` alone.
@@ -59,6 +62,16 @@ pub trait Elementwise {
 
     /// For each threshold, 1 where `x` is at least that and 0 elsewhere.
     fn compare(&mut self, x: &Matrix, thresholds: &[i64]) -> Result<Vec<Words>>;
+
+    /// `floor(x / 2^bits)`, or the nearest limit. With `with_slope` also 1 where it is above the lower limit and not
+    /// above the upper, and 0 elsewhere.
+    fn clamp(&mut self, x: &Matrix, bits: u32, limits: Range, with_slope: bool) -> Result<Vec<Words>>;
+
+    /// Starts a branch. It may run at once, or while later operations do.
+    fn start_branch(&mut self, branch: Branch) -> Result<()>;
+
+    /// Waits for the last branch that was started and is not finished.
+    fn finish_branch(&mut self) -> Result<()>;
 
     /// For each table, its entry at `x - x.range().min`. Each table has an entry for every value of that range.
     fn look_up(&mut self, x: &Matrix, tables: &[Vec<i64>]) -> Result<Vec<Words>>;

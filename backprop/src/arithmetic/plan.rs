@@ -9,6 +9,7 @@ use super::clear::Clear;
 use super::{
     Arithmetic, Chunk, Elementwise, Opened, Operand, Product, RecordName, Ring, TILE, TrainingArithmetic, UPLOAD_SLOTS,
 };
+use super::{Branch, DIGIT_BITS, DIGITS_A_TABLE, MOST_STOCKED, shared_low_bits};
 use crate::fixed::{Matrix, Range, Words};
 use crate::{Products, Progress, Result};
 
@@ -115,11 +116,24 @@ impl Work {
         self.messages(1);
     }
 
-    fn carries(&mut self, count: usize, width: u32, thresholds: usize) {
-        let digits = (width as usize).div_ceil(6).max(1);
+    /// The same in both directions, for the first `mutual` of them.
+    fn words_both_ways(&mut self, count: usize, mutual: usize) {
+        self.transfers(mutual, mutual as f64 * WORD_BYTES);
+        self.words(count);
+        self.messages(usize::from(mutual > MOST_STOCKED));
+    }
+
+    /// The carries out of `low` bits, and through the `width` bits above them for each threshold.
+    fn carries(&mut self, count: usize, (low, width): (u32, u32), thresholds: usize) {
+        let digits = (width as usize).div_ceil(DIGIT_BITS).max(1);
         self.choices(count * digits, (width as usize).div_ceil(digits), 2 * thresholds);
-        for first in (1..digits).step_by(3) {
-            self.choices(count * thresholds, 1 + 2 * (digits - first).min(3), 1);
+        if low > 0 {
+            // Their first layer travels with that one.
+            self.messages -= 1.0;
+            self.carries(count, (0, low), 1);
+        }
+        for first in (usize::from(low == 0)..digits).step_by(DIGITS_A_TABLE) {
+            self.choices(count * thresholds, 1 + 2 * (digits - first).min(DIGITS_A_TABLE), 1);
         }
     }
 
@@ -154,11 +168,13 @@ pub struct Plan<'a> {
     pub work: Work,
     products: Products,
     records: Clear<'a>,
+    /// The count of messages at which each running branch ends.
+    branch_ends: Vec<f64>,
 }
 
 impl<'a> Plan<'a> {
     pub fn new(records: Clear<'a>, products: Products) -> Self {
-        Self { work: Work::default(), products, records }
+        Self { work: Work::default(), products, records, branch_ends: Vec::new() }
     }
 }
 
@@ -253,21 +269,42 @@ impl Elementwise for Plan<'_> {
     fn multiply(&mut self, narrow: &Matrix, _: &Matrix) -> Result<Words> {
         let (count, bits) = (narrow.words().len(), narrow.range().bits() as usize);
         let each_way = count * if bits > 1 { bits + 1 } else { 1 };
-        self.work.words(each_way);
-        self.work.words(each_way);
+        self.work.words_both_ways(each_way, each_way);
         Ok(zeros(count))
     }
 
     fn shift(&mut self, x: &Matrix, bits: u32) -> Result<Words> {
-        self.work.carries(x.words().len(), bits, 1);
+        self.work.carries(x.words().len(), (0, bits), 1);
         self.work.words(2 * x.words().len());
         Ok(zeros(x.words().len()))
     }
 
     fn compare(&mut self, x: &Matrix, thresholds: &[i64]) -> Result<Vec<Words>> {
-        self.work.carries(x.words().len(), x.range().bits(), thresholds.len());
+        let low = shared_low_bits(thresholds, x.range().bits());
+        self.work.carries(x.words().len(), (low, x.range().shifted(low).bits()), thresholds.len());
         self.work.words(x.words().len() * thresholds.len());
         Ok(vec![zeros(x.words().len()); thresholds.len()])
+    }
+
+    fn clamp(&mut self, x: &Matrix, bits: u32, limits: Range, with_slope: bool) -> Result<Vec<Words>> {
+        let (count, range) = (x.words().len(), x.range().shifted(bits));
+        let (ends, fixes) = (1 + usize::from(limits.max < range.max), if bits > 0 { 2 * count } else { 0 });
+        self.work.carries(count, (bits, range.bits()), ends);
+        self.work.transfers(fixes, fixes as f64 * WORD_BYTES);
+        self.work.words_both_ways(count * (ends + usize::from(with_slope)), count);
+        Ok(vec![zeros(count); 1 + usize::from(with_slope)])
+    }
+
+    fn start_branch(&mut self, branch: Branch) -> Result<()> {
+        let start = self.work.messages;
+        branch(self)?;
+        self.branch_ends.push(std::mem::replace(&mut self.work.messages, start));
+        Ok(())
+    }
+
+    fn finish_branch(&mut self) -> Result<()> {
+        self.work.messages = self.branch_ends.pop().unwrap_or_default().max(self.work.messages);
+        Ok(())
     }
 
     fn look_up(&mut self, x: &Matrix, tables: &[Vec<i64>]) -> Result<Vec<Words>> {

@@ -66,6 +66,11 @@ impl Range {
         Self::of([self.min, self.max].into_iter().flat_map(|a| [other.min, other.max].map(|b| a.saturating_mul(b))))
     }
 
+    /// The range of `floor(x / 2^bits)`.
+    pub fn shifted(self, bits: u32) -> Self {
+        Self::new(self.min >> bits, self.max >> bits)
+    }
+
     /// The range of a multiple, which is also that of a sum of `factor` values.
     pub fn scaled(self, factor: i64) -> Self {
         self.times(Self::new(factor, factor))

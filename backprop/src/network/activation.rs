@@ -82,16 +82,16 @@ impl Activation {
 
 impl Curve {
     pub(crate) fn apply(self, calc: &mut Calculator<'_>, sums: &Matrix, with_slope: bool) -> Result<Activated> {
-        let pre_activation = calc.round(sums, self.shift)?;
         let Activated { value, slope } = match self.activation {
             Activation::Relu => {
-                let Clamped { value, inside } = calc.clamp_with_slope(&pre_activation, Range::new(0, 1 << self.top))?;
+                let Clamped { value, inside } =
+                    calc.round_with_slope(sums, self.shift, Range::new(0, 1 << self.top))?;
                 Activated { value, slope: Some(inside) }
             }
-            Activation::Sigmoid => self.look_up(calc, &pre_activation, 8, [sigmoid, sigmoid_slope], with_slope)?,
+            Activation::Sigmoid => self.look_up(calc, sums, 8, [sigmoid, sigmoid_slope], with_slope)?,
             Activation::Tanh => {
                 let slope = |x| 1.0 - libm::tanh(x) * libm::tanh(x);
-                self.look_up(calc, &pre_activation, 4, [libm::tanh, slope], with_slope)?
+                self.look_up(calc, sums, 4, [libm::tanh, slope], with_slope)?
             }
         };
         let is_off_centre = self.centred && self.activation != Activation::Tanh;
@@ -101,12 +101,12 @@ impl Curve {
     fn look_up(
         self,
         calc: &mut Calculator<'_>,
-        pre_activation: &Matrix,
+        sums: &Matrix,
         limit: i64,
         [function, slope]: [fn(f64) -> f64; 2],
         with_slope: bool,
     ) -> Result<Activated> {
-        let index = calc.clamp(pre_activation, index_range(limit, self.index_fraction))?;
+        let index = calc.round_into(sums, self.shift, index_range(limit, self.index_fraction))?;
         let function = tabulated_from(self.index_fraction, function, self.top);
         if !with_slope {
             let [value] = calc.apply(&index, [&function])?;

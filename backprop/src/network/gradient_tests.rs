@@ -77,7 +77,7 @@ fn check(label: Column, activation: Activation, loss: Loss) {
     let mut pass = Pass::new("test".into(), activation, packed, split_parameters(&parameters, &sizes));
     let sums = pass.forward(calc).unwrap();
     let comparison = compare_with_labels(calc, &layout, loss, &sums, &truth).unwrap();
-    let fixed_loss = floats(&comparison.losses.sum(), LOSS)[0];
+    let fixed_loss = floats(&(comparison.marks)(calc).unwrap().losses.sum(), LOSS)[0];
     let fixed = floats(&pass.backward(calc, comparison.errors).unwrap(), GRADIENT);
 
     let (inputs, truth) = (floats(&inputs, INPUT.fraction), floats(&truth, truth_fraction));

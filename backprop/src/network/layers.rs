@@ -4,8 +4,8 @@ use super::activation::Activated;
 use super::forward::{LayerFormat, forward};
 use crate::arithmetic::calculator::Calculator;
 use crate::arithmetic::{Operand, Product, TrainingArithmetic};
-use crate::fixed::Matrix;
 use crate::fixed::formats::{CLIPPED_ERROR, ERROR, GRADIENT, INPUT, MASTER, NOISY_GRADIENT, WEIGHT};
+use crate::fixed::{Matrix, Range};
 use crate::privacy::clipping::{clip, norms_of_biases, squared_norms};
 use crate::{Activation, Error, Result};
 
@@ -18,6 +18,10 @@ pub struct Sums {
 impl Sums {
     pub fn rounded(&self, calc: &mut Calculator<'_>, fraction: u32) -> Result<Matrix> {
         calc.round(&self.values, self.fraction - fraction)
+    }
+
+    pub fn rounded_into(&self, calc: &mut Calculator<'_>, fraction: u32, limits: Range) -> Result<Matrix> {
+        calc.round_into(&self.values, self.fraction - fraction, limits)
     }
 }
 
@@ -109,11 +113,15 @@ impl Pass {
         input_norms: Matrix,
         clip_norm: f64,
     ) -> Result<Matrix> {
-        let errors = self.errors(calc, output_errors)?;
-        let mut norms = vec![input_norms];
-        for hidden in &self.hidden {
-            norms.push(squared_norms(calc, &hidden.value, self.activation.fraction())?);
-        }
+        let (values, fraction) =
+            (Vec::from_iter(self.hidden.iter().map(|hidden| hidden.value.clone())), self.activation.fraction());
+        let norms = move |calc: &mut Calculator<'_>| -> Result<Vec<Matrix>> {
+            [Ok(input_norms)]
+                .into_iter()
+                .chain(values.iter().map(|layer| squared_norms(calc, layer, fraction)))
+                .collect()
+        };
+        let (mut norms, errors) = calc.alongside(norms, |calc| self.errors(calc, output_errors))?;
         if errors.len() > norms.len() {
             norms.push(norms_of_biases(calc, self.inputs.rows));
         }
@@ -131,8 +139,8 @@ impl Pass {
             let passed =
                 calc.product(Product { name: format!("{}/error/{layer}", self.name), left, right, bound: None })?;
             let sloped = calc.multiply(hidden.slope.as_ref().ok_or(Error::Malformed("pass"))?, &passed)?;
-            let rounded = calc.round(&sloped, WEIGHT.fraction + self.activation.slope_fraction())?;
-            errors.insert(0, calc.clamp(&rounded, ERROR.range())?);
+            let bits = WEIGHT.fraction + self.activation.slope_fraction();
+            errors.insert(0, calc.round_into(&sloped, bits, ERROR.range())?);
         }
         Ok(errors)
     }

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::activation::{SIGMOID_SLOPE, table_range, tabulated};
 use super::layers::Sums;
+use crate::arithmetic::branch::Deferred;
 use crate::arithmetic::calculator::Calculator;
 use crate::fixed::formats::{CLASS_WEIGHT, ERROR, LOSS, PRE_ACTIVATION, TARGET, to_fixed, to_float};
 use crate::fixed::functions::{sigmoid, sigmoid_slope};
@@ -41,10 +42,28 @@ impl Labels {
 pub struct Comparison {
     /// The derivative of each row's loss (of half of it, for a squared error) by each output's sum.
     pub errors: Matrix,
-    /// Each row's loss.
+    /// No step needs these, so they are worked out while it goes on, or not at all.
+    pub marks: Deferred<Marks>,
+}
+
+impl Comparison {
+    pub fn new(errors: Matrix, marks: impl FnOnce(&mut Calculator<'_>) -> Result<Marks> + Send + 'static) -> Self {
+        Self { errors, marks: Box::new(marks) }
+    }
+}
+
+/// What an epoch's scores need of each row.
+pub struct Marks {
+    /// Its loss.
     pub losses: Matrix,
-    /// A bit for each class, set for the predicted one. No columns in a regression.
+    /// A bit for each class, set for the predicted one. No columns without classes.
     pub predicted: Matrix,
+}
+
+impl Marks {
+    pub fn of_losses(losses: Matrix) -> Self {
+        Self { predicted: losses.pick_columns([]), losses }
+    }
 }
 
 pub fn compare_with_labels(
@@ -54,70 +73,80 @@ pub fn compare_with_labels(
     sums: &Sums,
     truth: &Matrix,
 ) -> Result<Comparison> {
-    let ((errors, losses), predicted) = match layout.classes() {
-        0 => (regression(calc, sums, truth)?, truth.pick_columns([])),
+    match layout.classes() {
+        0 => regression(calc, sums, truth),
         2 => {
-            let [second] = calc.at_least(&sums.values, [1])?;
-            (sigmoids(calc, loss, sums, &truth.pick_columns([1]))?, Matrix::beside([&calc.not(&second), &second]))
+            let ((errors, losses), sums) = (sigmoids(calc, loss, sums, truth.pick_columns([1]))?, sums.values.clone());
+            Ok(Comparison::new(errors, move |calc| {
+                let [second] = calc.at_least(&sums, [1])?;
+                Ok(Marks { losses: losses(calc)?, predicted: Matrix::beside([&calc.not(&second), &second]) })
+            }))
         }
         _ => {
             let behind = Sums { values: behind_greatest(calc, &sums.values)?, fraction: sums.fraction };
-            let terms = match loss {
-                Loss::CrossEntropy => softmax(calc, &behind, truth)?,
-                Loss::SquaredError => sigmoids(calc, loss, sums, truth)?,
+            let (errors, losses) = match loss {
+                Loss::CrossEntropy => softmax(calc, &behind, truth.clone())?,
+                Loss::SquaredError => sigmoids(calc, loss, sums, truth.clone())?,
             };
-            (terms, first_zeros(calc, &behind.values)?)
+            Ok(Comparison::new(errors, move |calc| {
+                Ok(Marks { losses: losses(calc)?, predicted: first_zeros(calc, &behind.values)? })
+            }))
         }
-    };
-    Ok(Comparison { errors, losses, predicted })
+    }
 }
 
 /// Squared error. Clamping the error term makes an outlier pull no harder than a row one standard deviation off.
-fn regression(calc: &mut Calculator<'_>, sums: &Sums, truth: &Matrix) -> Result<(Matrix, Matrix)> {
-    let residuals = &sums.rounded(calc, TARGET.fraction)? - truth;
-    let residuals = calc.clamp(&residuals, TARGET.range().scaled(2))?;
-    Ok((calc.clamp(&residuals, ERROR.range())?, calc.square(&residuals)?))
+fn regression(calc: &mut Calculator<'_>, sums: &Sums, truth: &Matrix) -> Result<Comparison> {
+    let bits = sums.fraction - TARGET.fraction;
+    let residuals = calc.nudged(&(&sums.values - &(truth * (1 << bits))), bits);
+    Ok(Comparison::new(calc.floor_into(&residuals, bits, ERROR.range())?, move |calc| {
+        let residuals = calc.floor_into(&residuals, bits, TARGET.range().scaled(2))?;
+        calc.square(&residuals).map(Marks::of_losses)
+    }))
 }
 
-fn sigmoids(calc: &mut Calculator<'_>, loss: Loss, sums: &Sums, truth: &Matrix) -> Result<(Matrix, Matrix)> {
-    let logits = sums.rounded(calc, PRE_ACTIVATION)?;
-    let logits = calc.clamp(&logits, table_range(8))?;
-    let (probability, target) = (tabulated(sigmoid, ERROR.fraction), truth * (1 << ERROR.fraction));
+/// The error terms and the losses.
+fn sigmoids(calc: &mut Calculator<'_>, loss: Loss, sums: &Sums, truth: Matrix) -> Result<(Matrix, Deferred<Matrix>)> {
+    let logits = sums.rounded_into(calc, PRE_ACTIVATION, table_range(8))?;
+    let (probability, target) = (tabulated(sigmoid, ERROR.fraction), &truth * (1 << ERROR.fraction));
     match loss {
         Loss::CrossEntropy => {
-            let softplus = tabulated(|x| libm::log1p(libm::exp(x)), LOG);
-            let [probabilities, softplus] = calc.apply(&logits, [&probability, &softplus])?;
-            let credit = &calc.multiply(truth, &logits)? * (1 << (LOSS - PRE_ACTIVATION));
-            Ok((&probabilities - &target, &(&softplus * (1 << (LOSS - LOG))) - &credit))
+            let [probabilities] = calc.apply(&logits, [&probability])?;
+            let losses = move |calc: &mut Calculator<'_>| {
+                let [softplus] = calc.apply(&logits, [&tabulated(|x| libm::log1p(libm::exp(x)), LOG)])?;
+                let credit = &calc.multiply(&truth, &logits)? * (1 << (LOSS - PRE_ACTIVATION));
+                Ok(&(&softplus * (1 << (LOSS - LOG))) - &credit)
+            };
+            Ok((&probabilities - &target, Box::new(losses)))
         }
         Loss::SquaredError => {
             let slope = tabulated(sigmoid_slope, SIGMOID_SLOPE);
             let [probabilities, slopes] = calc.apply(&logits, [&probability, &slope])?;
             let residuals = &probabilities - &target;
             let errors = calc.multiply(&slopes, &residuals)?;
-            Ok((calc.round(&errors, SIGMOID_SLOPE)?, calc.square(&residuals)?.row_sums()))
+            Ok((calc.round(&errors, SIGMOID_SLOPE)?, Box::new(move |calc| Ok(calc.square(&residuals)?.row_sums()))))
         }
     }
 }
 
-/// Cross-entropy, from how far each output is behind its row's greatest.
-fn softmax(calc: &mut Calculator<'_>, behind: &Sums, truth: &Matrix) -> Result<(Matrix, Matrix)> {
-    let behind = behind.rounded(calc, PRE_ACTIVATION)?;
-    let behind = calc.clamp(&behind, Range::new(0, table_range(8).max))?;
+/// The same for cross-entropy, from how far each output is behind its row's greatest.
+fn softmax(calc: &mut Calculator<'_>, behind: &Sums, truth: Matrix) -> Result<(Matrix, Deferred<Matrix>)> {
+    let behind = behind.rounded_into(calc, PRE_ACTIVATION, Range::new(0, table_range(8).max))?;
     let [odds] = calc.apply(&behind, [&tabulated(|x| libm::exp(-x), ODDS)])?;
 
     // The greatest output contributes exactly 1.
     let total = odds.row_sums().within(Range::new(1 << ODDS, (truth.columns() as i64) << ODDS));
     let total = calc.round(&total, ODDS - ODDS_SUM)?;
-    let reciprocal = |total| to_fixed(1.0 / to_float(total, ODDS_SUM), ODDS);
-    let log = |total| to_fixed(libm::log(to_float(total, ODDS_SUM)), LOG);
-    let [reciprocals, logs] = calc.apply(&total, [&reciprocal, &log])?;
+    let [reciprocals] = calc.apply(&total, [&|total| to_fixed(1.0 / to_float(total, ODDS_SUM), ODDS)])?;
     let probabilities = calc.multiply(&odds, &reciprocals.spread_over(&odds))?;
-    let probabilities = calc.round(&probabilities, 2 * ODDS - ERROR.fraction)?;
+    let errors = &calc.round(&probabilities, 2 * ODDS - ERROR.fraction)? - &(&truth * (1 << ERROR.fraction));
 
-    let shortfall = calc.multiply(truth, &behind)?.row_sums().within(behind.range());
-    let losses = &(&logs * (1 << (LOSS - LOG))) + &(&shortfall * (1 << (LOSS - PRE_ACTIVATION)));
-    Ok((&probabilities - &(truth * (1 << ERROR.fraction)), losses))
+    let losses = move |calc: &mut Calculator<'_>| {
+        let [logs] = calc.apply(&total, [&|total| to_fixed(libm::log(to_float(total, ODDS_SUM)), LOG)])?;
+        let shortfall = calc.multiply(&truth, &behind)?.row_sums().within(behind.range());
+        Ok(&(&logs * (1 << (LOSS - LOG))) + &(&shortfall * (1 << (LOSS - PRE_ACTIVATION))))
+    };
+    Ok((errors, Box::new(losses)))
 }
 
 /// How far each value is behind its row's greatest.

@@ -27,12 +27,17 @@ pub struct Parameters {
     squares: Matrix,
 }
 
-/// The next value of an exponential average, which has `decay` more fraction bits than its samples.
-fn average(calc: &mut Calculator<'_>, average: &Matrix, sample: &Matrix, decay: u32) -> Result<Matrix> {
+/// The next value of an exponential average, which has `decay` more fraction bits than its samples. The average fades
+/// while `next` works out the sample, and whatever else.
+fn average<T>(
+    calc: &mut Calculator<'_>,
+    (average, decay): (&Matrix, u32),
+    next: impl FnOnce(&mut Calculator<'_>) -> Result<(Matrix, T)>,
+) -> Result<(Matrix, T)> {
+    let fading = calc.nudged(&(average * ((1 << decay) - 1)), decay);
+    let (faded, (sample, rest)) = calc.alongside(move |calc| calc.floor(&fading, decay), next)?;
     // The full range from the first step on makes every step cost the same.
-    let range = average.range().union(sample.range().scaled(1 << decay));
-    let faded = calc.round(&(&average.clone().within(range) * ((1 << decay) - 1)), decay)?;
-    Ok((&faded + sample).within(range))
+    Ok(((&faded + &sample).within(average.range().union(sample.range().scaled(1 << decay))), rest))
 }
 
 /// The weight that an average has given to its samples after `steps` of them, the rest being its start at zero.
@@ -45,51 +50,64 @@ impl Parameters {
         Self { momentum: master.zeroed(), squares: master.zeroed(), master }
     }
 
-    /// Takes a step. `initial_rate` is that of the first.
+    /// Takes a step along the gradient that `gradient` works out. `initial_rate` is that of the first.
     pub fn update(
         &mut self,
         calc: &mut Calculator<'_>,
         (optimizer, initial_rate): (Optimizer, f64),
         split: &Split,
         step: u64,
-        gradient: &Matrix,
+        gradient: impl FnOnce(&mut Calculator<'_>) -> Result<Matrix>,
     ) -> Result<()> {
         let rate = initial_rate * (1.0 - step as f64 / split.steps() as f64);
-        self.momentum = match optimizer {
-            Optimizer::Rmsprop => gradient * (1 << MOMENTUM_DECAY),
-            _ => average(calc, &self.momentum, gradient, MOMENTUM_DECAY)?,
+        let warmed = if optimizer == Optimizer::Adam { warmed_up(MOMENTUM_DECAY, step + 1) } else { 1.0 };
+        let Self { master, momentum, squares } = self;
+        let with_factors = |calc: &mut Calculator<'_>| {
+            let gradient = gradient(calc)?;
+            let is_adaptive = optimizer != Optimizer::Sgd;
+            let factors = is_adaptive.then(|| adaptive_factors(calc, squares, &gradient, rate / warmed, step));
+            Ok((gradient, factors.transpose()?))
         };
-        let change = if optimizer == Optimizer::Sgd {
-            // Read with a gradient's fraction bits, the average is the running sum that momentum usually means.
-            let rows = split.training_rows as f64 / split.batches as f64;
-            &self.momentum * to_fixed(rate / rows, MASTER.fraction + FACTOR - GRADIENT)
-        } else {
-            let warmed = if optimizer == Optimizer::Adam { warmed_up(MOMENTUM_DECAY, step + 1) } else { 1.0 };
-            let factors = self.adaptive_factors(calc, gradient, rate / warmed, step)?;
-            calc.multiply(&self.momentum, &factors)?
+        let factors;
+        (*momentum, factors) = match optimizer {
+            Optimizer::Rmsprop => {
+                with_factors(calc).map(|(gradient, rest)| (&gradient * (1 << MOMENTUM_DECAY), rest))?
+            }
+            _ => average(calc, (momentum, MOMENTUM_DECAY), with_factors)?,
         };
-        let moved = &self.master - &calc.round(&change, FACTOR)?;
-        self.master = calc.clamp(&moved, MASTER.range())?;
+        let change = match factors {
+            Some(factors) => calc.multiply(momentum, &factors)?,
+            None => {
+                // Read with a gradient's fraction bits, the average is the running sum that momentum usually means.
+                let rows = split.training_rows as f64 / split.batches as f64;
+                &*momentum * to_fixed(rate / rows, MASTER.fraction + FACTOR - GRADIENT)
+            }
+        };
+        // Taking away the change rounded down is rounding the difference up.
+        let moved = &(&*master * (1 << FACTOR)) - &calc.nudged(&change, FACTOR);
+        *master = calc.floor_into(&calc.plus(&moved, (1 << FACTOR) - 1), FACTOR, MASTER.range())?;
         Ok(())
     }
+}
 
-    /// The rate over each gradient's root mean square, to half an octave.
-    fn adaptive_factors(
-        &mut self,
-        calc: &mut Calculator<'_>,
-        gradient: &Matrix,
-        rate: f64,
-        step: u64,
-    ) -> Result<Matrix> {
-        let coarse = calc.round(gradient, GRADIENT - COARSE)?;
-        let squared = calc.square(&coarse)?;
-        self.squares = average(calc, &self.squares, &squared, SQUARES_DECAY)?;
+/// The rate over each gradient's root mean square, to half an octave. It brings the mean `squares` up to date.
+fn adaptive_factors(
+    calc: &mut Calculator<'_>,
+    squares: &mut Matrix,
+    gradient: &Matrix,
+    rate: f64,
+    step: u64,
+) -> Result<Matrix> {
+    let nudged = calc.nudged(gradient, GRADIENT - COARSE);
+    (*squares, ()) = average(calc, (squares, SQUARES_DECAY), |calc| {
+        let coarse = calc.floor(&nudged, GRADIENT - COARSE)?;
+        Ok((calc.square(&coarse)?, ()))
+    })?;
 
-        let fraction = MASTER.fraction + FACTOR + COARSE - GRADIENT - MOMENTUM_DECAY;
-        let factor = |octave: u32| {
-            let mean_square = libm::exp2(f64::from(octave) - f64::from(SQUARES_DECAY));
-            to_fixed(rate / (libm::sqrt(mean_square / warmed_up(SQUARES_DECAY, step + 1)) + 1.0), fraction)
-        };
-        calc.by_octave(&self.squares, FIRST_OCTAVE, factor(FIRST_OCTAVE - 1), factor)
-    }
+    let fraction = MASTER.fraction + FACTOR + COARSE - GRADIENT - MOMENTUM_DECAY;
+    let factor = |octave: u32| {
+        let mean_square = libm::exp2(f64::from(octave) - f64::from(SQUARES_DECAY));
+        to_fixed(rate / (libm::sqrt(mean_square / warmed_up(SQUARES_DECAY, step + 1)) + 1.0), fraction)
+    };
+    calc.by_octave(squares, FIRST_OCTAVE, factor(FIRST_OCTAVE - 1), factor)
 }

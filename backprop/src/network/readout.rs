@@ -62,11 +62,11 @@ impl LabelUnits {
 impl Sums {
     /// With these fraction bits, from `-limit` to just under `limit`.
     pub fn clamped(&self, calc: &mut Calculator<'_>, fraction: u32, limit: i64) -> Result<Matrix> {
-        let values = match fraction.checked_sub(self.fraction) {
-            Some(more) => &self.values * (1 << more),
-            None => self.rounded(calc, fraction)?,
-        };
-        calc.clamp(&values, Range::new(-limit << fraction, (limit << fraction) - 1))
+        let limits = Range::new(-limit << fraction, (limit << fraction) - 1);
+        match fraction.checked_sub(self.fraction) {
+            Some(more) => calc.clamp(&(&self.values * (1 << more)), limits),
+            None => self.rounded_into(calc, fraction, limits),
+        }
     }
 }
 

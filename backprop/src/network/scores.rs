@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::loss::{Comparison, Labels};
+use super::loss::{Labels, Marks};
+use crate::arithmetic::branch::Deferred;
 use crate::arithmetic::calculator::Calculator;
 use crate::fixed::formats::{LOSS, to_fixed};
 use crate::fixed::{Matrix, Range};
@@ -26,15 +27,23 @@ impl Totals {
     /// How many words [`Totals::into_row`] gives.
     pub const WORDS: usize = 3;
 
-    pub fn add(&mut self, calc: &mut Calculator<'_>, labels: &Labels, comparison: &Comparison) -> Result<()> {
-        // One multiplication masks both: the loss by whether there is a label, each prediction by the true class.
-        let classes = comparison.predicted.columns();
-        let masks = Matrix::beside([&labels.labelled, &labels.truth.pick_columns(0..classes)]).within(Range::BIT);
-        let masked = calc.multiply(&masks, &Matrix::beside([&comparison.losses, &comparison.predicted]))?.column_sums();
-        self.rows = &self.rows + &labels.labelled.sum();
-        self.loss = &self.loss + &masked.pick_columns([0]);
-        self.correct = &self.correct + &masked.pick_columns(1..=classes).sum();
-        Ok(())
+    /// Those of one batch.
+    pub fn of(labels: &Labels, marks: Deferred<Marks>) -> Deferred<Self> {
+        let (labelled, truth) = (labels.labelled.clone(), labels.truth.clone());
+        Box::new(move |calc| {
+            // One multiplication masks both: the loss by whether there is a label, each prediction by the true class.
+            let Marks { losses, predicted } = marks(calc)?;
+            let masks = Matrix::beside([&labelled, &truth.pick_columns(0..predicted.columns())]).within(Range::BIT);
+            let masked = calc.multiply(&masks, &Matrix::beside([&losses, &predicted]))?.column_sums();
+            let correct = masked.pick_columns(1..masked.columns()).sum();
+            Ok(Self { rows: labelled.sum(), loss: masked.pick_columns([0]), correct })
+        })
+    }
+
+    pub fn add(&mut self, more: Self) {
+        self.rows = &self.rows + &more.rows;
+        self.loss = &self.loss + &more.loss;
+        self.correct = &self.correct + &more.correct;
     }
 
     /// Above zero if the mean loss is below the threshold.

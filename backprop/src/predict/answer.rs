@@ -29,8 +29,8 @@ pub(super) fn release(shape: &Shape, calc: &mut Calculator<'_>, sums: Matrix) ->
     if shape.answer == Answer::Class {
         return Ok(likeliest);
     }
-    let logits = calc.round(&logits, shape.fraction as u32 - shape.logit_fraction())?;
-    let logits = calc.clamp(&logits, Range::around_zero(LOGIT_LIMIT << shape.logit_fraction()))?;
+    let bits = shape.fraction as u32 - shape.logit_fraction();
+    let logits = calc.round_into(&logits, bits, Range::around_zero(LOGIT_LIMIT << shape.logit_fraction()))?;
     Ok(Matrix::beside([&likeliest, &logits]))
 }
 

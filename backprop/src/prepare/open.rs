@@ -33,8 +33,8 @@ pub fn open_chunk(
     let residue = Matrix::new(1, residue.len(), Opened::RANGE, residue);
 
     let calc = &mut Calculator::new(arithmetic, Rounding::Nearest);
-    let (cells, invalid) = checked_cells(calc, codes, &columns)?;
-    let garbled = calc.beyond(&residue, 0)?;
+    let (garbled, (cells, invalid)) =
+        calc.alongside(move |calc| calc.beyond(&residue, 0), |calc| checked_cells(calc, codes, &columns))?;
     records::save(arithmetic, RecordName::Cells(&record_name(upload, index)), &cells)?;
     Ok(&invalid + &garbled.sum())
 }
@@ -42,8 +42,9 @@ pub fn open_chunk(
 /// Codes as cells, and how many of them are not valid in their column.
 fn checked_cells(calc: &mut Calculator<'_>, codes: Matrix, columns: &[Column]) -> Result<(Cells, Matrix)> {
     let largest = Matrix::from_fn(codes.rows(), columns.len(), CODE, |_, column| columns[column].max_code().into());
-    let [not_negative, present] = calc.at_least(&codes, [0, 1])?;
-    let [too_large] = calc.at_least(&(&codes - &calc.public(largest)), [1])?;
+    let excess = &codes - &calc.public(largest);
+    let ([too_large], [not_negative, present]) =
+        calc.alongside(move |calc| calc.at_least(&excess, [1]), |calc| calc.at_least(&codes, [0, 1]))?;
     let invalid = Matrix::chained([&calc.not(&not_negative), &too_large]).sum();
     Ok((Cells { codes: codes.within(CODE), present }, invalid))
 }

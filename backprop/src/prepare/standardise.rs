@@ -135,7 +135,6 @@ pub fn centre(calc: &mut Calculator<'_>, values: &Matrix, scale: &Matrix, offset
 
 /// Centred values in a format, and 0 for each that is not present.
 pub fn standardised(calc: &mut Calculator<'_>, centred: &Matrix, present: &Matrix, format: Format) -> Result<Matrix> {
-    let rounded = calc.round(centred, SCALE - format.fraction)?;
-    let clamped = calc.clamp(&rounded, format.range())?;
+    let clamped = calc.round_into(centred, SCALE - format.fraction, format.range())?;
     Ok(calc.multiply(present, &clamped)?.within(format.range()))
 }

@@ -14,6 +14,9 @@ const SQUARED_INPUT: u32 = 12;
 /// The fraction bits of the factor that a row's errors are scaled by.
 const FACTOR: u32 = 20;
 
+/// So many low bits of each step's start are zeros, which makes comparing with all of them cheaper.
+const UNCOMPARED: u32 = 21;
+
 /// For each row of a layer's inputs, the sum of their squares, and 1 for the bias.
 pub fn squared_norms(calc: &mut Calculator<'_>, inputs: &Matrix, fraction: u32) -> Result<Matrix> {
     let squares = &calc.square(inputs)?.row_sums() * (1 << (SQUARED_INPUT - 2 * fraction));
@@ -37,13 +40,17 @@ pub fn clip(calc: &mut Calculator<'_>, input_norms: &Matrix, errors: &[Matrix], 
         };
         errors.iter().map(own).collect::<Vec<_>>()
     };
-    let error_norms: Vec<Matrix> = by_layer(&calc.square(&all)?).iter().map(Matrix::row_sums).collect();
-    let norms = calc.multiply(input_norms, &Matrix::beside(&error_norms))?.row_sums();
-
-    let (thresholds, factors) = factors(norms.range(), clip_norm);
-    let factors = calc.staircase(&norms, &thresholds, &factors)?;
-    let scaled = calc.multiply(&all, &factors.spread_over(&all))?;
-    let [not_negative] = calc.at_least(&all, [0])?;
+    let copy = all.clone();
+    let ([not_negative], scaled) = calc.alongside(
+        move |calc| calc.at_least(&copy, [0]),
+        |calc| {
+            let error_norms: Vec<Matrix> = by_layer(&calc.square(&all)?).iter().map(Matrix::row_sums).collect();
+            let norms = calc.multiply(input_norms, &Matrix::beside(&error_norms))?.row_sums();
+            let (thresholds, factors) = factors(norms.range(), clip_norm);
+            let factors = calc.staircase(&norms, &thresholds, &factors)?;
+            calc.multiply(&all, &factors.spread_over(&all))
+        },
+    )?;
     let bits = ERROR.fraction + FACTOR - CLIPPED_ERROR;
     // Lifting the negative ones makes the shift round towards zero.
     let lifted = &scaled + &(&calc.not(&not_negative) * ((1 << bits) - 1));
@@ -55,7 +62,8 @@ pub fn clip(calc: &mut Calculator<'_>, input_norms: &Matrix, errors: &[Matrix], 
 fn factors(squared_norms: Range, clip_norm: f64) -> (Vec<i64>, Vec<i64>) {
     let one = libm::exp2(f64::from(SQUARED_INPUT + 2 * ERROR.fraction));
     let octaves = (0..32).map(|step| f64::from(step) / 8.0).chain((4..).map(f64::from));
-    let starts = octaves.map(|octave| (one * clip_norm * clip_norm * libm::exp2(2.0 * octave)) as i64);
+    let starts =
+        octaves.map(|octave| (one * clip_norm * clip_norm * libm::exp2(2.0 * octave)) as i64 & -1 << UNCOMPARED);
     let thresholds: Vec<i64> = starts.take_while(|&start| start <= squared_norms.max).collect();
     let greatest = squared_norms.max.max((one * clip_norm * clip_norm) as i64);
     // Each end is above every squared norm on its step by far more than floating point can err.

@@ -22,8 +22,8 @@ type Tabulated = (fn(f64) -> f64, u32);
 /// Each row's prediction or logit, as one column. `weights` are one row, and `intercept` one value.
 pub fn predictions(calc: &mut Calculator<'_>, inputs: &Matrix, weights: &Matrix, intercept: &Matrix) -> Result<Matrix> {
     let sums = calc.multiply(inputs, &weights.spread_over(inputs))?.row_sums();
-    let sums = calc.round(&(&sums + &(intercept * (1 << VALUE.fraction)).spread_over(&sums)), WEIGHT.fraction)?;
-    calc.clamp(&sums, VALUE.range())
+    let sums = &sums + &(intercept * (1 << VALUE.fraction)).spread_over(&sums);
+    calc.round_into(&sums, WEIGHT.fraction, VALUE.range())
 }
 
 /// What a logistic regression needs of each row, each as one column.

@@ -102,8 +102,7 @@ impl Factor {
 /// `a * b` without its last `bits`, clamped to a format.
 fn product_in(calc: &mut Calculator<'_>, a: &Matrix, b: &Matrix, bits: u32, format: Format) -> Result<Matrix> {
     let product = calc.multiply(a, b)?;
-    let rounded = calc.round(&product, bits)?;
-    calc.clamp(&rounded, format.range())
+    calc.round_into(&product, bits, format.range())
 }
 
 /// One over the square root of an entry, or 0 if that is below the least pivot.

@@ -8,7 +8,7 @@ use crate::fixed::formats::{ERROR, LOSS, PRE_ACTIVATION, WEIGHT, to_fixed, to_fl
 use crate::fixed::{Matrix, Range};
 use crate::network::activation::{table_range, tabulated};
 use crate::network::layers::Sums;
-use crate::network::loss::Comparison;
+use crate::network::loss::{Comparison, Marks};
 
 /// The fraction bits of a score's exponential.
 const RATIO: u32 = 12;
@@ -45,9 +45,10 @@ impl Hazards {
         let scores =
             calc.plus(&(&scores * (1 << (LOSS - PRE_ACTIVATION))), -to_fixed(libm::log(LOSS_RESOLUTION), LOSS));
         let biases = (&self.biases.values * (1 << (LOSS - self.biases.fraction))).spread_over(&exposure.events);
-        let credit = calc.multiply(&events, &Matrix::beside([&scores, &biases]))?.row_sums();
-        let losses = &(&by_row * (1 << (LOSS - ERROR.fraction))) - &credit;
-        Ok(Comparison { errors, losses, predicted: by_row.pick_columns([]) })
+        Ok(Comparison::new(errors, move |calc| {
+            let credit = calc.multiply(&events, &Matrix::beside([&scores, &biases]))?.row_sums();
+            Ok(Marks::of_losses(&(&by_row * (1 << (LOSS - ERROR.fraction))) - &credit))
+        }))
     }
 
     /// The events that the model expects of each row in each of the first intervals: its hazard times its time at risk.
@@ -57,8 +58,7 @@ impl Hazards {
     }
 
     fn table_index(&self, calc: &mut Calculator<'_>) -> Result<Matrix> {
-        let scores = self.scores.rounded(calc, PRE_ACTIVATION)?;
-        calc.clamp(&scores, table_range(8))
+        self.scores.rounded_into(calc, PRE_ACTIVATION, table_range(8))
     }
 
     fn expected_at(
@@ -73,7 +73,6 @@ impl Hazards {
         let [baseline] = calc.apply(&self.biases.values.pick_columns(0..at_risk.columns()), [&exponential])?;
         let at_baseline = calc.multiply(at_risk, &baseline.spread_over(at_risk))?;
         let expected = calc.multiply(&ratios.spread_over(at_risk), &at_baseline)?;
-        let expected = calc.round(&expected, RATIO + BASELINE + TIME_UNIT - fraction)?;
-        calc.clamp(&expected, Range::new(0, EXPECTED_LIMIT << fraction))
+        calc.round_into(&expected, RATIO + BASELINE + TIME_UNIT - fraction, Range::new(0, EXPECTED_LIMIT << fraction))
     }
 }

@@ -49,7 +49,7 @@ impl Level {
     ) -> Result<()> {
         let intervals = 0..survival.widths_to_last_horizon().len();
         let expected = hazards.expected(calc, &exposure.at_risk.pick_columns(intervals.clone()), EVENT)?.row_sums();
-        let Clamped { value, inside } = calc.clamp_with_slope(&expected, Range::new(-1, 1 << EVENT))?;
+        let Clamped { value, inside } = calc.round_with_slope(&expected, 0, Range::new(-1, 1 << EVENT))?;
         let events = calc.multiply(&inside, &exposure.events.pick_columns(intervals).row_sums().within(Range::BIT))?;
         self.sums = &self.sums + &Matrix::beside([&(&events * (1 << EVENT)), &value]).column_sums();
         Ok(())

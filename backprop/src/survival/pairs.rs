@@ -66,8 +66,7 @@ impl Pairs {
     pub fn add(&mut self, calc: &mut Calculator<'_>, groups: &Edges, rows: &FollowUp, scores: &Sums) -> Result<()> {
         // A row that is censored at a time outlasts an event at that time. A row without a label outlasts nothing.
         let places = (&(&rows.time * 2) - &rows.event).within(CODE.scaled(2));
-        let scores = scores.rounded(calc, SCORE)?;
-        let scores = calc.clamp(&scores, SCORE_RANGE)?;
+        let scores = scores.rounded_into(calc, SCORE, SCORE_RANGE)?;
         for (waiting, new) in self.waiting.iter_mut().zip([&places, &rows.event, &scores]) {
             *waiting = Matrix::chained([&*waiting, new]);
         }

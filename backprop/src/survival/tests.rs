@@ -171,10 +171,11 @@ fn the_pairs_that_leave_a_noisy_job_do_not_jump_with_the_size_of_its_groups() {
 #[test]
 fn errors_and_losses_are_those_of_the_likelihood() {
     let rows = [tied_rows(40), vec![(0.5, 2, 1), (-3.0, 1, u16::MAX)]].concat();
-    let comparison = in_the_clear(|calc| {
+    let (found_errors, losses) = in_the_clear(|calc| {
         let (follow_up, hazards) = block(calc, &rows);
         let exposure = follow_up.exposure(calc, &survival().interval_ends()).unwrap();
-        hazards.compare(calc, &exposure).unwrap()
+        let comparison = hazards.compare(calc, &exposure).unwrap();
+        (comparison.errors, (comparison.marks)(calc).unwrap().losses)
     });
     for (at, &(score, code, time)) in rows.iter().enumerate() {
         let (event, last) =
@@ -184,9 +185,9 @@ fn errors_and_losses_are_those_of_the_likelihood() {
         errors[last] -= event;
         errors.insert(0, errors.iter().sum());
         for (column, wanted) in errors.into_iter().enumerate() {
-            assert!((to_float(comparison.errors.at(at, column), ERROR.fraction) - wanted).abs() < 0.02, "row {at}");
+            assert!((to_float(found_errors.at(at, column), ERROR.fraction) - wanted).abs() < 0.02, "row {at}");
         }
-        assert!((to_float(comparison.losses.at(at, 0), LOSS) - loss).abs() < 0.02, "row {at}");
+        assert!((to_float(losses.at(at, 0), LOSS) - loss).abs() < 0.02, "row {at}");
     }
 }
 

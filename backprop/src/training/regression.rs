@@ -12,7 +12,8 @@ use crate::fixed::Matrix;
 use crate::fixed::formats::LOSS;
 use crate::job::schedule::Task;
 use crate::network::layers::Sums;
-use crate::network::loss::{Comparison, Labels, compare_with_labels};
+use crate::network::loss::{Labels, Marks, compare_with_labels};
+use crate::network::scores::Totals;
 use crate::privacy::noise::Noise;
 use crate::regression::formats::{CURVATURE, VALUE};
 use crate::regression::newton::{Newton, Problem};
@@ -72,8 +73,7 @@ impl JobState for Regression {
                 let (inputs, labels) = Preparation::load_fine(arithmetic, block)?;
                 let calc = &mut Calculator::new(arithmetic, Rounding::Nearest);
                 let values = self.newton.add(calc, problem, &format!("task/{}", self.tasks_done), &inputs, &labels)?;
-                let comparison = compare(calc, layout, &Sums { values, fraction: VALUE.fraction }, &labels)?;
-                self.scoring.training.add(calc, &labels, &comparison)?;
+                self.scoring.training.add(totals(calc, layout, &Sums { values, fraction: VALUE.fraction }, &labels)?);
                 if (step + 1).is_multiple_of(split.batches as u64) {
                     self.newton.judge(calc, problem)?;
                 }
@@ -83,8 +83,7 @@ impl JobState for Regression {
                 let truth = matches!(task, Task::Score { .. }).then(|| load_truth(arithmetic, block)).transpose()?;
                 let calc = &mut Calculator::new(arithmetic, Rounding::Nearest);
                 let sums = Sums { values: self.newton.predict(calc, &inputs)?, fraction: VALUE.fraction };
-                let comparison = compare(calc, layout, &sums, &labels)?;
-                self.scoring.holdout.add(calc, &labels, &comparison)?;
+                self.scoring.holdout.add(totals(calc, layout, &sums, &labels)?);
                 if let Some(truth) = truth {
                     self.scoring.score(calc, program, self.preparation.standardiser()?, &sums, &truth)?;
                 }
@@ -105,12 +104,14 @@ impl JobState for Regression {
     }
 }
 
-/// What the scores of an epoch need of each row.
-fn compare(calc: &mut Calculator<'_>, layout: &Layout, sums: &Sums, labels: &Labels) -> Result<Comparison> {
+/// What a block adds to the scores of an epoch.
+fn totals(calc: &mut Calculator<'_>, layout: &Layout, sums: &Sums, labels: &Labels) -> Result<Totals> {
     if layout.classes() == 2 {
-        return compare_with_labels(calc, layout, Loss::CrossEntropy, sums, &labels.truth);
+        return Totals::of(labels, compare_with_labels(calc, layout, Loss::CrossEntropy, sums, &labels.truth)?.marks)(
+            calc,
+        );
     }
     let errors: Matrix = calc.clamp(&(&sums.values - &labels.truth), VALUE.range())?;
     let squares = calc.square(&errors)?;
-    Ok(Comparison { losses: calc.round(&squares, CURVATURE - LOSS)?, predicted: errors.pick_columns([]), errors })
+    Totals::of(labels, Box::new(move |calc| calc.round(&squares, CURVATURE - LOSS).map(Marks::of_losses)))(calc)
 }

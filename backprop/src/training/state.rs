@@ -17,6 +17,7 @@ use crate::network::layers::{Pass, Sums, split_parameters, working_parameters};
 use crate::network::loss::{Comparison, compare_with_labels};
 use crate::network::optimizer::Parameters;
 use crate::network::penalty::Penalty;
+use crate::network::scores::Totals;
 use crate::prepare::intake::reveal_positive;
 use crate::privacy::noise::Noise;
 use crate::survival::hazards::Hazards;
@@ -107,7 +108,7 @@ impl JobState for State {
                 let calc = &mut Calculator::new(arithmetic, Rounding::Nearest);
                 let (_, sums, comparison) = self.forward(calc, program, &batch)?;
                 if program.noise.is_none() {
-                    self.scoring.holdout.add(calc, &batch.labels, &comparison)?;
+                    self.scoring.holdout.add(Totals::of(&batch.labels, comparison.marks)(calc)?);
                 }
                 if let Some(truth) = truth {
                     self.scoring.score(calc, program, self.preparation.standardiser()?, &sums, &truth)?;
@@ -178,20 +179,21 @@ impl State {
         let (pass, _, comparison) = self.forward(calc, program, &batch)?;
         let errors = batch.labels.weigh(calc, &comparison.errors)?;
         let penalty = self.penalty.gradient(calc, program, pass.layers())?;
-        let (gradient, rate) = match noise {
-            None => {
-                self.scoring.training.add(calc, &batch.labels, &comparison)?;
-                (pass.backward(calc, errors)?, settings.initial_rate(layout))
-            }
-            Some(noise) => {
-                let input_norms = batch.input_norms.ok_or(Error::Malformed("stored record"))?;
-                let clipped = pass.backward_clipped(calc, errors, input_norms, noise.plan.clip_norm)?;
-                let noisy = calc.round(&noise.add_to_gradient(step, &clipped), NOISY_GRADIENT - GRADIENT)?;
-                (calc.clamp(&noisy, GRADIENT_RANGE)?, noise.plan.rate)
-            }
+        let optimizer = settings.optimizer_for(layout);
+        let penalised = |gradient: Matrix| &gradient + &penalty.padded_to(gradient.columns());
+        let Some(noise) = noise else {
+            let totals = Totals::of(&batch.labels, comparison.marks);
+            let (totals, gradient) = calc.alongside(totals, |calc| pass.backward(calc, errors))?;
+            self.scoring.training.add(totals);
+            let rate = settings.initial_rate(layout);
+            return self.parameters.update(calc, (optimizer, rate), split, step, |_| Ok(penalised(gradient)));
         };
-        let gradient = &gradient + &penalty.padded_to(gradient.columns());
-        self.parameters.update(calc, (settings.optimizer_for(layout), rate), split, step, &gradient)
+        let input_norms = batch.input_norms.ok_or(Error::Malformed("stored record"))?;
+        self.parameters.update(calc, (optimizer, noise.plan.rate), split, step, |calc| {
+            let clipped = pass.backward_clipped(calc, errors, input_norms, noise.plan.clip_norm)?;
+            let noisy = noise.add_to_gradient(step, &clipped);
+            calc.round_into(&noisy, NOISY_GRADIENT - GRADIENT, GRADIENT_RANGE).map(penalised)
+        })
     }
 
     fn close(&mut self, program: &Program, arithmetic: &mut dyn TrainingArithmetic, epoch: u32) -> Result<()> {

@@ -15,7 +15,7 @@ use zeroize::Zeroizing;
 
 use super::blocks::{Blocks, Permutation, transpose};
 use crate::Result;
-use crate::link::{Link, number, put_number};
+use crate::link::{Link, MAX_BRANCHES, MAX_NESTING, number, put_number};
 
 /// Transfers are made in squares of this many.
 const SQUARE: usize = 128;
@@ -43,6 +43,14 @@ impl Runs {
         let first = self.0;
         self.0 += count.next_multiple_of(SQUARE) as u64;
         Run { first, count }
+    }
+
+    /// The runs of the branch in this place, unless it is nested too deep. The highest byte of a transfer's number
+    /// tells the branches apart, as the nodes of a tree are numbered level by level.
+    pub fn of_branch(&self, place: usize) -> Option<Self> {
+        let ways = MAX_BRANCHES as u64;
+        let node = (self.0 >> 56) * ways + 1 + place as u64;
+        (node <= (1..=MAX_NESTING).map(|level| ways.pow(level)).sum()).then_some(Self(node << 56))
     }
 }
 
@@ -177,6 +185,13 @@ impl<const K: usize> Sender<K> {
 
     pub fn delta(&self) -> u128 {
         *self.delta
+    }
+
+    /// The rows that the chooser has if its bits are all 0, and if they are all 1.
+    pub fn both_rows(&self, run: &Run, message: &[u8]) -> [Blocks; 2] {
+        let zeros = self.extend(run, message);
+        let ones = Blocks::new(zeros.iter().map(|row| row ^ *self.delta).collect());
+        [zeros, ones]
     }
 
     /// The rows for the words in the chooser's message.

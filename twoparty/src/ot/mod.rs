@@ -4,7 +4,9 @@
 
 mod base;
 mod blocks;
+mod branches;
 pub mod extension;
 pub mod party;
+mod stock;
 pub mod transfers;
 pub mod vectors;

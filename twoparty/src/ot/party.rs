@@ -3,12 +3,16 @@
 //! The parties take turns to choose. The sender's reply then travels with its own next choices, so that each layer
 //! costs half a round trip. A large layer travels in waves, so that both parties and both directions work at once.
 
+use std::sync::Arc;
+
 use rayon::prelude::*;
 use zeroize::{DefaultIsZeroes, Zeroizing};
 
 use super::base;
 use super::blocks::{Blocks, Permutation, spread};
+use super::branches::Branches;
 use super::extension::{Chooser, Run, Runs, Sender};
+use super::stock::Stock;
 use crate::Result;
 use crate::link::Link;
 
@@ -16,7 +20,7 @@ use crate::link::Link;
 const GROUP_BITS: usize = 4;
 pub(super) const CHOICE_BYTES: usize = 16 / GROUP_BITS;
 /// A thread takes about this many blocks of keys at a time, which stay in its cache.
-const TASK_BLOCKS: usize = 8192;
+pub(super) const TASK_BLOCKS: usize = 8192;
 /// The tasks whose choices, or replies, make one message.
 const WAVE_TASKS: usize = 16;
 
@@ -42,12 +46,14 @@ pub(super) struct Layer {
 pub struct Party<'a> {
     pub role: Role,
     pub link: Link<'a>,
-    pub(super) chooser: Chooser<GROUP_BITS>,
-    pub(super) sender: Sender<GROUP_BITS>,
-    pub(super) hash: Permutation,
+    pub(super) chooser: Arc<Chooser<GROUP_BITS>>,
+    pub(super) sender: Arc<Sender<GROUP_BITS>>,
+    pub(super) hash: Arc<Permutation>,
     /// Serves both directions, so that no two transfers share a tweak of the hash.
     pub(super) runs: Runs,
-    chooses_next: bool,
+    pub(super) stock: Stock,
+    pub(super) branches: Branches,
+    pub(super) chooses_next: bool,
 }
 
 impl<'a> Party<'a> {
@@ -62,8 +68,9 @@ impl<'a> Party<'a> {
             hash_key = u128::from_le_bytes(link.read_array()?);
             (sender, chooser) = (Sender::connect(&mut link, base::choose)?, new_chooser(&mut link)?);
         }
-        let hash = Permutation::new(hash_key);
-        Ok(Self { role, link, chooser, sender, hash, runs: Runs::default(), chooses_next: role == Role::TrustAgent })
+        let (chooser, sender, hash) = (chooser.into(), sender.into(), Permutation::new(hash_key).into());
+        let (runs, stock, branches) = Default::default();
+        Ok(Self { role, link, chooser, sender, hash, runs, stock, branches, chooses_next: role == Role::TrustAgent })
     }
 
     /// The sender of a further extension. It starts from this one's transfers, which need no public-key operation.
@@ -78,9 +85,8 @@ impl<'a> Party<'a> {
     /// The chooser of the other party's [`Self::further_sender`].
     pub fn further_chooser(&mut self) -> Result<Chooser<1>> {
         let run = self.runs.next(base::COUNT);
-        let rows = self.sender.extend(&run, self.link.read(base::COUNT * CHOICE_BYTES)?);
-        let others = Blocks::new(rows.iter().map(|row| row ^ self.sender.delta()).collect());
-        let [zeros, ones] = [rows, others].map(|rows| self.hash.hash(rows, run.first(), 1));
+        let rows = self.sender.both_rows(&run, self.link.read(base::COUNT * CHOICE_BYTES)?);
+        let [zeros, ones] = rows.map(|rows| self.hash.hash(rows, run.first(), 1));
         let keys = Zeroizing::new(Vec::from_iter(zeros.iter().zip(ones.iter()).map(|(&zero, &one)| [zero, one])));
         Ok(Chooser::connect(&mut self.link, &keys))
     }
@@ -142,9 +148,8 @@ impl<'a> Party<'a> {
                 let both = choices.par_chunks(length * choice_bytes).zip(replies.par_chunks_mut(length * reply_bytes));
                 let each_task = wave.par_iter().zip(results.par_chunks_mut(length * shares)).zip(both);
                 each_task.for_each(|(((first, run), results), (choices, replies))| {
-                    let rows = sender.extend(run, choices);
-                    let others = Blocks::new(rows.iter().map(|row| row ^ sender.delta()).collect());
-                    let [zeros, ones] = [rows, others].map(|rows| hash.hash(rows, run.first(), key_blocks));
+                    let [zeros, ones] =
+                        sender.both_rows(run, choices).map(|rows| hash.hash(rows, run.first(), key_blocks));
                     let keys = zeros.chunks(blocks).zip(ones.chunks(blocks));
                     let each = keys.zip(replies.chunks_mut(reply_bytes)).zip(results.chunks_mut(shares));
                     (*first..).zip(each).for_each(|(item, ((keys, bytes), own))| reply(item, keys.into(), bytes, own));

@@ -10,6 +10,11 @@ use crate::link::{number, put_number};
 /// Exclusive-or shares of bits.
 pub type Bits = Zeroizing<Vec<bool>>;
 
+/// `a xor b` is `a + b * flip(a)`.
+pub fn flip(bit: bool) -> i64 {
+    1 - 2 * i64::from(bit)
+}
+
 /// How large the shares of a correlated transfer are, and the bytes sent for one.
 #[derive(Clone, Copy)]
 pub enum Width {

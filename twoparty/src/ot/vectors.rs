@@ -79,7 +79,7 @@ impl Party<'_> {
     /// Runs the bundles, and hands `take` the two sets of shares that each gives this party. The turn stays as it was.
     pub fn exchange<B: Bundle>(&mut self, bundles: &[B], mut take: impl FnMut(&B, &[i64])) -> Result<()> {
         let Self { role, link, chooser, sender, hash, runs, .. } = self;
-        let (waves, hash) = (waves(bundles), &*hash);
+        let (waves, hash) = (waves(bundles), &**hash);
         let keys = |rows, run: &Run| Keys { hash, rows, first: run.first() };
         let mut take_all = |wave: &[B], shares: Vec<Words>| wave.iter().zip(shares).for_each(|(b, own)| take(b, &own));
         let (mut their_runs, mut chosen) = (VecDeque::new(), VecDeque::new());
@@ -104,8 +104,7 @@ impl Party<'_> {
                 let (choices, replies) = link.read_and_reply(asked_bytes, told_bytes)?;
                 let each = wave.par_iter().zip(runs).zip(asked).zip(cut(replies, &told));
                 let shares = each.map(|(((bundle, run), asked), reply)| {
-                    let zeros = sender.extend(&run, &choices[asked]);
-                    let ones = Blocks::new(zeros.iter().map(|row| row ^ sender.delta()).collect());
+                    let [zeros, ones] = sender.both_rows(&run, &choices[asked]);
                     bundle.reply([&keys(zeros, &run), &keys(ones, &run)], reply)
                 });
                 take_all(wave, shares.collect());

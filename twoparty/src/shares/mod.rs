@@ -8,16 +8,18 @@
 //! That holds over the integers, and costs one transfer whatever w is.
 
 mod carry;
+mod clamp;
 mod elementwise;
 mod look_up;
 
+use backprop::arithmetic::shared_low_bits;
 use backprop::fixed::{Range, Words};
 use rayon::prelude::*;
 use zeroize::{DefaultIsZeroes, Zeroizing};
 
 use crate::Result;
 use crate::ot::party::{Party, Role};
-use crate::ot::transfers::Width;
+use crate::ot::transfers::{Bits, Width, flip};
 
 /// A long matrix is worked on in slices of about this many blocks of keys, which bounds memory.
 const SLICE_BLOCKS: usize = 1 << 21;
@@ -36,9 +38,9 @@ fn cut(share: i64, width: u32) -> Cut {
     Cut { low: share & !(-1 << width), top: share >> width & 1 == 1 }
 }
 
-/// `a xor b` is `a + b * flip(a)`.
-fn flip(bit: bool) -> i64 {
-    1 - 2 * i64::from(bit)
+/// What makes the bit above the range in `x + addend` tell whether `x >= threshold`.
+fn addend_for(range: Range, threshold: i64) -> i64 {
+    (1 << range.bits().max(1)) - threshold.clamp(range.min, range.max + 1)
 }
 
 /// Runs an operation with `outputs` results an element on slice after slice, and returns each output's words.
@@ -106,7 +108,7 @@ impl Party<'_> {
         Ok(Words::new(self.widen(shares, Width::Word)?.iter().map(|&share| share as i64).collect()))
     }
 
-    /// Elementwise products. Each party in turn chooses by the bits of its narrow share (Gilboa, 1999).
+    /// Elementwise products. Each party chooses by the bits of its narrow share (Gilboa, 1999).
     pub fn multiply(&mut self, narrow: &[i64], range: Range, wide: &[i64]) -> Result<Words> {
         // A single bit is already the exclusive or of its shares' lowest bits.
         let (width, top_worth) = if range.bits() > 1 { (range.bits(), -1 << range.bits()) } else { (0, 1) };
@@ -119,44 +121,50 @@ impl Party<'_> {
                 wide[element].wrapping_mul(if bit + 1 < each { 1 << bit } else { top_worth * flip(own(element).top) })
             };
             let known = |Cut { low, top }| range.min + low + top_worth * i64::from(top);
-            let local = wide.iter().enumerate().map(|(element, wide)| wide.wrapping_mul(known(own(element))));
-            let mut products = Words::new(local.collect());
-            for _ in [Role::Cloud, Role::TrustAgent] {
-                let added = |element: usize, terms| products[element].wrapping_add(terms as i64);
-                products = self.correlate((narrow.len(), each), Width::Word, choice, amount, added)?;
+            let mut products = self.correlate_both_ways((narrow.len(), each), narrow.len(), choice, amount)?;
+            for (element, (product, wide)) in products.iter_mut().zip(wide).enumerate() {
+                *product = product.wrapping_add(wide.wrapping_mul(known(own(element))));
             }
             Ok(products)
         };
         Ok(in_slices(narrow.len(), each, 1, slice)?.remove(0))
     }
 
-    /// `floor(x / 2^bits)`: each party shifts its own share, and the two carries are put right.
+    /// `floor(x / 2^bits)`.
     pub fn shift(&mut self, x: &[i64], bits: u32) -> Result<Words> {
-        const WIDTH: u32 = 63;
-        let lift = self.constant(1 << (WIDTH - 1));
         let slice = |slice: std::ops::Range<usize>| {
-            let x = &x[slice];
-            let own = |element: usize| cut(x[element].wrapping_add(lift), WIDTH);
-            let dropped = Words::new(x.iter().map(|&share| cut(share, bits).low).collect());
-            let carries = self.bit_of_sums(&dropped, bits.max(1), &[0])?;
-            let bit = |index: usize| if index.is_multiple_of(2) { carries[index / 2] } else { own(index / 2).top };
-            let fixes = self.bits_as_words(2 * x.len(), bit)?;
-            let shifted = fixes.as_chunks().0.iter().enumerate().map(|(element, &[carry, wrap])| {
-                let own = (own(element).low >> bits) - (lift >> bits);
-                own.wrapping_add(carry).wrapping_sub(wrap << (WIDTH - bits))
-            });
-            Ok(Words::new(shifted.collect()))
+            let carries = self.low_carries(&x[slice.clone()], bits)?;
+            self.shifted(&x[slice], bits, &carries)
         };
         Ok(in_slices(x.len(), 2 * bits as usize + 2, 1, slice)?.remove(0))
     }
 
-    /// For each threshold t, whether `x >= t`: the bit above the range in `x - t + 2^width`.
+    /// Each party shifts its own share. The carries out of the dropped bits, and out of the word, are then put right.
+    fn shifted(&mut self, x: &[i64], bits: u32, carries: &Bits) -> Result<Words> {
+        const WIDTH: u32 = 63;
+        let lift = self.constant(1 << (WIDTH - 1));
+        let own = |element: usize| cut(x[element].wrapping_add(lift), WIDTH);
+        let bit = |index: usize| if index.is_multiple_of(2) { carries[index / 2] } else { own(index / 2).top };
+        let fixes = self.bits_as_words(2 * x.len(), bit)?;
+        let shifted = fixes.as_chunks().0.iter().enumerate().map(|(element, &[carry, wrap])| {
+            let own = (own(element).low >> bits) - (lift >> bits);
+            own.wrapping_add(carry).wrapping_sub(wrap << (WIDTH - bits))
+        });
+        Ok(Words::new(shifted.collect()))
+    }
+
+    /// For each threshold, whether `x` is at least that.
     pub fn compare(&mut self, x: &[i64], range: Range, thresholds: &[i64]) -> Result<Vec<Words>> {
-        let width = range.bits().max(1);
-        let addends: Vec<i64> =
-            thresholds.iter().map(|t| (1 << width) - t.clamp(&range.min, &(range.max + 1))).collect();
-        in_slices(x.len(), width as usize * (1 + thresholds.len()), thresholds.len(), |slice| {
-            let bits = self.bit_of_sums(&x[slice], width, &addends)?;
+        let low = shared_low_bits(thresholds, range.bits());
+        let (high, width) = (range.shifted(low), range.shifted(low).bits().max(1));
+        let addends = Vec::from_iter(thresholds.iter().map(|threshold| addend_for(high, threshold >> low)));
+        in_slices(x.len(), low as usize + width as usize * (1 + thresholds.len()), thresholds.len(), |slice| {
+            let bits = if low == 0 {
+                self.bit_of_sums(&x[slice], width, &addends)?
+            } else {
+                let (carries, signals) = self.low_carries_and_signals(&x[slice], (low, width), addends.clone())?;
+                self.pass_carries(&signals, Some(&carries))?
+            };
             self.bits_as_words(bits.len(), |index| bits[index])
         })
     }

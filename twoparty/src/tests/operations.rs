@@ -2,7 +2,7 @@
 
 use backprop::Products;
 use backprop::arithmetic::clear::Clear;
-use backprop::arithmetic::{Operand, Product, TrainingArithmetic};
+use backprop::arithmetic::{Elementwise, Operand, Product, TrainingArithmetic};
 use backprop::fixed::{Matrix, Range, Words};
 use proptest::prelude::*;
 use proptest::strategy::ValueTree;
@@ -126,6 +126,55 @@ fn compare() {
 }
 
 #[test]
+fn compare_with_round_thresholds() {
+    let cases = (range(50), 6..30u32).prop_flat_map(|(range, bits)| {
+        secret(3, 7, range).prop_flat_map(move |x| {
+            let near_a_value = (prop::sample::select(x.value.words().to_vec()), -1..=1i64);
+            let rounded = near_a_value.prop_map(move |(value, by)| ((value >> bits) + by) << bits);
+            (Just(vec![x]), prop::collection::vec(rounded, 4..8))
+        })
+    });
+    agrees(300, cases, |arithmetic, x, thresholds| arithmetic.elementwise().compare(&x[0], thresholds));
+}
+
+#[test]
+fn clamp() {
+    let values = prop_oneof![range(59), Just(Range::WIDEST)].prop_flat_map(|range| secret(3, 7, range));
+    let cases = (values, prop_oneof![Just(0), 0..8u32, 0..=60u32]).prop_flat_map(|(x, bits)| {
+        let near_a_value = (prop::sample::select(x.value.words().to_vec()), -2..=2i64);
+        let end = near_a_value.prop_map(move |(value, by)| (value >> bits) + by);
+        (Just(vec![x]), (Just(bits), [end.clone(), end].prop_map(Range::of), any::<bool>()))
+    });
+    agrees(600, cases, |arithmetic, x, &(bits, limits, slope)| {
+        arithmetic.elementwise().clamp(&x[0], bits, limits, slope)
+    });
+}
+
+#[test]
+fn branches_of_any_lengths_give_what_each_gives_alone() {
+    fn squares(arithmetic: &mut dyn Elementwise, x: &Matrix, times: usize) -> backprop::Result<Words> {
+        let step = |x: Matrix, _| {
+            let square = Matrix::new(3, 7, Range::new(0, 1 << 20), arithmetic.multiply(&x, &x)?);
+            let clamped = arithmetic.clamp(&square, 9, x.range(), false)?.remove(0);
+            Ok(Matrix::new(3, 7, x.range(), clamped))
+        };
+        (0..times).try_fold(x.clone(), step).map(|x| x.words().to_vec().into())
+    }
+    let cases = (vec![secret(3, 7, Range::around_zero(1000))], [0..4usize, 0..4, 0..4]);
+    agrees(60, cases, |arithmetic, x, &[first, second, main]| {
+        let (arithmetic, mut results) = (arithmetic.elementwise(), Vec::new());
+        for times in [first, second] {
+            let (x, (give, take)) = (x[0].clone(), std::sync::mpsc::channel());
+            arithmetic.start_branch(Box::new(move |own| squares(own, &x, times).map(|x| give.send(x).unwrap())))?;
+            results.push(take);
+        }
+        let own = squares(arithmetic, &x[0], main)?;
+        arithmetic.finish_branch().and_then(|()| arithmetic.finish_branch())?;
+        Ok(results.iter().map(|take| take.recv().unwrap()).chain([own]).collect())
+    });
+}
+
+#[test]
 fn look_up() {
     let cases = (range(10), range(20)).prop_flat_map(|(indices, entries)| {
         let table = prop::collection::vec(inside(entries), (indices.max - indices.min + 1) as usize);
@@ -142,6 +191,7 @@ fn long_matrices_are_sliced() {
         let index = Matrix::new(1, 110_000, Range::around_zero(128), arithmetic.elementwise().shift(&x[0], 13)?);
         results.extend(arithmetic.elementwise().look_up(&index, &[(0..257).map(|entry| entry % 3).collect()])?);
         results.push(arithmetic.elementwise().multiply(&x[0], &x[0])?);
+        results.extend(arithmetic.elementwise().clamp(&x[0], 7, Range::around_zero(999), true)?);
         Ok(results)
     });
 }

@@ -5,6 +5,7 @@ use crate::arithmetic::TrainingArithmetic;
 use crate::arithmetic::calculator::{Calculator, Rounding};
 use crate::fixed::Matrix;
 use crate::fixed::formats::MASTER;
+use crate::network::scores::Totals;
 use crate::privacy::noise::Noise;
 use crate::survival::Survival;
 use crate::survival::hazards::Hazards;
@@ -58,7 +59,7 @@ impl State {
         let hazards = Hazards::new(scores, &parameters, exposure);
         if program.noise.is_none() {
             let comparison = hazards.compare(calc, exposure)?;
-            self.scoring.holdout.add(calc, &batch.labels, &comparison)?;
+            self.scoring.holdout.add(Totals::of(&batch.labels, comparison.marks)(calc)?);
         }
         self.scoring.survival.as_mut().ok_or(NO_SURVIVAL)?.add(calc, program, survival(program)?, rows, &hazards)
     }
