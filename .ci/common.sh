@@ -12,7 +12,16 @@ export PATH="$tools/python/bin:$PATH:$tools/cargo/bin:$tools/conda/bin:/usr/sbin
 step() { printf '\n== %s (at %d s)\n' "$1" "$SECONDS"; }
 fail() { echo "FAILED: $1" >&2 && exit 1; }
 has() { command -v "$1" >/dev/null; }
-has_ifma() { grep -qw avx512ifma /proc/cpuinfo; }
+cpu_has() { grep -qw "$1" /proc/cpuinfo; }
+has_ifma() { cpu_has avx512ifma; }
+
+# The back ends that this CPU has, one a line, the fastest first.
+list_back_ends() {
+    if has_ifma; then echo IFMA; fi
+    if cpu_has avx2 && cpu_has fma && cpu_has bmi2; then echo AVX2; fi
+    if cpu_has asimd; then echo NEON; fi
+    echo portable
+}
 
 apt_install() {
     local as_root=(env DEBIAN_FRONTEND=noninteractive)

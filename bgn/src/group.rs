@@ -4,7 +4,6 @@ use std::fmt::Debug;
 use std::sync::OnceLock;
 
 use ark_bls12_381::Fr;
-use rayon::prelude::*;
 
 use crate::encoding::Kind;
 use crate::error::Error;
@@ -12,10 +11,11 @@ use crate::kernel::codec::{self, FP_BYTES, Source};
 use crate::kernel::combine::combine;
 use crate::kernel::curve::{self, Affine};
 use crate::kernel::dispatch;
-use crate::kernel::fixed_base::Table;
+use crate::kernel::fixed_base::{Table, digit_bits};
 use crate::kernel::generators::GENERATORS;
 use crate::kernel::miller::{self, Operands};
 use crate::kernel::tower::Fp12;
+use crate::parallel;
 
 /// The group of left operands and of uploads. A point takes 96 bytes.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -30,9 +30,6 @@ pub trait Group: Curve {}
 impl Group for G1 {}
 impl Group for G2 {}
 
-/// Digits of 8 bits make the generators' tables 0.5 and 1 MB. A key's, with 5 bits, take a fifth of that a slot.
-const GENERATOR_DIGIT_BITS: usize = 8;
-const KEY_DIGIT_BITS: usize = 5;
 /// Fewer scalars than this are made faster than a thread is woken.
 const SCALARS_A_THREAD: usize = 2048;
 
@@ -77,13 +74,13 @@ macro_rules! curve {
             #[inline(never)]
             fn generator_table() -> &'static Self::Table {
                 static TABLE: OnceLock<Table<$degree>> = OnceLock::new();
-                build_once(&TABLE, || dispatch!(L => Table::new::<L>(&[GENERATORS.$generator], GENERATOR_DIGIT_BITS)))
+                build_once(&TABLE, || dispatch!(L => Table::new::<L>(&[GENERATORS.$generator], digit_bits(1))))
             }
 
             #[inline(never)]
             fn key_table(points: &[Self::Point]) -> Self::Table {
                 let bases = [&[GENERATORS.$generator], points].concat();
-                dispatch!(L => Table::new::<L>(&bases, KEY_DIGIT_BITS))
+                dispatch!(L => Table::new::<L>(&bases, digit_bits(bases.len())))
             }
 
             #[inline(never)]
@@ -144,8 +141,8 @@ pub(crate) fn build_once<T>(cell: &OnceLock<T>, build: impl FnOnce() -> T) -> &T
 
 /// Adds `[scalar(its index)]` to each point. The scalars are wiped.
 pub(crate) fn add_generator_multiples<G: Group>(points: &mut [G::Point], scalar: impl Fn(usize) -> Fr + Sync) {
-    let terms = (0..points.len()).into_par_iter().with_min_len(SCALARS_A_THREAD).map(|at| (0, scalar(at)));
-    G::add_multiples(points, G::generator_table(), &zeroize::Zeroizing::new(terms.collect::<Vec<_>>()));
+    let terms = parallel::collect(points.len(), SCALARS_A_THREAD, &|at| (0, scalar(at)));
+    G::add_multiples(points, G::generator_table(), &zeroize::Zeroizing::new(terms));
 }
 
 /// `[scalar(index)]` for each of `count` indices.

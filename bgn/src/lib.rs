@@ -69,6 +69,7 @@ mod keys;
 mod layout;
 mod logarithm;
 mod pads;
+mod parallel;
 mod product;
 mod seed;
 pub mod walk;

@@ -2,8 +2,6 @@
 
 use std::collections::HashMap;
 
-use rayon::prelude::*;
-
 use crate::error::Error;
 use crate::gt::Gt;
 use crate::kernel::generators::generator;
@@ -32,7 +30,7 @@ pub(crate) fn logarithms(entries: Vec<Fp12<u64>>, pads: Vec<Fp12<u64>>, bound: u
     let lowest = -stride * giants as i64;
     let (shift, step) = (Gt::from_integer(-lowest), Gt::from_integer(-stride));
 
-    let found = entries.par_iter().zip(&pads).enumerate().map(|(index, (entry, pad))| {
+    let found = crate::parallel::map(entries.iter().zip(&pads).enumerate(), |(index, (entry, pad))| {
         let target = Gt(*entry) - Gt(*pad);
         (fingerprints(&(target + shift), &step, 2 * giants + 1).iter().zip(0..))
             .filter_map(|(fingerprint, giant)| Some((lowest + giant * stride, *babies.get(fingerprint)?)))
@@ -40,7 +38,7 @@ pub(crate) fn logarithms(entries: Vec<Fp12<u64>>, pads: Vec<Fp12<u64>>, bound: u
             .find(|&value| value.unsigned_abs() <= bound && Gt::from_integer(value) == target)
             .ok_or(Error::OutOfRange { index, bound })
     });
-    found.collect::<Vec<_>>().into_iter().collect()
+    found.into_iter().collect()
 }
 
 #[cfg(test)]

@@ -94,6 +94,14 @@ impl Lanes for Avx2 {
         }
     }
     #[inline(always)]
+    fn load_previous(row: &[u64; 8], at: usize) -> Self {
+        if at > 0 {
+            return Self::load(&row[at - 1..]);
+        }
+        let rotated = intrinsic!(_mm256_permute4x64_epi64::<0b10_01_00_11>(Self::load(row).0));
+        Self(rotated).and(Self::load(&[0, !0, !0, !0]))
+    }
+    #[inline(always)]
     fn prefetch(row: &[u64; 8]) {
         intrinsic!(_mm_prefetch::<_MM_HINT_T0>(row.as_ptr().cast()));
     }
@@ -110,12 +118,25 @@ impl Lanes for Avx2 {
         Self(intrinsic!(_mm256_or_si256(self.0, other.0)))
     }
     #[inline(always)]
+    fn and(self, other: Self) -> Self {
+        Self(intrinsic!(_mm256_and_si256(self.0, other.0)))
+    }
+    #[inline(always)]
+    fn shift_left(self, bits: u32) -> Self {
+        Self(intrinsic!(_mm256_sllv_epi64(self.0, Self::splat(bits.into()).0)))
+    }
+    #[inline(always)]
+    fn shift_right(self, bits: u32) -> Self {
+        Self(intrinsic!(_mm256_srlv_epi64(self.add(Self::splat(SIGN)).0, Self::splat(bits.into()).0)))
+            .sub(Self::splat(SIGN >> bits))
+    }
+    #[inline(always)]
     fn low(self) -> Self {
-        Self(intrinsic!(_mm256_and_si256(self.0, Self::splat(LIMB_MASK).0)))
+        self.and(Self::splat(LIMB_MASK))
     }
     #[inline(always)]
     fn high(self) -> Self {
-        self.add(Self::splat(SIGN)).unsigned_high().sub(Self::splat(SIGN >> LIMB_BITS))
+        self.shift_right(LIMB_BITS)
     }
     #[inline(always)]
     fn unsigned_high(self) -> Self {
@@ -164,6 +185,14 @@ impl Doubles for Avx2 {
     #[inline(always)]
     fn pinned(self) -> Self {
         Self(intrinsic!(pinned(self.0)))
+    }
+    #[inline(always)]
+    fn plus(self, other: Self) -> Self {
+        Self::from_doubles(intrinsic!(_mm256_add_pd(self.doubles(), other.doubles())))
+    }
+    #[inline(always)]
+    fn times(self, other: Self) -> Self {
+        Self::from_doubles(intrinsic!(_mm256_mul_pd(self.doubles(), other.doubles())))
     }
     #[inline(always)]
     fn minus(self, other: Self) -> Self {

@@ -4,8 +4,6 @@
 //! and then y, or 0x40 and zeros for infinity, which is the usual uncompressed form on this curve: a square root
 //! would cost half as much again as the subgroup check. An element of GT is its coefficients of w^0 to w^5.
 
-use rayon::prelude::*;
-
 use super::curve::Affine;
 use super::field::{Factor, Field};
 use super::lanes::{Lanes, MAX_LANES, Packed, mask_of};
@@ -14,6 +12,7 @@ use super::target::{Target, in_target_group};
 use super::task_size;
 use super::tower::Fp12;
 use crate::error::Error;
+use crate::parallel;
 
 /// Bytes in an element of Fp.
 pub const FP_BYTES: usize = 48;
@@ -123,8 +122,10 @@ fn write_all<L: Lanes, T: Sync>(
     size: usize,
     write_vector: impl Fn(&[T], &mut [u8]) + Sync,
 ) {
-    let vectors = values.par_chunks(L::COUNT).zip(bytes.par_chunks_mut(L::COUNT * size));
-    vectors.with_min_len(WRITTEN_BYTES_A_TASK / (L::COUNT * size)).for_each(|(from, to)| write_vector(from, to));
+    let task = (WRITTEN_BYTES_A_TASK / size).next_multiple_of(L::COUNT);
+    parallel::for_each(values.chunks(task).zip(bytes.chunks_mut(task * size)), |(values, bytes)| {
+        values.chunks(L::COUNT).zip(bytes.chunks_mut(L::COUNT * size)).for_each(|(from, to)| write_vector(from, to));
+    });
 }
 
 /// Has `read_vector` turn records of `size` bytes into values, a vector at a time, on all cores.
@@ -137,8 +138,8 @@ fn read_all<L: Lanes, T: Copy + Send>(
     let records: Vec<_> = bytes.chunks_exact(size).collect();
     let mut values = vec![blank; records.len()];
     let task = task_size(records.len(), 16, 256);
-    records.par_chunks(task).zip(values.par_chunks_mut(task)).try_for_each(|(records, values)| {
+    let outcomes = parallel::map(records.chunks(task).zip(values.chunks_mut(task)), |(records, values)| {
         records.chunks(L::COUNT).zip(values.chunks_mut(L::COUNT)).try_for_each(|(from, to)| read_vector(from, to))
-    })?;
-    Ok(values)
+    });
+    outcomes.into_iter().collect::<Result<(), _>>().map(|()| values)
 }

@@ -8,13 +8,13 @@
 
 use std::cmp::Reverse;
 
-use rayon::prelude::*;
 use zeroize::Zeroizing;
 
 use super::curve::{Affine, Projective};
 use super::field::Field;
 use super::fixed_base::signed_digit;
 use super::lanes::{Lanes, Packed, each_lane, mask_of, outlined};
+use crate::parallel;
 
 /// The running sums for digits of this many bits take under 1 MB, which stays in cache.
 const WIDEST_DIGIT: usize = 10;
@@ -42,7 +42,7 @@ pub fn combine<L: Lanes, const D: usize>(
         (0..length).map(|slot| points[slot..].iter().step_by(length).copied().collect()).collect();
 
     let mut combined = vec![Affine::INFINITY; outputs * length];
-    combined.par_chunks_mut(L::COUNT * length).enumerate().for_each(|(vector, combined)| {
+    parallel::for_each(combined.chunks_mut(L::COUNT * length).enumerate(), |(vector, combined)| {
         let own = vector * L::COUNT..outputs.min((vector + 1) * L::COUNT);
         let of_position = |position| own.clone().map(|output| order(output, position)).collect();
         let orders: Vec<Vec<Order>> = (0..bits.div_ceil(width)).rev().map(of_position).collect();
@@ -50,7 +50,7 @@ pub fn combine<L: Lanes, const D: usize>(
             let sums = orders.iter().map(|orders| digit_sums::<L, D>(column, orders));
             sums.reduce(|higher, sum| higher.times(1 << width).add(&sum))
         };
-        let sums: Vec<_> = columns.par_iter().filter_map(sum).collect();
+        let sums: Vec<_> = parallel::map(columns.iter(), sum).into_iter().flatten().collect();
         let mut by_output: Vec<_> = combined.chunks_mut(length).collect();
         outlined!(L, {
             for (slot, sum) in Projective::normalise(&sums).iter().enumerate() {

@@ -3,13 +3,12 @@
 //! Both have odd order, so the complete formulas of Renes, Costello and Batina hold for every pair of points, in
 //! the subgroup or not, and no lane needs a branch of its own.
 
-use rayon::prelude::*;
-
 use super::constants::{CONSTANTS, X};
 use super::field::{Factor, Field, Sum};
 use super::invert::invert_all;
 use super::lanes::{Lanes, Mask, Packed, outlined};
 use super::task_size;
+use crate::parallel;
 
 /// A point, or (0, 0) for the point at infinity. Stored points are canonical.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -195,7 +194,7 @@ pub fn update<L: Lanes, const D: usize>(
     change: impl Fn(usize, Projective<L, D>) -> Projective<L, D> + Sync,
 ) {
     let size = task_size(points.len(), 32, 256);
-    points.par_chunks_mut(size).enumerate().for_each(|(task, points)| {
+    parallel::for_each(points.chunks_mut(size).enumerate(), |(task, points)| {
         let changed: Vec<_> = (points.chunks(L::COUNT).enumerate())
             .map(|(at, chunk)| change(task * size + at * L::COUNT, Projective::from_affine(&Affine::load(chunk))))
             .collect();

@@ -7,7 +7,7 @@
 //! five instructions where IFMA takes two.
 //!
 //! Rounding is to nearest, as Rust requires of every thread, so no control register is touched. Every double is zero or
-//! an integer below 2^105, so none is subnormal and the time does not depend on the values.
+//! between 2^-52 and 2^111 in size, so none is subnormal and the time does not depend on the values.
 //!
 //! A product of integers fills the registers, so each is compiled once and called.
 
@@ -18,7 +18,8 @@ use super::limbs::{LIMB_BITS, Limbs, MINUS_P_INVERSE, P, each_limb, inverse_powe
 
 /// Lanes whose words can also be the bits of doubles.
 pub trait Doubles: Lanes {
-    /// `self - other`.
+    fn plus(self, other: Self) -> Self;
+    fn times(self, other: Self) -> Self;
     fn minus(self, other: Self) -> Self;
     /// `self + a * b`, rounded once.
     fn plus_product(self, a: Self, b: Self) -> Self;
@@ -133,7 +134,7 @@ pub fn low_limb<L: Doubles>(a: L, b: L) -> L {
 #[inline(always)]
 pub fn high_limb<L: Doubles>(a: L, b: L) -> L {
     let (low, high) = split(a, b);
-    high.add(low.high())
+    high.add(low.shift_right(63))
 }
 
 /// See [`Lanes::add_multiple`].
@@ -167,6 +168,26 @@ pub fn multiply<L: Doubles>(a: &[L; 8], b: &[L; 8]) -> [L; 16] {
 #[inline(always)]
 pub fn multiply_add<L: Doubles>(columns: &mut [L; 16], a: &[L; 8], b: &[L; 8]) {
     outlined!(L, { *columns = product_plus(columns, a, b) });
+}
+
+/// See [`Lanes::fraction_of_sum`]. The last bits do not matter, so the sums are kept as doubles.
+#[inline(always)]
+pub fn fraction_of_sum<'a, L: Doubles>(term: impl Fn(usize) -> [&'a Limbs; 2]) -> L {
+    let (mut minus_lows, mut highs) = ([L::splat(0); 4], [L::splat(0); 4]);
+    for k in 0..12 {
+        let [limbs, fraction] = term(k);
+        for vector in 0..8 / L::COUNT {
+            let (at, sum) = (vector * L::COUNT, (2 * k + vector) % 4);
+            // Each is 2^52 too large. That changes no low limb, and has the product rounded to whole high limbs.
+            let (a, b) = (L::load(&limbs[at..]).or(constant(UNITS)), L::load(&fraction[at..]).or(constant(UNITS)));
+            minus_lows[sum] = minus_lows[sum].plus(a.times(b).minus_product(a, b));
+            highs[sum] = highs[sum].plus_product(Double::new(L::load_previous(limbs, at)).0, b.minus(constant(UNITS)));
+        }
+    }
+    let ([l0, l1, l2, l3], [h0, h1, h2, h3]) = (minus_lows, highs);
+    let minus_sum = l0.plus(l1).plus(l2.plus(l3)).minus_product(h0.plus(h1).plus(h2.plus(h3)), constant(1.0 / UNITS));
+    // The sum is within 2^59 of zero, and all roundings together, this one's too, change it by less than 2^12.
+    constant::<L>(256.0 * MIDDLE_OF_UNITS).minus(minus_sum).shift_left(8).sub(L::splat(1 << 12))
 }
 
 /// The columns that are moved up by a product with a constant.
@@ -253,6 +274,10 @@ macro_rules! multiply_as_doubles {
         #[inline(always)]
         fn multiply_add(columns: &mut [Self; 16], a: &[Self; 8], b: &[Self; 8]) {
             doubles::multiply_add(columns, a, b);
+        }
+        #[inline(always)]
+        fn fraction_of_sum<'a>(term: impl Fn(usize) -> [&'a [u64; 8]; 2]) -> Self {
+            doubles::fraction_of_sum(term)
         }
         #[inline(always)]
         fn divide_by_radix<const D: usize>(integers: &[[Self; 16]; D]) -> [[Self; 8]; D] {

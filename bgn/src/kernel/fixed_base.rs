@@ -2,12 +2,12 @@
 
 use ark_bls12_381::Fr;
 use ark_ff::{BigInteger, PrimeField};
-use rayon::prelude::*;
 use zeroize::Zeroizing;
 
 use super::curve::{Affine, Projective, update};
 use super::field::Field;
 use super::lanes::{Lanes, Packed, each_lane, mask_of, outlined};
+use crate::parallel;
 
 /// A scalar or its negative is below 2^254, and signed digits take one bit more.
 const SCALAR_BITS: usize = 255;
@@ -22,6 +22,12 @@ pub fn signed_digit(words: &[u64], index: usize, width: usize) -> i32 {
     } as i32
         & ((2 << width) - 1);
     ((bits + 1) >> 1) - (bits >> width << width)
+}
+
+/// The widest digits, from 5 to 8 bits, that keep a table for so many bases within 1 MB in G1 and 2 MB in G2. With 5
+/// bits, a base takes a tenth of that.
+pub fn digit_bits(bases: usize) -> usize {
+    (6..=8).rev().find(|&width| (bases * SCALAR_BITS.div_ceil(width)) << (width - 1) <= 1 << 13).unwrap_or(5)
 }
 
 /// For each base and digit position, the multiples that a digit can call for.
@@ -79,7 +85,7 @@ pub fn tabulate<L: Lanes, const D: usize>(
     next: impl Fn(&Projective<L, D>, &Affine<L, D>) -> Projective<L, D> + Sync,
 ) {
     let length = rows.len() / starts.len();
-    starts.par_chunks(L::COUNT).zip(rows.par_chunks_mut(L::COUNT * length)).for_each(|(starts, rows)| {
+    parallel::for_each(starts.chunks(L::COUNT).zip(rows.chunks_mut(L::COUNT * length)), |(starts, rows)| {
         let start = Affine::load(starts);
         let mut columns = Vec::with_capacity(length);
         columns.push(Projective::from_affine(&start));

@@ -103,6 +103,18 @@ impl Lanes for Ifma {
         Self(intrinsic!(_mm512_or_si512(self.0, other.0)))
     }
     #[inline(always)]
+    fn and(self, other: Self) -> Self {
+        Self(intrinsic!(_mm512_and_si512(self.0, other.0)))
+    }
+    #[inline(always)]
+    fn shift_left(self, bits: u32) -> Self {
+        Self(intrinsic!(_mm512_sllv_epi64(self.0, Self::splat(bits.into()).0)))
+    }
+    #[inline(always)]
+    fn shift_right(self, bits: u32) -> Self {
+        Self(intrinsic!(_mm512_srav_epi64(self.0, Self::splat(bits.into()).0)))
+    }
+    #[inline(always)]
     fn low(self) -> Self {
         Self(intrinsic!(_mm512_and_si512(self.0, Self::splat(LIMB_MASK).0)))
     }

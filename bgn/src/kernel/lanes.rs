@@ -64,6 +64,11 @@ pub trait Lanes: Copy + Send + Sync + 'static {
     fn add(self, other: Self) -> Self;
     fn sub(self, other: Self) -> Self;
     fn or(self, other: Self) -> Self;
+    fn and(self, other: Self) -> Self;
+    /// Times 2^`bits`, for `bits` below 64. Callers give constants.
+    fn shift_left(self, bits: u32) -> Self;
+    /// The signed number divided by 2^`bits` and rounded down, for `bits` below 64. Callers give constants.
+    fn shift_right(self, bits: u32) -> Self;
     /// The low 52 bits.
     fn low(self) -> Self;
     /// The rest, as a signed number.
@@ -114,6 +119,24 @@ pub trait Lanes: Copy + Send + Sync + 'static {
             each_limb!(j => { columns[i + j] = columns[i + j].mul_add_low(a[i], b[j]) });
             each_limb!(j => { columns[i + j + 1] = columns[i + j + 1].mul_add_high(a[i], b[j]) });
         });
+    }
+
+    /// The limb just below the point, in the sum of twelve integers times binary fractions. A term is an integer and a
+    /// fraction whose most significant limb is first. The lanes run along the limbs, and the result is the low limb of
+    /// their total. It falls short by less than 2^16, and is never too large.
+    #[inline(always)]
+    fn fraction_of_sum<'a>(term: impl Fn(usize) -> [&'a Limbs; 2]) -> Self {
+        let mut sums = [Self::splat(0); 4];
+        for k in 0..12 {
+            let [limbs, fraction] = term(k);
+            for at in 0..8 / Self::COUNT {
+                let at = at * Self::COUNT;
+                let fraction = Self::load(&fraction[at..]);
+                sums[k % 2] = sums[k % 2].mul_add_low(Self::load(&limbs[at..]), fraction);
+                sums[2 + k % 2] = sums[2 + k % 2].mul_add_high(Self::load_previous(limbs, at), fraction);
+            }
+        }
+        sums[0].add(sums[1]).add(sums[2].add(sums[3]))
     }
 
     /// Each integer over 2^416 modulo p, not carried. It exceeds the real quotient by less than (1 + 2^-49) p.

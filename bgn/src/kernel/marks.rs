@@ -26,7 +26,7 @@ use super::vector_limbs;
 pub const REACH: usize = 1 << 13;
 /// Bits of u that a mark is cut from.
 const FRACTION_BITS: u32 = 48;
-/// The most by which those bits of the estimate fall short: 12 times 3p / 2^416, and a few units from dropped carries.
+/// The most by which those bits of the estimate fall short: 12 times 3p / 2^416, and what the lanes leave out.
 const SHORTFALL: u64 = 1 << (FRACTION_BITS - 30);
 
 /// Bits in a mark.
@@ -136,17 +136,7 @@ fn rows<L: Lanes>(generator: &Fp12<u64>, count: usize) -> Vec<Row> {
 /// The estimate of u for y g^d, in the low 52 bits of the lanes' total, from the row for d.
 #[inline(always)]
 pub fn estimate<L: Lanes>(y: &Fp12<u64>, row: &Row) -> L {
-    let mut sums = [L::splat(0); 4];
-    for k in 0..12 {
-        let (limbs, fraction) = (&y.0[k / 2].0.0[k % 2], &row[k].0[0]);
-        for at in 0..8 / L::COUNT {
-            let at = at * L::COUNT;
-            let fraction = L::load(&fraction[at..]);
-            sums[k % 2] = sums[k % 2].mul_add_low(L::load(&limbs[at..]), fraction);
-            sums[2 + k % 2] = sums[2 + k % 2].mul_add_high(L::load_previous(limbs, at), fraction);
-        }
-    }
-    sums[0].add(sums[1]).add(sums[2].add(sums[3]))
+    L::fraction_of_sum(|k| [&y.0[k / 2].0.0[k % 2], &row[k].0[0]])
 }
 
 /// The mark of y g^`distance`, computed in full.

@@ -90,12 +90,24 @@ impl Lanes for Neon {
         Self(intrinsic!(vorrq_u64(self.0, other.0)))
     }
     #[inline(always)]
+    fn and(self, other: Self) -> Self {
+        Self(intrinsic!(vandq_u64(self.0, other.0)))
+    }
+    #[inline(always)]
+    fn shift_left(self, bits: u32) -> Self {
+        Self(intrinsic!(vshlq_u64(self.0, vdupq_n_s64(bits.into()))))
+    }
+    #[inline(always)]
+    fn shift_right(self, bits: u32) -> Self {
+        Self(intrinsic!(vreinterpretq_u64_s64(vshlq_s64(vreinterpretq_s64_u64(self.0), vdupq_n_s64(-i64::from(bits))))))
+    }
+    #[inline(always)]
     fn low(self) -> Self {
-        Self(intrinsic!(vandq_u64(self.0, Self::splat(LIMB_MASK).0)))
+        self.and(Self::splat(LIMB_MASK))
     }
     #[inline(always)]
     fn high(self) -> Self {
-        Self(intrinsic!(vreinterpretq_u64_s64(vshrq_n_s64::<{ LIMB_BITS as i32 }>(vreinterpretq_s64_u64(self.0)))))
+        self.shift_right(LIMB_BITS)
     }
     #[inline(always)]
     fn unsigned_high(self) -> Self {
@@ -127,6 +139,14 @@ impl Doubles for Neon {
         // SAFETY: there is no instruction.
         unsafe { std::arch::asm!("/* {:v} */", inout(vreg) self.0, options(nomem, nostack, preserves_flags)) };
         self
+    }
+    #[inline(always)]
+    fn plus(self, other: Self) -> Self {
+        Self::from_doubles(intrinsic!(vaddq_f64(self.doubles(), other.doubles())))
+    }
+    #[inline(always)]
+    fn times(self, other: Self) -> Self {
+        Self::from_doubles(intrinsic!(vmulq_f64(self.doubles(), other.doubles())))
     }
     #[inline(always)]
     fn minus(self, other: Self) -> Self {

@@ -40,6 +40,18 @@ impl Lanes for u64 {
         self | other
     }
     #[inline(always)]
+    fn and(self, other: Self) -> Self {
+        self & other
+    }
+    #[inline(always)]
+    fn shift_left(self, bits: u32) -> Self {
+        self << bits
+    }
+    #[inline(always)]
+    fn shift_right(self, bits: u32) -> Self {
+        (self as i64 >> bits) as u64
+    }
+    #[inline(always)]
     fn low(self) -> Self {
         self & LIMB_MASK
     }

@@ -71,6 +71,32 @@ on_each_backend! {
         }
     }
 
+    fn signed_words_shift() {
+        let signed = [-1, i64::MIN, i64::MAX, -5 << 50, 0, 1, 77 << 49, -3];
+        for (signed, bits) in signed.chunks(L::COUNT).flat_map(|signed| (0..64).map(move |bits| (signed, bits))) {
+            let each = |change: &dyn Fn(i64) -> i64| Vec::from_iter(signed.iter().map(|&word| change(word) as u64));
+            let vector = L::load(&each(&|word| word));
+            assert_eq!(words(vector.shift_left(bits)), each(&|word| word << bits));
+            assert_eq!(words(vector.shift_right(bits)), each(&|word| word >> bits));
+        }
+    }
+
+    fn fractions_fall_short_by_little_and_never_exceed() {
+        let mut stream = Stream::new();
+        for round in 0..300 {
+            let terms = [(); 12].map(|()| stream.limbs(round));
+            let mut columns = vec![0; 9];
+            for [integer, fraction, ..] in &terms {
+                for (i, j) in (0..64).map(|at| (at / 8, at % 8)).filter(|(i, j)| i <= j) {
+                    columns[7 + i - j] += i128::from(integer[i]) * i128::from(fraction[j]);
+                }
+            }
+            let estimate = L::fraction_of_sum(|k| [&terms[k][0], &terms[k][1]]).total();
+            let shortfall = (carried(columns)[7] as u64).wrapping_sub(estimate) & LIMB_MASK;
+            assert!(shortfall < 1 << 16, "{shortfall:x} in round {round}");
+        }
+    }
+
     fn products_of_limbs_are_exact() {
         let mut stream = Stream::new();
         let limbs: Vec<u64> = EDGES.into_iter().chain((0..12).map(|_| stream.word() >> 12)).collect();
