@@ -14,7 +14,7 @@ use blindprop::ui::Ui;
 use clap::Parser;
 use owner::dry_run::DryRunOptions;
 use owner::files::GivenSchema;
-use owner::{Finding, LocalJob};
+use owner::{Finding, LocalJob, TrainingOptions};
 
 use crate::deal::Partition;
 use crate::run::{RunArgs, Task};
@@ -53,15 +53,16 @@ impl Ask {
     pub fn run(self, kind: KindChoice, ui: Ui) -> Result<()> {
         let (start, question) = (Instant::now(), self.model.question(kind)?.context("this is no kind of question")?);
         let Self { epsilon, rows, seed, products, .. } = self;
+        let rest = Settings { rows, seed, products, ..Settings::default() };
         let options = DryRunOptions {
             survival: None,
             schema: self.schema.as_deref().map(GivenSchema::read).transpose()?,
             columns: self.columns.options(),
-            settings: Settings { epsilon, rows, seed, products, ..Settings::default() },
+            training: TrainingOptions { epsilon, rest, ..TrainingOptions::default() },
             encode: self.encode.options(),
             folds: None,
         };
-        note_simulated_noise(&options.settings, ui);
+        note_simulated_noise(&options.training, ui);
         let LocalJob { title, schema, settings, model, tables, holdings } =
             &LocalJob::new(&self.files, &question, &options, &Reporter::new(ui))?;
         let usual = if kind == KindChoice::Score { Partition::Columns } else { Partition::Rows };

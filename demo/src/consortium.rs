@@ -7,15 +7,16 @@ use backprop::{ModelWords, Settings};
 use blindprop::reporter::Reporter;
 use blindprop::ui::{Meter, Ui, count};
 use owner::dry_run::{Holding, noise_seeds};
-use owner::{Client, Endpoints, Finding, Job, JobModel, Reviewed, Study, load_or_create_identity};
+use owner::{Client, Finding, Job, JobModel, Reviewed, Study, load_or_create_identity};
 use protocol::budget::MAX_CAP;
 use protocol::limits::TEXT_CHARS;
-use protocol::{JobState, Profile, Standing, UploadId};
-use service::{Running, run::NoiseSource};
+use protocol::{JobState, Profile, UploadId};
+use service::run::NoiseSource;
 use table::Schema;
 use twoparty::Tally;
 
 use crate::run::Task;
+use crate::services::Services;
 
 /// Running services, and active owners. Every step finds what an earlier run left, so a repeat resumes.
 pub struct Consortium<'a> {
@@ -24,12 +25,6 @@ pub struct Consortium<'a> {
     holdings: &'a [Holding],
     ui: Ui,
     services: Services,
-}
-
-/// Both services, which stop when this is dropped.
-pub struct Services {
-    cloud: Running,
-    _trust_agent: trust_agent::TrustAgent,
 }
 
 /// Starts the services with their data under `folder`, and returns active owners.
@@ -42,20 +37,12 @@ pub fn start_services(
     owners: &[&str],
     ui: Ui,
 ) -> Result<(Vec<Client>, Services)> {
-    nats.probe()?;
-    let local = trust_agent::Config::local(&folder.join("trust-agent"), database_url);
-    let noise = NoiseSource::Simulated(|settings| noise_seeds(settings.seed)[1].clone());
-    let trust_agent = trust_agent::start(trust_agent::Config { noise, ..local })?;
-    let local =
-        cloud::Config::local(&folder.join("cloud"), database_url, trust_agent.address(), trust_agent.fingerprint());
-    let noise = NoiseSource::Simulated(|settings| noise_seeds(settings.seed)[0].clone());
-    let cloud = cloud::start(cloud::Config { nats, noise, ..local })?;
-    trust_agent.admin().trust_cloud(cloud.fingerprint())?;
-    let endpoints = Endpoints {
-        trust_agent: trust_agent.address(),
-        cloud: cloud.address(),
-        trust_agent_key: trust_agent.fingerprint(),
-    };
+    let noise = [
+        NoiseSource::Simulated(|settings| noise_seeds(settings.seed)[0].clone()),
+        NoiseSource::Simulated(|settings| noise_seeds(settings.seed)[1].clone()),
+    ];
+    let services = Services::start_with(folder, database_url, nats, noise)?;
+    let endpoints = services.endpoints();
     let (trust_agent_url, cloud_url) = (endpoints.trust_agent.url(), endpoints.cloud.url());
     ui.note(format_args!(
         "Started the trust agent at {trust_agent_url} and the cloud at {cloud_url} ({} kernels).",
@@ -69,12 +56,12 @@ pub fn start_services(
             organisation: name.chars().take(TEXT_CHARS).collect(),
             contact: "this machine".into(),
         })?;
-        trust_agent.admin().set_standing(client.fingerprint(), Standing::Active)?;
+        services.activate(client.fingerprint())?;
         Ok(client)
     };
     let owners = owners.iter().zip(1..).map(register).collect::<Result<Vec<_>>>()?;
     ui.note(format_args!("Registered and activated {}.", count(owners.len() as u64, "owner")));
-    Ok((owners, Services { cloud, _trust_agent: trust_agent }))
+    Ok((owners, services))
 }
 
 impl<'a> Consortium<'a> {

@@ -6,11 +6,13 @@ mod consortium;
 mod deal;
 mod predict;
 mod run;
+mod services;
 mod train;
 
 use blindprop::kind_options::KindChoice;
 use blindprop::ui::Ui;
 use clap::{Parser, Subcommand};
+pub use services::Services;
 
 const EXAMPLES: &str = "\
 Examples:

@@ -12,9 +12,8 @@ use blindprop::survival::SurvivalArgs;
 use blindprop::trained;
 use blindprop::ui::Ui;
 use clap::{Parser, ValueEnum};
-use owner::dry_run;
-use owner::files::{SchemaDraft, open_all};
-use owner::survival::SurvivalOptions;
+use owner::dry_run::{self, DryRunOptions};
+use owner::files::open_all;
 use table::Table;
 
 use crate::deal::Partition;
@@ -51,15 +50,13 @@ enum Bundled {
 
 impl Train {
     pub fn run(self, ui: Ui) -> Result<()> {
-        let (start, settings) = (Instant::now(), self.training.settings());
-        trained::note_simulated_noise(&settings, ui);
+        let (start, training) = (Instant::now(), self.training.options());
+        trained::note_simulated_noise(&training, ui);
         let (title, tables) = self.open()?;
         let reporter = Reporter::new(Ui { quiet: ui.quiet || self.files.is_empty(), ..ui });
-        let survival = self.survival.options();
-        let columns =
-            SurvivalOptions::in_draft(survival.as_ref(), &dry_run::columns_for(&settings, &self.columns.options()));
-        let schema = SchemaDraft::from_tables(&tables, &columns, &reporter)?.schema;
-        let settings = SurvivalOptions::in_settings(survival.as_ref(), &settings, &schema, &reporter)?;
+        let (columns, survival) = (self.columns.options(), self.survival.options());
+        let (schema, settings) =
+            DryRunOptions { columns, training, survival, ..DryRunOptions::default() }.settle(&tables, &reporter)?;
         let holdings = dry_run::hold(&tables, &schema, settings.seed, self.encode.out_of_range, &Reporter::new(ui))?;
         let usual = if self.files.is_empty() { Partition::Cells } else { Partition::Rows };
         let holdings = self.run.deal(&holdings, usual, settings.seed, ui)?.unwrap_or(holdings);

@@ -1,17 +1,18 @@
 //! The result of a job of any kind, in words and in files.
 
-use std::io;
 use std::path::Path;
 
 use anyhow::Result;
 use backprop::privacy::DELTA;
 use network::Grid;
-use owner::{Evaluation, Finding, Predictions};
+use owner::{Evaluation, Finding, Predictions, ResultFiles};
 use serde_json::Value;
 
+use crate::host::{self, Told};
 use crate::prediction::sheet::Sheet;
+use crate::reporter::Reporter;
 use crate::trained;
-use crate::ui::{Ui, aligned, count};
+use crate::ui::{Ui, aligned, count, stdout};
 
 /// A result in both forms of output.
 pub struct Shown {
@@ -44,27 +45,32 @@ fn describe(Evaluation { epsilon, needs, scores, .. }: &Evaluation) -> String {
     sections.join("\n\n")
 }
 
+/// Saves a result's files, and says so.
+pub fn save(files: &ResultFiles, folder: &Path, ui: Ui) -> Result<()> {
+    let names = files.save(folder, &Reporter::new(ui))?;
+    ui.note(format_args!("Wrote {} in {}.", names.join(" and "), folder.display()));
+    Ok(())
+}
+
 /// Saves a result's files if there is a folder for them, and gives its figures. Predictions have neither.
 pub fn show(finding: &Finding, folder: Option<&Path>, ui: Ui) -> Result<Shown> {
-    let save = |save: &dyn Fn(&Path) -> owner::Result<Vec<&'static str>>| {
-        let Some(folder) = folder else { return Ok(()) };
-        save(folder).map(|names| ui.note(format_args!("Wrote {} in {}.", names.join(" and "), folder.display())))
-    };
+    let files = finding.files()?;
+    if let Some(folder) = folder.filter(|_| !files.0.is_empty()) {
+        save(&files, folder, ui)?;
+    }
+    host::tell(|| Told::Files(files));
     Ok(match finding {
         Finding::Trained(model) => {
-            folder.iter().try_for_each(|folder| trained::save(model, folder, ui))?;
             let summary = model.summary();
             Shown { json: serde_json::to_value(&summary)?, text: trained::describe(&summary).to_string() }
         }
         Finding::Described(described) => {
-            save(&|folder| described.save(folder))?;
             let cohort = &described.table;
             let warnings = cohort.warnings.iter().map(|warning| format!("(!) {warning}"));
             let sections = [table(&cohort.grid())].into_iter().chain(privacy(cohort.epsilon)).chain(warnings);
             Shown { json: serde_json::to_value(cohort)?, text: Vec::from_iter(sections).join("\n\n") }
         }
         Finding::Evaluated(evaluated) => {
-            save(&|folder| evaluated.save(folder))?;
             Shown { json: serde_json::to_value(&evaluated.evaluation)?, text: describe(&evaluated.evaluation) }
         }
         Finding::Scored(_) => {
@@ -75,7 +81,7 @@ pub fn show(finding: &Finding, folder: Option<&Path>, ui: Ui) -> Result<Shown> {
 
 /// Prints a `score` job's predictions as `predict` does.
 pub fn print_predictions(predictions: &Predictions, ui: Ui) -> Result<()> {
-    let mut sheet = Sheet::new(predictions.heading(), ui.json, io::stdout().lock())?;
+    let mut sheet = Sheet::new(predictions.heading(), ui.json, stdout())?;
     predictions.each(&mut |id, prediction| sheet.add(id, prediction))?;
     sheet.finish()?;
     if let unpredicted @ [first, ..] = &predictions.unpredicted()[..] {

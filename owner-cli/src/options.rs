@@ -3,6 +3,7 @@
 use backprop::{Activation, Loss, Optimizer, Products, RowChoice, Settings};
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use owner::TrainingOptions;
 use owner::files::{EncodeOptions, read_mapping};
 use table::{DateOrder, Decimal, HiddenRows, Mapping, OutOfRange, ReadOptions, SchemaOptions, Task};
 
@@ -194,35 +195,28 @@ pub struct TrainingArgs {
     products: Products,
     /// Add noise for this much differential privacy; less is more private [default: for `propose` 8, or 2 to describe and 4 to evaluate; otherwise none]
     #[arg(long, value_name = "E")]
-    pub epsilon: Option<f64>,
+    epsilon: Option<f64>,
 }
 
 impl TrainingArgs {
-    /// The settings of a run that holds every file, which is exact unless it is given an epsilon.
-    pub fn settings(&self) -> Settings {
-        self.over(self.epsilon.map_or_else(Settings::default, Settings::with_noise))
-    }
-
-    /// The flags that were given, and `defaults` for the rest.
-    pub fn over(&self, defaults: Settings) -> Settings {
-        let settings = Settings {
+    /// The flags as the library's options.
+    pub fn options(&self) -> TrainingOptions {
+        let rest = Settings {
             hidden: if self.hidden == [0] { Vec::new() } else { self.hidden.clone() },
             activation: self.activation,
             loss: self.loss,
-            optimizer: self.optimizer.unwrap_or(defaults.optimizer),
             learning_rate: self.learning_rate,
             l2: self.l2,
             epochs: self.epochs,
-            batch: self.batch.or(defaults.batch),
             holdout: self.holdout,
             stop_below: self.stop_below,
             balance_classes: self.balance_classes,
             rows: self.rows,
             seed: self.seed,
             products: self.products,
-            ..defaults
+            ..Settings::default()
         };
-        if self.optimizer.is_none() { settings.preferring_newton() } else { settings }
+        TrainingOptions { optimizer: self.optimizer, batch: self.batch, epsilon: self.epsilon, rest }
     }
 }
 

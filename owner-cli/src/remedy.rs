@@ -5,7 +5,7 @@ use std::error::Error;
 use protocol::service::Role;
 
 /// The messages of `error` and its causes, each followed by its remedy.
-pub(crate) fn explain(error: &anyhow::Error) -> String {
+pub fn explain(error: &anyhow::Error) -> String {
     let mut text = String::new();
     for cause in error.chain() {
         let message = owner_error(cause).and_then(reworded).unwrap_or_else(|| cause.to_string());

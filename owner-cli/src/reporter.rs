@@ -5,6 +5,7 @@ use std::cell::RefCell;
 use indicatif::{DecimalBytes, ProgressBar};
 use owner::{Event, Observer, Work};
 
+use crate::host::{self, Told};
 use crate::ui::{Meter, Ui, count};
 use crate::{check, file_remedy, review};
 
@@ -32,13 +33,17 @@ impl Reporter {
 
 impl Observer for Reporter {
     fn on(&self, event: Event<'_>) {
+        interrupt::checkpoint();
         let ui = self.ui;
         match event {
             Event::Started(Work::MakingPseudonyms | Work::Uploading | Work::Training | Work::Asking) => {
                 self.with_meter(|_| ())
             }
             Event::Started(work) => drop(self.spinner.replace(Some(ui.spinner(doing(work))))),
-            Event::Ended => drop((self.spinner.take(), self.meter.take())),
+            Event::Ended => {
+                drop((self.spinner.take(), self.meter.take()));
+                host::tell(|| Told::Progress(None));
+            }
             Event::Rows { work, done, total } => {
                 self.with_meter(|meter| meter.set(doing(work), done as u64, total as u64))
             }

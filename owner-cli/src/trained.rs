@@ -1,24 +1,12 @@
-//! A trained model's figures and files, in words.
+//! A trained model's figures, in words.
 
 use std::fmt;
-use std::path::Path;
 
-use anyhow::Result;
-use backprop::Settings;
 use backprop::privacy::DELTA;
-use owner::{CrossValidation, NoiseCost, Summary, Trained};
+use owner::{CrossValidation, NoiseCost, Summary, TrainingOptions};
 
 use crate::finding;
-use crate::reporter::Reporter;
 use crate::ui::{Ui, count};
-
-/// Saves a model and its report, and says so.
-pub fn save(trained: &Trained, folder: &Path, ui: Ui) -> Result<()> {
-    trained.save(folder, &Reporter::new(ui))?;
-    let written = if trained.onnx().is_empty() { "report.html" } else { "model.onnx and report.html" };
-    ui.note(format_args!("Wrote {written} in {}.", folder.display()));
-    Ok(())
-}
 
 fn percent(share: f64) -> String {
     format!("{:.1}%", 100.0 * share)
@@ -29,8 +17,8 @@ fn four_digits(value: f64) -> String {
 }
 
 /// Says so if a run's noise follows from its seed.
-pub fn note_simulated_noise(settings: &Settings, ui: Ui) {
-    if settings.epsilon.is_some() {
+pub fn note_simulated_noise(training: &TrainingOptions, ui: Ui) {
+    if training.epsilon.is_some() {
         ui.note("The noise is a simulation: it follows from --seed, so it protects nothing.");
     }
 }

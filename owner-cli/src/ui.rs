@@ -12,6 +12,8 @@ use owner::review::stage;
 use serde::Serialize;
 use table::user_text;
 
+use crate::host::{self, Activity, Told};
+
 const TICK: Duration = Duration::from_millis(120);
 /// Without a terminal, progress is a line this often.
 const LOG_EVERY: Duration = Duration::from_secs(10);
@@ -28,20 +30,23 @@ pub struct Ui {
 impl Ui {
     /// Prints a command's result: `value` as JSON, or else `text`.
     pub fn result(self, value: &impl Serialize, text: impl Display) -> Result<()> {
+        host::tell(|| Told::Text(printable(&text)));
         let line = if self.json { user_text::json(&serde_json::to_string(value)?) } else { printable(text) };
-        Ok(writeln!(io::stdout(), "{line}")?)
+        Ok(writeln!(stdout(), "{line}")?)
     }
 
     /// Tells of a step or a decision.
     pub fn note(self, text: impl Display) {
-        if !self.quiet {
+        if !self.quiet && !host::tell(|| Told::Note(printable(&text))) {
             let _ = writeln!(io::stderr(), "{}", printable(text));
         }
     }
 
     /// Tells of something that may make the result wrong.
     pub fn warn(self, text: impl Display) {
-        let _ = writeln!(io::stderr(), "warning: {}", printable(text));
+        if !host::tell(|| Told::Warning(printable(&text))) {
+            let _ = writeln!(io::stderr(), "warning: {}", printable(text));
+        }
     }
 
     /// Shows a spinner during work of unknown length.
@@ -52,11 +57,19 @@ impl Ui {
 
     /// A spinner that shows until it is dropped.
     pub(crate) fn spinner(self, doing: &'static str) -> ProgressBar {
+        self.tell_host(doing, None, "");
         self.bar("{spinner} {msg} ({elapsed})").with_message(doing)
     }
 
+    /// Returns whether a host shows the progress.
+    fn tell_host(self, doing: &str, share: Option<f64>, left: &str) -> bool {
+        let activity = || Activity { doing: printable(doing), share, left: left.into() };
+        !self.quiet && host::tell(|| Told::Progress(Some(activity())))
+    }
+
     fn bar(self, template: &str) -> ProgressBar {
-        let target = if self.quiet { ProgressDrawTarget::hidden() } else { ProgressDrawTarget::stderr() };
+        let target =
+            if self.quiet || host::is_attached() { ProgressDrawTarget::hidden() } else { ProgressDrawTarget::stderr() };
         let style = ProgressStyle::with_template(template).expect("the templates are constants").progress_chars("━╸─");
         let bar = ProgressBar::with_draw_target(None, target).with_style(style).with_finish(ProgressFinish::AndClear);
         if !bar.is_hidden() {
@@ -89,6 +102,9 @@ impl Meter {
         let seconds = since.elapsed().as_secs_f64() * (1.0 - share) / (share - share_then);
         let left = Duration::try_from_secs_f64(seconds).map(|left| format!("{} left", HumanDuration(left)));
         let left = left.unwrap_or_default();
+        if self.ui.tell_host(doing, Some(share), &left) {
+            return;
+        }
         if !io::stderr().is_terminal() && self.logged.elapsed() > LOG_EVERY {
             self.logged = Instant::now();
             self.ui.note(format!("{doing}: {:.0}%, {left}", 100.0 * share).trim_end_matches([',', ' ']));
@@ -117,15 +133,33 @@ pub(crate) fn confirm(question: impl Display) -> Result<()> {
 
 /// Like [`confirm`], where a script needs another `remedy`.
 pub(crate) fn confirm_or(remedy: impl Display, question: impl Display) -> Result<()> {
-    write!(io::stderr(), "{} [y/N] ", printable(question))?;
+    let (question, (reply, replied)) = (printable(question), std::sync::mpsc::channel());
+    let is_yes = match host::tell(|| Told::Question(question.clone(), reply)) {
+        true => replied.recv().unwrap_or(false),
+        false => ask(&question)?,
+    };
+    anyhow::ensure!(is_yes, "nothing was done; answer y, or {remedy}");
+    Ok(())
+}
+
+fn ask(question: &str) -> io::Result<bool> {
+    write!(io::stderr(), "{question} [y/N] ")?;
     let mut answer = String::new();
     io::stdin().read_line(&mut answer)?;
     if !io::stdin().is_terminal() {
         writeln!(io::stderr())?;
     }
-    let is_yes = matches!(answer.trim().to_lowercase().as_str(), "y" | "yes");
-    anyhow::ensure!(is_yes, "nothing was done; answer y, or {remedy}");
-    Ok(())
+    Ok(is_yes(&answer))
+}
+
+/// Whether the answer to a question means yes.
+pub fn is_yes(answer: &str) -> bool {
+    matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")
+}
+
+/// Where results go. Unlike [`io::stdout`], it leads to a command's [host] if it has one.
+pub(crate) fn stdout() -> impl Write {
+    host::Output
 }
 
 /// Ends a program: prints its error, if any, as one message.

@@ -16,6 +16,7 @@ use crate::folds::cross_validate;
 use crate::given_model::require_columns;
 use crate::survival::SurvivalOptions;
 use crate::trained::{NoiseCost, Origin, Trained};
+use crate::training_options::TrainingOptions;
 
 /// Past this many holdout rows the noise costs little, and a second training would cost much time.
 const NOISE_COST_ROWS: u64 = 10_000;
@@ -28,7 +29,7 @@ pub struct DryRunOptions {
     /// What a drafted schema should hold.
     pub columns: SchemaOptions,
     /// The network and how it is trained.
-    pub settings: Settings,
+    pub training: TrainingOptions,
     /// If set, the label is a time, and the model gives the risk of an event.
     pub survival: Option<SurvivalOptions>,
     /// How the files become cells.
@@ -37,22 +38,30 @@ pub struct DryRunOptions {
     pub folds: Option<usize>,
 }
 
+impl DryRunOptions {
+    /// The schema and the settings with which these tables are trained on.
+    pub fn settle(&self, tables: &[Table], observer: &dyn Observer) -> Result<(Schema, Settings)> {
+        let (settings, survival) = (self.training.for_dry_run(), self.survival.as_ref());
+        // A coefficient needs its column's own units.
+        let plain_axes = self.columns.plain_axes || settings.hidden.is_empty();
+        let columns = SchemaOptions { plain_axes, ..SurvivalOptions::in_draft(survival, &self.columns) };
+        let schema = match &self.schema {
+            Some(given) => given.schema.clone(),
+            None => SchemaDraft::from_tables(tables, &columns, observer)?.schema,
+        };
+        SurvivalOptions::in_settings(survival, &settings, &schema, observer).map(|settings| (schema, settings))
+    }
+}
+
 /// Trains on `files`, joined as if each were one owner's.
 pub fn run(files: &[PathBuf], options: &DryRunOptions, observer: &dyn Observer) -> Result<Trained> {
-    let given = options.schema.as_ref();
-    let columns =
-        SurvivalOptions::in_draft(options.survival.as_ref(), &columns_for(&options.settings, &options.columns));
-    let tables = open_all(files, &options.encode.read, given.map(|given| &given.schema))?;
-    let schema = match given {
-        Some(given) => given.schema.clone(),
-        None => SchemaDraft::from_tables(&tables, &columns, observer)?.schema,
-    };
-    let settings = &SurvivalOptions::in_settings(options.survival.as_ref(), &options.settings, &schema, observer)?;
+    let tables = open_all(files, &options.encode.read, options.schema.as_ref().map(|given| &given.schema))?;
+    let (schema, ref settings) = options.settle(&tables, observer)?;
     require!(
         settings.survival.is_none() || options.folds.is_none(),
         "a survival model cannot be cross-validated; try several seeds"
     );
-    let holdings = hold_for(&tables, &schema, options, observer)?;
+    let holdings = hold_for(&tables, &schema, settings, options, observer)?;
     let mut trained = train(&title(files), &schema, settings, &holdings, observer)?;
     if settings.epsilon.is_none() && (1..=NOISE_COST_ROWS).contains(&trained.summary().holdout_rows) {
         trained.with_noise = during(observer, Work::Training, || noise_cost(&schema, settings, &holdings))?;
@@ -66,20 +75,16 @@ pub fn run(files: &[PathBuf], options: &DryRunOptions, observer: &dyn Observer) 
 pub(crate) fn hold_for(
     tables: &[Table],
     schema: &Schema,
+    settings: &Settings,
     options: &DryRunOptions,
     observer: &dyn Observer,
 ) -> Result<Vec<Holding>> {
-    let (Settings { kind, seed, .. }, out_of_range) = (&options.settings, options.encode.out_of_range);
+    let (Settings { kind, seed, .. }, out_of_range) = (settings, options.encode.out_of_range);
     let mut holdings = hold_as(kind, tables, schema, *seed, out_of_range, observer)?;
     if let Some(study) = options.schema.as_ref().and_then(|given| given.study.as_ref()) {
         order_as_in(study, tables, &mut holdings, out_of_range, observer)?;
     }
     Ok(holdings)
-}
-
-/// What a schema that is drafted for these settings should hold. A coefficient needs its column's own units.
-pub fn columns_for(settings: &Settings, chosen: &SchemaOptions) -> SchemaOptions {
-    SchemaOptions { plain_axes: chosen.plain_axes || settings.hidden.is_empty(), ..chosen.clone() }
 }
 
 /// Trains the same network again as `propose` would by default, and scores it on the same holdout.

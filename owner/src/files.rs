@@ -5,7 +5,7 @@ use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use protocol::random;
-use table::{Cells, Check, Mapping, OutOfRange, Proposal, Pseudonyms, ReadOptions, Schema, SchemaOptions, Table};
+use table::{Cells, Check, Mapping, OutOfRange, Proposal, Pseudonyms, ReadOptions, Schema, SchemaOptions, Table, lent};
 
 use crate::client::studies::Study;
 use crate::error::{Error, Result, Within};
@@ -45,7 +45,7 @@ impl GivenSchema {
     /// Reads a schema file.
     pub fn read(path: &Path) -> Result<Self> {
         let context = || format!("cannot use the schema {}", path.display());
-        let schema = Schema::from_toml(&fs::read_to_string(path).within(context)?).within(context)?;
+        let schema = Schema::from_toml(&lent::read_to_string(path).within(context)?).within(context)?;
         Ok(Self { schema, study: None })
     }
 

@@ -1,7 +1,6 @@
 //! What a job of any kind gives its recipient, and the files that it is saved as.
 
 use std::io;
-use std::path::Path;
 
 use backprop::predict::Reply;
 use backprop::{Cohort, GivenModel, Holdout, JobKind, JobResult, Outcome};
@@ -10,8 +9,9 @@ use serde::Serialize;
 use table::user_text::spreadsheet_cell;
 use table::{Binding, Cells, Table};
 
-use crate::error::{Error, Result, Within, require};
+use crate::error::{Error, Result, require};
 use crate::prediction::{EachPrediction, Heading};
+use crate::result_files::ResultFiles;
 use crate::trained::{Origin, Trained};
 
 /// The result of a job or a dry run.
@@ -113,6 +113,16 @@ impl Finding {
         })
     }
 
+    /// `model.onnx` and `report.html`, `cohort.csv` and `cohort.html`, or `evaluation.html`. Predictions have none.
+    pub fn files(&self) -> Result<ResultFiles> {
+        Ok(match self {
+            Self::Trained(trained) => trained.files(),
+            Self::Described(described) => described.files()?,
+            Self::Evaluated(evaluated) => evaluated.files(),
+            Self::Scored(_) => ResultFiles::default(),
+        })
+    }
+
     /// The model, if the job trained one.
     pub fn trained(self) -> Result<Trained> {
         if let Self::Trained(trained) = self { Ok(trained) } else { Err(Error::invalid("that job trained no model")) }
@@ -126,32 +136,22 @@ impl Origin {
     }
 }
 
-/// Writes each file whole or not at all, for this user alone, and returns their names.
-fn write(folder: &Path, files: &[(&'static str, &[u8])]) -> Result<Vec<&'static str>> {
-    let write = |&(name, bytes): &(&'static str, &[u8])| {
-        protocol::secret_file::replace(&folder.join(name), bytes).map(|()| name)
-    };
-    files.iter().map(write).collect::<Result<_, _>>().within(|| format!("cannot write into {}", folder.display()))
-}
-
 impl Described {
-    /// Writes `cohort.csv` and `cohort.html` into `folder`, and returns those names.
-    pub fn save(&self, folder: &Path) -> Result<Vec<&'static str>> {
+    fn files(&self) -> Result<ResultFiles> {
         let mut csv = csv::Writer::from_writer(Vec::new());
         for record in self.table.records() {
             csv.write_record(record.iter().map(|cell| spreadsheet_cell(cell).into_owned())).map_err(io::Error::from)?;
         }
         let (csv, page) =
             (csv.into_inner().map_err(|error| error.into_error())?, self.origin.facts().cohort_page(&self.table));
-        write(folder, &[("cohort.csv", &csv), ("cohort.html", page.as_bytes())])
+        Ok(ResultFiles::new([("cohort.csv", csv), ("cohort.html", page.into_bytes())]))
     }
 }
 
 impl Evaluated {
-    /// Writes `evaluation.html` into `folder`, and returns that name.
-    pub fn save(&self, folder: &Path) -> Result<Vec<&'static str>> {
+    fn files(&self) -> ResultFiles {
         let page = self.origin.facts().scores_page(&self.model, self.evaluation.scores.as_ref());
-        write(folder, &[("evaluation.html", page.as_bytes())])
+        ResultFiles::new([("evaluation.html", page.into_bytes())])
     }
 }
 

@@ -44,7 +44,7 @@ impl ModelToApply {
             require!(classes.len() == own, "the model has {own} classes, and {} names were given", classes.len());
             named.classes = classes.into();
         }
-        let bytes = std::fs::read(path).within(|| format!("cannot read {}", path.display()))?;
+        let bytes = table::lent::read(path).within(|| format!("cannot read {}", path.display()))?;
         let schema = if let ModelFile::Own(model) = &file { Some(model.schema().clone()) } else { None };
         Ok(Self { named, schema, sha256: hex::encode(Sha256::digest(bytes)) })
     }

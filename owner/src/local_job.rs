@@ -64,14 +64,9 @@ impl LocalJob {
             (Some(own), Question::Score(_)) => (JobKind::Score { model: own.public, upload: 0 }, own.words),
             (Some(own), _) => (JobKind::Evaluate(own.public), own.words),
         };
-        let Settings { epsilon, rows, seed, products, .. } = options.settings;
+        let Settings { epsilon, rows, seed, products, .. } = options.training.for_dry_run();
         let settings = Settings { kind, epsilon, rows, seed, products, ..Settings::default() };
-        let holdings = dry_run::hold_for(
-            &tables,
-            &schema,
-            &DryRunOptions { settings: settings.clone(), ..options.clone() },
-            observer,
-        )?;
+        let holdings = dry_run::hold_for(&tables, &schema, &settings, options, observer)?;
         Ok(Self { title: dry_run::title(files), schema, settings, model, tables, holdings })
     }
 

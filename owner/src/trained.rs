@@ -1,6 +1,5 @@
 //! A finished model with its scores, and the files that it is saved as.
 
-use std::fs;
 use std::path::Path;
 
 use backprop::{Holdout, Outcome, Settings};
@@ -9,9 +8,10 @@ use serde::Serialize;
 use sha2::{Digest, Sha256};
 use table::Schema;
 
-use crate::error::{Result, Within};
-use crate::events::{Event, Observer};
+use crate::error::Result;
+use crate::events::Observer;
 use crate::folds::CrossValidation;
+use crate::result_files::{MODEL, ResultFiles};
 use crate::survival::SurvivalSummary;
 
 /// Where a model came from.
@@ -170,19 +170,13 @@ impl Trained {
 
     /// Writes `model.onnx` and `report.html` into `folder`, each whole or not at all, for this user alone.
     pub fn save(&self, folder: &Path, observer: &dyn Observer) -> Result<()> {
+        self.files().save(folder, observer).map(drop)
+    }
+
+    pub(crate) fn files(&self) -> ResultFiles {
         let Origin { title, job, schema, settings, contributions } = &self.origin;
         let (outcome, model_sha256) = (&self.outcome, &self.summary().model_sha256);
         let report = Report { title, job: job.as_deref(), schema, settings, outcome, contributions, model_sha256 };
-        let write = |name: &str, bytes: &[u8]| protocol::secret_file::replace(&folder.join(name), bytes);
-        // Rename a different model that is already there, so that it is neither lost nor taken for this report's.
-        if let Some(other) = fs::read(folder.join("model.onnx")).ok().filter(|other| *other != self.onnx) {
-            let aside = folder.join(format!("model-{:.8}.onnx", hex::encode(Sha256::digest(&other))));
-            fs::rename(folder.join("model.onnx"), &aside).within(|| format!("cannot write {}", aside.display()))?;
-            observer.on(Event::ModelMovedAside(&aside));
-        }
-        let model = if self.onnx.is_empty() { Ok(()) } else { write("model.onnx", &self.onnx) };
-        model
-            .and_then(|()| write("report.html", report.to_html().as_bytes()))
-            .within(|| format!("cannot write the model into {}", folder.display()))
+        ResultFiles::new([(MODEL, self.onnx.clone()), ("report.html", report.to_html().into_bytes())])
     }
 }

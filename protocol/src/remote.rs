@@ -138,6 +138,7 @@ impl Connection {
         content_type: &str,
         body: &[u8],
     ) -> Result<Vec<u8>, Error> {
+        interrupt::checkpoint();
         let mut request = Request::builder().method(method).uri(format!("{}{path}", self.address.url));
         if let Some(authorization) = authorization {
             request = request.header("authorization", authorization);

@@ -105,6 +105,7 @@ impl TrainingArithmetic for Clear<'_> {
     }
 
     fn report(&mut self, progress: Progress) -> Result<()> {
+        interrupt::checkpoint();
         (self.on_progress)(progress);
         Ok(())
     }

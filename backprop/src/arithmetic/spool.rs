@@ -3,18 +3,17 @@
 use std::collections::HashMap;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 
-use tempfile::SpooledTempFile;
+use scratch::Scratch;
 use zeroize::Zeroizing;
 
 use crate::{Error, Result};
 
-/// Beyond this many bytes, the records go to a nameless temporary file.
+/// Beyond this many bytes, the records go to an encrypted temporary file.
 const IN_MEMORY: usize = 32 << 20;
 
 /// Records by name. Their words are values, so most of their bytes are 0, and those are left out.
 pub struct Spool {
-    bytes: SpooledTempFile,
-    end: u64,
+    bytes: Scratch,
     places: HashMap<Box<str>, Place>,
 }
 
@@ -27,15 +26,14 @@ struct Place {
 
 impl Spool {
     pub fn new() -> Self {
-        Self { bytes: SpooledTempFile::new(IN_MEMORY), end: 0, places: HashMap::new() }
+        Self { bytes: Scratch::new(IN_MEMORY), places: HashMap::new() }
     }
 
     /// The room of an earlier record of this name is not used again.
     pub fn save(&mut self, name: &str, record: &[u8]) -> Result<()> {
-        let stored = shorten(record);
-        self.bytes.seek(SeekFrom::Start(self.end)).and_then(|_| self.bytes.write_all(&stored)).map_err(no_room)?;
-        self.places.insert(name.into(), Place { start: self.end, stored: stored.len(), length: record.len() });
-        self.end += stored.len() as u64;
+        let (stored, start) = (shorten(record), self.bytes.length());
+        self.bytes.write_all(&stored).map_err(no_room)?;
+        self.places.insert(name.into(), Place { start, stored: stored.len(), length: record.len() });
         Ok(())
     }
 
@@ -89,7 +87,7 @@ mod tests {
 
     #[test]
     fn records_come_back_from_memory_and_from_disk() {
-        let mut spool = Spool { bytes: SpooledTempFile::new(2000), ..Spool::new() };
+        let mut spool = Spool { bytes: Scratch::new(2000), ..Spool::new() };
         let record = |length: u64| -> Vec<u8> {
             let byte = |index| *blake3::hash(&u64::to_le_bytes(length << 32 | index)).as_bytes();
             (0..length)
@@ -101,7 +99,7 @@ mod tests {
             spool.save(&length.to_string(), &record(length)).unwrap();
             assert_eq!(*spool.load(&(length / 2).to_string()).unwrap().unwrap(), record(length / 2));
         }
-        assert!(spool.bytes.is_rolled());
+        assert!(spool.bytes.length() > 4000);
         assert!(spool.load("absent").unwrap().is_none());
     }
 }

@@ -4,9 +4,10 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
-use owner::Client;
+use owner::{Client, ResultFiles};
 use serde_json::json;
 
+use crate::host::{self, Told};
 use crate::ui::Ui;
 
 /// Write a page for an ethics board: who takes part, with which data, who learns what, and how to withdraw
@@ -36,7 +37,11 @@ impl Ethics {
                 (client.ethics_page(&study)?, study.id.to_string())
             }
         };
-        let file = self.out.unwrap_or_else(|| format!("ethics-{id:.8}.html").into());
+        let name = format!("ethics-{id:.8}.html");
+        host::tell(|| Told::Files(ResultFiles(vec![(name.clone(), page.html().into())])));
+        let Some(file) = host::place_or(self.out, || name.into()) else {
+            return ui.result(&json!({ "id": id }), "A page for an ethics board.");
+        };
         page.save(&file)?;
         let text = format_args!("Wrote {}. Open it in a browser to read or print it.", file.display());
         ui.result(&json!({ "id": id, "file": file.to_string_lossy() }), text)

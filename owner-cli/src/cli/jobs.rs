@@ -17,7 +17,7 @@ use crate::options::{EncodeArgs, TrainingArgs};
 use crate::reporter::Reporter;
 use crate::survival::SurvivalArgs;
 use crate::ui::{Ui, confirm_or};
-use crate::{finding, review};
+use crate::{finding, host, review};
 
 #[derive(Args)]
 struct Which {
@@ -120,9 +120,7 @@ impl Propose {
         let study = client.find_study(&self.study)?;
         let uploads = study.choose_uploads(&self.uploads)?;
         let (kind, model) = self.kind(client, &study, &uploads)?;
-        let epsilon = self.training.epsilon.or(kind.usual_epsilon()).filter(|_| !self.exact);
-        let defaults = Settings { kind, ..epsilon.map_or_else(Settings::default, Settings::with_noise) };
-        let (survival, settings) = (self.survival.options(), self.training.over(defaults));
+        let (survival, settings) = (self.survival.options(), self.training.options().for_job(kind, self.exact));
         let settings = SurvivalOptions::in_settings(survival.as_ref(), &settings, &study.schema, &Reporter::new(ui))?;
         let settings = self.keep.apply(settings, &study.schema.layout())?;
         let job = client.propose_applying(&study, &settings, model.as_ref(), &uploads, &self.recipients)?;
@@ -278,7 +276,7 @@ impl Fetch {
                 finding::print_predictions(&predictions, ui)
             }
             (found, _) => {
-                let shown = finding::show(&found, Some(&self.out.unwrap_or_else(|| job.usual_folder())), ui)?;
+                let shown = finding::show(&found, host::place_or(self.out, || job.usual_folder()).as_deref(), ui)?;
                 ui.result(&shown.json, shown.text)
             }
         }

@@ -135,12 +135,12 @@ impl DryRun {
         let options = DryRunOptions {
             schema: self.source.load(home)?,
             columns: self.columns.options(),
-            settings: self.training.settings(),
+            training: self.training.options(),
             survival: self.survival.options(),
             encode: self.encode.options(),
             folds: self.folds,
         };
-        trained::note_simulated_noise(&options.settings, ui);
+        trained::note_simulated_noise(&options.training, ui);
         let found = match self.kind.model.question(self.kind.kind)? {
             None => Finding::Trained(dry_run::run(&self.files, &options, &Reporter::new(ui))?),
             Some(question) => {

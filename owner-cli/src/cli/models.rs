@@ -23,6 +23,12 @@ pub(super) enum Command {
     /// List the models that you publish, contributed to or may use
     #[command(after_help = "Example:\n  blindprop model list")]
     List,
+    /// Show an offer that waits for your approval: who could ask what, and how often
+    #[command(after_help = "Example:\n  blindprop model review faces")]
+    Review {
+        /// The model's name or ID
+        model: String,
+    },
     /// As a contributor, let a jointly trained model answer queries as its publisher offers
     #[command(after_help = "Example:\n  blindprop model approve faces")]
     Approve {
@@ -209,16 +215,23 @@ fn list(client: &Client, ui: Ui) -> Result<()> {
     ui.result(&models, grid(["model", "name", "version", "publisher", "state", "your rows left"], rows))
 }
 
+/// What approving an offer would allow.
+fn terms(client: &Client, model: &Model) -> Result<String> {
+    let audience = model.audience.iter().flat_map(|audience| audience.quotas.keys().copied());
+    let owners = client.trust_agent().look_up(&Vec::from_iter(audience.take(protocol::limits::MEMBERS)))?;
+    Ok(review::offer(model, &client.job_of(model)?.study, &owners))
+}
+
 fn approve(client: &Client, wanted: &str, yes: bool, ui: Ui) -> Result<()> {
     let model = client.model_to_approve(wanted)?;
-    let (id, job) = (model.summary.id, client.job_of(&model)?);
+    let id = model.summary.id;
+    // Only an offer of a job that this owner knows can be approved.
+    client.job_of(&model)?;
     let reviewed = if yes {
         Reviewed::by_whole_id(&model, wanted)?
     } else {
-        let audience = model.audience.iter().flat_map(|audience| audience.quotas.keys().copied());
-        let owners = client.trust_agent().look_up(&Vec::from_iter(audience.take(protocol::limits::MEMBERS)))?;
         Reviewed::by_asking(&model, |model| {
-            let question = format!("{}\n\nApprove this?", review::offer(model, &job.study, &owners));
+            let question = format!("{}\n\nApprove this?", terms(client, model)?);
             confirm_or(format_args!("run `blindprop model approve {id} --yes`"), question)
         })?
     };
@@ -250,6 +263,10 @@ impl Command {
         match self {
             Self::Publish(command) => command.run(client, ui),
             Self::List => list(client, ui),
+            Self::Review { model } => {
+                let model = client.model_to_approve(&model)?;
+                ui.result(&model.summary, terms(client, &model)?)
+            }
             Self::Approve { model, yes } => approve(client, &model, yes, ui),
             Self::Offer(command) => command.run(client, ui),
             Self::Grant { model, owners, quota } => grant(client, &model, &owners, quota, ui),

@@ -36,7 +36,7 @@ pub(super) struct Upload {
 
 impl Upload {
     pub(super) fn run(self, client: &Client, ui: Ui) -> Result<()> {
-        let is_swapped = !self.file.exists() && Path::new(&self.study).is_file();
+        let is_swapped = !self.file.exists() && !table::lent::is_lent(&self.file) && Path::new(&self.study).is_file();
         ensure!(!is_swapped, "the study comes first: blindprop upload {} {}", self.file.display(), self.study);
         let study = client.find_study(&self.study)?;
         let is_replacing = self.replace.is_some();

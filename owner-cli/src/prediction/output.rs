@@ -1,26 +1,25 @@
 //! Predictions, rankings and a fitted model's figures on standard output.
 
 use std::fmt;
-use std::io::{self, BufWriter, Seek};
+use std::io::{self, BufWriter, IntoInnerError};
 
 use anyhow::Result;
 use network::Faithfulness;
 use owner::prediction::{Accuracy, Fitted, LocalRows, QueryRows, Ranking};
+use scratch::Scratch;
 use serde_json::{Value, json};
 
 use super::sheet::Sheet;
 use crate::reporter::Reporter;
-use crate::ui::{Ui, count};
+use crate::ui::{Ui, count, stdout};
 
 /// Prints a prediction for each row or image, or nothing if any is at fault.
 pub(crate) fn print_predictions(rows: &LocalRows, ui: Ui) -> Result<()> {
-    let mut spool = BufWriter::new(tempfile::spooled_tempfile(16 << 20));
+    let mut spool = BufWriter::new(Scratch::new(16 << 20));
     let mut sheet = Sheet::new(rows.heading(), ui.json, &mut spool)?;
     rows.predict(&Reporter::new(ui), &mut |id, prediction| sheet.add(id, prediction))?;
     sheet.finish()?;
-    let mut spool = spool.into_inner()?;
-    spool.rewind()?;
-    io::copy(&mut spool, &mut io::stdout().lock())?;
+    io::copy(&mut spool.into_inner().map_err(IntoInnerError::into_error)?, &mut stdout())?;
     Ok(())
 }
 
@@ -30,7 +29,7 @@ pub fn print_answers(rows: &QueryRows, source: Option<&Value>, ui: Ui) -> Result
     let mut sheet = None;
     let asked = rows.predict(&Reporter::new(ui), &mut |id, prediction| {
         // The header waits for the first answer, so that a refusal prints nothing.
-        let start = || Sheet::new(rows.heading(), ui.json, io::stdout().lock()).map(|sheet| sheet.with_source(source));
+        let start = || Sheet::new(rows.heading(), ui.json, stdout()).map(|sheet| sheet.with_source(source));
         let started = sheet.take().map_or_else(start, Ok)?;
         sheet.insert(started).add(id, prediction)
     });

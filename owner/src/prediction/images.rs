@@ -69,6 +69,9 @@ pub fn size(picture: Picture, inputs: usize) -> Result<[u32; 2]> {
 }
 
 pub fn is_image(path: &Path) -> bool {
+    if table::lent::is_lent(path) {
+        return false;
+    }
     let extension = path.extension().and_then(|extension| extension.to_str()).unwrap_or_default();
     let looks_so = || ImageReader::new(std::io::BufReader::new(std::fs::File::open(path)?)).with_guessed_format();
     EXTENSIONS.iter().any(|known| known.eq_ignore_ascii_case(extension))

@@ -60,7 +60,7 @@ impl ModelFile {
             path.join("model.onnx").display()
         );
         let context = || format!("cannot use {}", path.display());
-        let bytes = std::fs::read(path).within(context)?;
+        let bytes = table::lent::read(path).within(context)?;
         match Model::from_onnx(&bytes) {
             Err(ModelError::Foreign) => {
                 Imported::from_onnx(&bytes, path.parent().unwrap_or(path), meaning).map(Self::Imported).within(context)

@@ -7,9 +7,9 @@ use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
 use backprop::{PERSON_BYTES, Pseudonym};
-use tempfile::SpooledTempFile;
+use scratch::Scratch;
 
-/// Beyond this many bytes, rows go to nameless temporary files.
+/// Beyond this many bytes, rows go to encrypted temporary files.
 const IN_MEMORY: usize = 16 << 20;
 /// A record is a pseudonym, the big-endian line number, then the codes. Records sort as bytes.
 const PSEUDONYM: usize = size_of::<Pseudonym>();
@@ -20,7 +20,7 @@ pub struct Cells {
     columns: Vec<usize>,
     rows: usize,
     digest: [u8; 32],
-    records: Mutex<SpooledTempFile>,
+    records: Mutex<Scratch>,
 }
 
 /// Some rows of [`Cells`], in memory.
@@ -113,7 +113,7 @@ pub(crate) struct Sorter {
     columns: Vec<usize>,
     limit: usize,
     pending: Vec<u8>,
-    runs: Vec<SpooledTempFile>,
+    runs: Vec<Scratch>,
 }
 
 impl Sorter {
@@ -131,11 +131,9 @@ impl Sorter {
     fn end_run(&mut self, in_memory: usize) -> io::Result<()> {
         let mut records: Vec<&[u8]> = self.pending.chunks(record_size(&self.columns)).collect();
         records.sort_unstable_by_key(|record| &record[..KEY]);
-        let mut run = BufWriter::with_capacity(64 << 10, SpooledTempFile::new(in_memory));
+        let mut run = BufWriter::with_capacity(64 << 10, Scratch::new(in_memory));
         records.into_iter().try_for_each(|record| run.write_all(record))?;
-        let mut run = run.into_inner()?;
-        run.rewind()?;
-        self.runs.push(run);
+        self.runs.push(run.into_inner()?);
         self.pending.clear();
         Ok(())
     }
@@ -157,7 +155,7 @@ impl Sorter {
         };
         (0..run_count).try_for_each(|run| refill(&mut heads, vec![0; size], run))?;
 
-        let mut merged = BufWriter::with_capacity(64 << 10, SpooledTempFile::new(in_memory));
+        let mut merged = BufWriter::with_capacity(64 << 10, Scratch::new(in_memory));
         let mut digest = blake3::Hasher::new();
         for &column in &self.columns {
             digest.update(&(column as u64).to_le_bytes());

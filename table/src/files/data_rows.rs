@@ -49,16 +49,19 @@ impl DataRows {
         used: &[usize],
         visit: &mut dyn FnMut(Row) -> Result<(), FileError>,
     ) -> Result<Skipped, FileError> {
-        let is_parquet = matches!(source.format, Format::Parquet(_));
+        let is_columnar = matches!(source.format, Format::Columnar(_));
         let (mut rows, mut totals, mut hidden, mut last_line) = (0u64, Vec::new(), 0u64, 0);
         let (mut held, mut hollow) = (Vec::<Held>::new(), 0..0);
+        // A data frame's columns may be numbered, and a row of the same numbers is then no repeat of the header.
+        let is_numbered = |header: &&Vec<String>| is_columnar && header.iter().all(|name| name.parse::<f64>().is_ok());
+        let header = self.header.as_ref().filter(|header| !is_numbered(header));
         source.scan(used, &mut |row| {
             let line = row.line;
-            if line < self.first_line || self.header.as_ref().is_some_and(|header| row.cells().eq(header)) {
+            if line < self.first_line || header.is_some_and(|header| row.cells().eq(header)) {
                 return Ok(Continue(()));
             }
-            // Of a Parquet row only some columns are read, so it may look blank and not be.
-            if !is_parquet && row.is_blank() {
+            // Of a columnar table only some columns are read, so a row may look blank and not be.
+            if !is_columnar && row.is_blank() {
                 if row.record.len() >= self.width {
                     hollow = if hollow.is_empty() { line..line + 1 } else { hollow.start..hollow.end + 1 };
                 }
@@ -82,7 +85,7 @@ impl DataRows {
                 total_word(row, is_set_apart && row.cells().filter(|cell| !cell.is_empty()).count() < self.width);
             let is_new = word.is_some_and(|word| !totals.contains(&word));
             totals.extend(word.filter(|_| is_new));
-            let may_end = rows > 0 && !is_parquet && held.len() < MAX_FOOTER_ROWS;
+            let may_end = rows > 0 && !is_columnar && held.len() < MAX_FOOTER_ROWS;
             let is_total = is_new || (may_end && row.sums_column);
             if is_total || (may_end && self.is_note(row, is_set_apart)) {
                 held.push(Held { line, record: row.record.clone(), faults: row.faults.into(), is_total });
@@ -93,7 +96,7 @@ impl DataRows {
             }
             std::mem::take(&mut hollow).try_for_each(|line| visit(Row::new(line, &StringRecord::new())))?;
             rows += 1;
-            visit(if is_parquet { row } else { self.complete(name, row)? }).map(Continue)
+            visit(if is_columnar { row } else { self.complete(name, row)? }).map(Continue)
         })?;
         if rows == 0 {
             return Err(FileError::new(format!("{name}: there are no rows below the header")));

@@ -51,7 +51,7 @@ impl Head {
             return Err(FileError::new(format!("{name} is empty")));
         }
         let start =
-            if matches!(source.format, Format::Parquet(_)) { Start::Header(0) } else { find_start(&rows, known) };
+            if matches!(source.format, Format::Columnar(_)) { Start::Header(0) } else { find_start(&rows, known) };
         let (top, has_header) = match (start, options.header) {
             (Start::Header(row) | Start::Data(row) | Start::Unclear(row), Some(given)) => (row, given),
             (Start::Header(row), None) => (row, true),

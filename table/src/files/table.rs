@@ -22,7 +22,7 @@ use crate::schema::Schema;
 use crate::text::{exact_name_key, name_key};
 use crate::user_text::visible;
 
-/// An open CSV, xlsx or Parquet file. Rows are streamed, never all held.
+/// An open CSV, xlsx or Parquet file, or a [lent](super::lent) data frame. Rows are streamed, never all held.
 pub struct Table {
     source: Source,
     name: String,
@@ -108,9 +108,9 @@ impl Table {
         &self.name
     }
 
-    /// A hash of the file's bytes.
+    /// A hash of the file's bytes, or of the frame's cells.
     pub fn digest(&self) -> Result<[u8; 32], FileError> {
-        Ok(self.source.digest()?)
+        self.source.digest()
     }
 
     /// The column names. Without a header they are `column_1`, `column_2` and so on.
@@ -150,7 +150,7 @@ impl Table {
 
     /// Whether a column holds lists or records.
     pub(crate) fn is_nested(&self, column: usize) -> bool {
-        matches!(&self.source.format, Format::Parquet(nested) if nested.contains(&self.source_of(column)))
+        matches!(&self.source.format, Format::Columnar(nested) if nested.contains(&self.source_of(column)))
     }
 
     fn source_of(&self, column: usize) -> usize {

@@ -3,6 +3,7 @@
 mod consortium;
 mod exports;
 mod faults;
+mod in_memory;
 mod limits;
 mod misreads;
 mod privacy;

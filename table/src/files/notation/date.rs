@@ -161,6 +161,11 @@ pub(crate) fn moment_at(second: i64) -> Option<DateTime> {
     DateTime::constant(1970, 1, 1, 0, 0, 0, 0).checked_add(SignedDuration::from_secs(second)).ok()
 }
 
+/// A stored moment, in seconds since 1970, as text that has one meaning.
+pub(crate) fn moment_text(second: i64) -> String {
+    moment_at(second).map_or_else(|| "invalid date".into(), |at| format!("{at}Z"))
+}
+
 fn month_number(text: &str) -> Option<i8> {
     const MONTHS: &str = "january february march april may june july august september october november december";
     let named = |month: &str| text.len() >= 3 && month.get(..text.len()).is_some_and(|m| m.eq_ignore_ascii_case(text));

@@ -85,7 +85,12 @@ fn unsigned(text: &str, point: char, grouping: char) -> Option<f64> {
 /// A stored number as text that cannot be taken for digit grouping, as `1.234` could.
 pub(crate) fn number_text(value: impl std::fmt::Display) -> String {
     let text = value.to_string();
-    if text.bytes().rev().position(|byte| byte == b'.') == Some(3) { text + "0" } else { text }
+    if looks_grouped(&text) { text + "0" } else { text }
+}
+
+/// Whether a stored number's text has three decimals.
+pub(crate) fn looks_grouped(text: &str) -> bool {
+    matches!(text.as_bytes(), [.., b'.', b'0'..=b'9', b'0'..=b'9', b'0'..=b'9'])
 }
 
 #[cfg(test)]

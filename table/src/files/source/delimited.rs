@@ -1,13 +1,13 @@
 //! CSV with any usual separator.
 
 use std::collections::HashMap;
-use std::fs::File;
 use std::io::{self, Read};
 
 use csv::{ByteRecord, ReaderBuilder, StringRecord};
 use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
+use super::content::Content;
 use super::record::{CellFault, MAX_ROW_BYTES, Row, Visitor};
 use crate::files::error::FileError;
 use crate::files::message::{Remedy, shown};
@@ -22,7 +22,7 @@ pub(crate) struct Dialect {
 }
 
 impl Dialect {
-    pub(super) fn of(file: &File, options: &ReadOptions) -> Result<Self, FileError> {
+    pub(super) fn of(file: &Content, options: &ReadOptions) -> Result<Self, FileError> {
         let named = |name: &String| {
             let unknown = || format!("{} is no encoding; try windows-1252, utf-16le or shift_jis", shown(name));
             Encoding::for_label_no_replacement(name.as_bytes()).ok_or_else(|| FileError::new(unknown()))
@@ -33,7 +33,7 @@ impl Dialect {
 }
 
 /// The separator that gives the most rows one width.
-fn sniff(file: &File, encoding: Option<&'static Encoding>) -> Result<u8, FileError> {
+fn sniff(file: &Content, encoding: Option<&'static Encoding>) -> Result<u8, FileError> {
     let mut start = Vec::new();
     Lines::new(file, encoding).take(256 << 10).read_to_end(&mut start)?;
     if let [b's', b'e', b'p', b'=', separator, b'\n', ..] = start[..] {
@@ -57,7 +57,7 @@ fn sniff(file: &File, encoding: Option<&'static Encoding>) -> Result<u8, FileErr
     Ok(rarer.unwrap_or(if share == 0 { b',' } else { best }))
 }
 
-pub(super) fn scan(file: &File, name: &str, dialect: Dialect, visit: Visitor) -> Result<(), FileError> {
+pub(super) fn scan(file: &Content, name: &str, dialect: Dialect, visit: Visitor) -> Result<(), FileError> {
     let Dialect { separator, encoding } = dialect;
     let mut reader = reader(separator).from_reader(Lines::new(file, encoding));
     let mut bytes = ByteRecord::new();
@@ -124,7 +124,7 @@ struct Lines<'a> {
 }
 
 impl<'a> Lines<'a> {
-    fn new(file: &'a File, encoding: Option<&'static Encoding>) -> Self {
+    fn new(file: &'a Content, encoding: Option<&'static Encoding>) -> Self {
         let text = DecodeReaderBytesBuilder::new()
             .encoding(encoding)
             .bom_override(true)

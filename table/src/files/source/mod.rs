@@ -1,47 +1,63 @@
 //! Rows of text from each file format.
 
+mod content;
 mod delimited;
 mod foreign;
+pub(crate) mod frame;
 mod parquet;
 mod parquet_pages;
 pub(crate) mod record;
 mod xlsx;
 mod xlsx_sheet;
 
-use std::fs::File;
-use std::io::{self, Read, Seek};
+use std::io::{self, Read};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
+use std::sync::Arc;
 
+use self::content::Content;
 use self::delimited::Dialect;
+use self::frame::Frame;
 use self::record::{Visitor, damaged};
 use self::xlsx_sheet::{Archive, Sheet};
 use super::error::FileError;
+use super::lent;
 use super::options::ReadOptions;
+
+const ROWS_BETWEEN_CHECKPOINTS: u64 = 1024;
 
 pub(crate) enum Format {
     Delimited(Dialect),
     Xlsx(Sheet),
-    /// With the columns that hold lists or records.
-    Parquet(Vec<usize>),
+    /// A Parquet file or a data frame, with the columns that hold lists or records.
+    Columnar(Vec<usize>),
 }
 
-/// An open file that can be read any number of times.
+enum Origin {
+    File(Content),
+    Frame(Arc<Frame>),
+}
+
+/// An open file or data frame that can be read any number of times.
 pub(crate) struct Source {
-    file: File,
+    origin: Origin,
     name: String,
     pub(crate) format: Format,
 }
 
 impl Source {
     pub(crate) fn open(path: &Path, name: &str, options: &ReadOptions, known: &[String]) -> Result<Self, FileError> {
-        let (file, start) = rereadable(path).map_err(|error| FileError::new(format!("cannot read {name}: {error}")))?;
+        if let Some(frame) = lent::frame(path) {
+            let format = Format::Columnar(frame.nested.clone());
+            return Ok(Self { origin: Origin::Frame(frame), name: name.into(), format });
+        }
+        let (file, start) = with_start(path).map_err(|error| FileError::new(format!("cannot read {name}: {error}")))?;
         let refuse = |foreign: Option<(&str, &str)>| match foreign {
             Some((format, way_in)) => Err(FileError::new(format!("{name} is {format}; {way_in}"))),
             None => Ok(()),
         };
         let format = guarded(name, || match start.get(..4) {
-            Some(b"PAR1") => Ok(Format::Parquet(parquet::nested_columns(&file, name)?)),
+            Some(b"PAR1") => Ok(Format::Columnar(parquet::nested_columns(&file, name)?)),
             Some(b"PK\x03\x04") => {
                 let mut archive = Archive::open(&file, name)?;
                 refuse(foreign::by_entries(&archive.entries))?;
@@ -50,43 +66,50 @@ impl Source {
             }
             _ => refuse(foreign::by_start(&start)).and_then(|()| Dialect::of(&file, options)).map(Format::Delimited),
         })?;
-        Ok(Self { file, name: name.into(), format })
+        Ok(Self { origin: Origin::File(file), name: name.into(), format })
     }
 
-    pub(crate) fn digest(&self) -> io::Result<[u8; 32]> {
-        (&self.file).rewind()?;
-        Ok(blake3::Hasher::new().update_reader(&self.file)?.finalize().into())
+    pub(crate) fn digest(&self) -> Result<[u8; 32], FileError> {
+        match &self.origin {
+            Origin::File(file) => Ok(blake3::Hasher::new().update_reader(file.at(0)?)?.finalize().into()),
+            Origin::Frame(frame) => frame.digest(&self.name),
+        }
     }
 
     /// Visits the rows from the top. Columns that are not among the `used` may come empty or cut short.
     ///
-    /// For Parquet the column names come first, as line 0.
+    /// For [`Format::Columnar`] the column names come first, as line 0.
     pub(crate) fn scan(&self, used: &[usize], visit: Visitor) -> Result<(), FileError> {
-        (&self.file).rewind()?;
+        let visit: Visitor = &mut |row| {
+            if row.line % ROWS_BETWEEN_CHECKPOINTS == 0 {
+                interrupt::checkpoint();
+            }
+            visit(row)
+        };
+        let file = match &self.origin {
+            Origin::File(file) => &file.at(0)?,
+            Origin::Frame(frame) => return frame.scan(&self.name, used, visit),
+        };
         guarded(&self.name, || match &self.format {
-            Format::Delimited(dialect) => delimited::scan(&self.file, &self.name, *dialect, visit),
-            Format::Xlsx(sheet) => xlsx::scan(&self.file, &self.name, sheet, used, visit),
-            Format::Parquet(_) => parquet::scan(&self.file, &self.name, used, visit),
+            Format::Delimited(dialect) => delimited::scan(file, &self.name, *dialect, visit),
+            Format::Xlsx(sheet) => xlsx::scan(file, &self.name, sheet, used, visit),
+            Format::Columnar(_) => parquet::scan(file, &self.name, used, visit),
         })
     }
 }
 
-/// The file, or a copy if it is a pipe, and its first bytes.
-fn rereadable(path: &Path) -> io::Result<(File, Vec<u8>)> {
-    let mut file = File::open(path)?;
-    if !file.metadata()?.is_file() {
-        let mut copy = tempfile::tempfile()?;
-        io::copy(&mut file, &mut copy)?;
-        file = copy;
-    }
-    let mut start = Vec::new();
-    file.rewind()?;
-    (&file).take(foreign::START_BYTES).read_to_end(&mut start)?;
-    file.rewind()?;
-    Ok((file, start))
+/// A file's content, and its first bytes.
+fn with_start(path: &Path) -> io::Result<(Content, Vec<u8>)> {
+    let (file, mut start) = (Content::open(path)?, Vec::new());
+    file.at(0)?.take(foreign::START_BYTES).read_to_end(&mut start)?;
+    Ok((file.at(0)?, start))
 }
 
 /// The Parquet and xlsx libraries panic on some damaged files.
 fn guarded<T>(name: &str, read: impl FnOnce() -> Result<T, FileError>) -> Result<T, FileError> {
-    catch_unwind(AssertUnwindSafe(read)).unwrap_or_else(|_| Err(damaged(name, "the reader gave up")))
+    catch_unwind(AssertUnwindSafe(read)).unwrap_or_else(|_| {
+        // An interrupt unwinds too, and must go on.
+        interrupt::checkpoint();
+        Err(damaged(name, "the reader gave up"))
+    })
 }

@@ -1,26 +1,25 @@
 //! Parquet files, read a row at a time. Only the columns that are used are unpacked.
 
-use std::fs::File;
-
 use csv::StringRecord;
 use parquet::basic::{Compression, LogicalType, Repetition, TimeUnit, Type as PhysicalType};
 use parquet::file::reader::{FileReader, SerializedFileReader};
 use parquet::record::Field;
 use parquet::schema::types::Type;
 
+use super::content::Content;
 use super::parquet_pages::MeasuredPages;
-use super::record::{CellFault, MAX_ROW_BYTES, Row, Visitor, damaged, row_too_long};
+use super::record::{CellFault, MAX_ROW_BYTES, Row, Visitor, damaged, row_too_long, uuid_text};
 use crate::files::error::FileError;
-use crate::files::notation::date::moment_at;
+use crate::files::notation::date::moment_text;
 use crate::files::notation::number::number_text;
 
 /// One page of each column may together unpack to this much, or to [`MAX_RATIO`] times the file's size.
 const PAGES_BYTES: u64 = 256 << 20;
 const MAX_RATIO: u64 = 64;
 
-fn open(file: &File, name: &str, columns: usize) -> Result<(SerializedFileReader<MeasuredPages>, u64), FileError> {
-    let budget = PAGES_BYTES.max(file.metadata()?.len().saturating_mul(MAX_RATIO));
-    let pages = MeasuredPages { file: file.try_clone()?, page_bytes: budget / columns.max(1) as u64 };
+fn open(file: &Content, name: &str, columns: usize) -> Result<(SerializedFileReader<MeasuredPages>, u64), FileError> {
+    let budget = PAGES_BYTES.max(file.length().saturating_mul(MAX_RATIO));
+    let pages = MeasuredPages { file: file.clone(), page_bytes: budget / columns.max(1) as u64 };
     Ok((SerializedFileReader::new(pages).map_err(|error| damaged(name, error))?, budget))
 }
 
@@ -28,13 +27,13 @@ fn is_nested(field: &Type) -> bool {
     field.is_group() || field.get_basic_info().repetition() == Repetition::REPEATED
 }
 
-pub(super) fn nested_columns(file: &File, name: &str) -> Result<Vec<usize>, FileError> {
+pub(super) fn nested_columns(file: &Content, name: &str) -> Result<Vec<usize>, FileError> {
     let (reader, _) = open(file, name, 0)?;
     let fields = reader.metadata().file_metadata().schema().get_fields();
     Ok((0..fields.len()).filter(|&column| is_nested(&fields[column])).collect())
 }
 
-pub(super) fn scan(file: &File, name: &str, used: &[usize], visit: Visitor) -> Result<(), FileError> {
+pub(super) fn scan(file: &Content, name: &str, used: &[usize], visit: Visitor) -> Result<(), FileError> {
     let (reader, budget) = open(file, name, used.len())?;
     let schema = reader.metadata().file_metadata().schema();
     let fields = schema.get_fields();
@@ -92,24 +91,20 @@ pub(super) fn scan(file: &File, name: &str, used: &[usize], visit: Visitor) -> R
 }
 
 fn text(field: &Field, logical: Option<&LogicalType>) -> String {
-    let moment = |second| moment_at(second).map_or_else(|| "invalid date".into(), |at| format!("{at}Z"));
     match (field, logical) {
         (Field::Null, _) => String::new(),
         (Field::Str(text), _) => text.clone(),
-        (Field::Bytes(bytes), Some(LogicalType::Uuid)) => {
-            let digits = |(at, byte)| format!("{}{byte:02x}", if [4, 6, 8, 10].contains(&at) { "-" } else { "" });
-            bytes.data().iter().enumerate().map(digits).collect()
-        }
+        (Field::Bytes(bytes), Some(LogicalType::Uuid)) => uuid_text(bytes.data()),
         (Field::Bytes(bytes), _) => bytes.as_utf8().map_or_else(|_| field.to_string(), String::from),
         (Field::Float(value), _) => number_text(value),
         (Field::Double(value), _) => number_text(value),
         (Field::Float16(_) | Field::Decimal(_), _) => number_text(field),
-        (Field::Date(days), _) => moment(i64::from(*days) * 86_400),
-        (Field::TimestampMillis(count), _) => moment(count.div_euclid(1_000)),
-        (Field::TimestampMicros(count), _) => moment(count.div_euclid(1_000_000)),
+        (Field::Date(days), _) => moment_text(i64::from(*days) * 86_400),
+        (Field::TimestampMillis(count), _) => moment_text(count.div_euclid(1_000)),
+        (Field::TimestampMicros(count), _) => moment_text(count.div_euclid(1_000_000)),
         // The row reader gives nanoseconds, in which pandas stores its dates, as bare integers.
         (Field::Long(count), Some(LogicalType::Timestamp(stamp))) if stamp.unit == TimeUnit::NANOS => {
-            moment(count.div_euclid(1_000_000_000))
+            moment_text(count.div_euclid(1_000_000_000))
         }
         (Field::Long(count), Some(LogicalType::Time(_))) => Field::TimeMicros(count / 1000).to_string(),
         _ => field.to_string(),

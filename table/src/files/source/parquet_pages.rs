@@ -1,32 +1,33 @@
 //! A Parquet file whose pages are measured before the library unpacks them.
 
-use std::fs::File;
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Read};
 
 use bytes::Bytes;
 use parquet::errors::{ParquetError, Result};
 use parquet::file::reader::{ChunkReader, Length};
 
+use super::content::Content;
+
 const FOOTER_BYTES: u64 = 8;
 
 pub(super) struct MeasuredPages {
-    pub file: File,
+    pub file: Content,
     /// The most that a page may unpack to.
     pub page_bytes: u64,
 }
 
 impl Length for MeasuredPages {
     fn len(&self) -> u64 {
-        self.file.len()
+        self.file.length()
     }
 }
 
 impl ChunkReader for MeasuredPages {
-    type T = BufReader<File>;
+    type T = BufReader<Content>;
 
     /// The library asks for a reader at the footer and at each page's header, and nowhere else.
     fn get_read(&self, start: u64) -> Result<Self::T> {
-        let mut reader = self.file.get_read(start)?;
+        let mut reader = BufReader::new(self.file.at(start)?);
         if start.saturating_add(FOOTER_BYTES) < self.len() {
             let fault = match unpacked_size(reader.fill_buf()?) {
                 Some(size) if size <= self.page_bytes => return Ok(reader),
@@ -39,7 +40,11 @@ impl ChunkReader for MeasuredPages {
     }
 
     fn get_bytes(&self, start: u64, length: usize) -> Result<Bytes> {
-        self.file.get_bytes(start, length)
+        let mut bytes = Vec::with_capacity(length.min(self.len() as usize));
+        match self.file.at(start)?.take(length as u64).read_to_end(&mut bytes)? {
+            read if read == length => Ok(bytes.into()),
+            read => Err(ParquetError::EOF(format!("expected {length} bytes, and found {read}"))),
+        }
     }
 }
 

@@ -82,6 +82,11 @@ fn unpadded(cell: &str) -> &str {
     cell.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).map_or(cell, str::trim)
 }
 
+pub(super) fn uuid_text(bytes: &[u8]) -> String {
+    let digits = |(at, byte)| format!("{}{byte:02x}", if [4, 6, 8, 10].contains(&at) { "-" } else { "" });
+    bytes.iter().enumerate().map(digits).collect()
+}
+
 pub(super) fn damaged(name: &str, cause: impl Display) -> FileError {
     // A library may quote a whole cell.
     let cause = cause.to_string();

@@ -2,13 +2,13 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::fs::File;
 use std::io::BufReader;
 use std::ops::ControlFlow;
 
 use calamine::{DataRef, Reader, SheetType, SheetVisible, Xlsx};
 use csv::StringRecord;
 
+use super::content::Content;
 use super::record::{CellFault, MAX_ROW_BYTES, Row, Visitor, damaged, row_too_long};
 use super::xlsx_sheet::Sheet;
 use crate::files::error::FileError;
@@ -24,11 +24,11 @@ const SPAN_A_CELL: u64 = 256;
 /// Of a column that is not used, this much tells a row of data from a header or a note.
 const UNUSED_BYTES: usize = 256;
 
-type Workbook<'a> = Xlsx<BufReader<&'a File>>;
+type Workbook<'a> = Xlsx<BufReader<&'a Content>>;
 
 /// The sheet that was asked for, or else the only one that holds a table, or the most `known` column names.
 pub(super) fn choose_sheet(
-    file: &File,
+    file: &Content,
     name: &str,
     options: &ReadOptions,
     known: &[String],
@@ -62,7 +62,7 @@ pub(super) fn choose_sheet(
     }
 }
 
-pub(super) fn scan(file: &File, name: &str, sheet: &Sheet, used: &[usize], visit: Visitor) -> Result<(), FileError> {
+pub(super) fn scan(file: &Content, name: &str, sheet: &Sheet, used: &[usize], visit: Visitor) -> Result<(), FileError> {
     let mut workbook = Xlsx::new(BufReader::new(file)).map_err(|error| damaged(name, error))?;
     scan_sheet(&mut workbook, name, sheet, used, visit)
 }

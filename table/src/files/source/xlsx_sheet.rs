@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::error::Error;
-use std::fs::File;
 use std::io::BufReader;
 
 use quick_xml::XmlVersion;
 use quick_xml::events::{BytesStart, Event};
 use zip::ZipArchive;
 
+use super::content::Content;
 use super::record::damaged;
 use crate::files::error::FileError;
 
@@ -39,17 +39,17 @@ impl Sheet {
 }
 
 pub(super) struct Archive<'a> {
-    zip: ZipArchive<BufReader<&'a File>>,
+    zip: ZipArchive<BufReader<&'a Content>>,
     name: &'a str,
     packed_bytes: u64,
     pub entries: Vec<String>,
 }
 
 impl<'a> Archive<'a> {
-    pub(super) fn open(file: &'a File, name: &'a str) -> Result<Self, FileError> {
+    pub(super) fn open(file: &'a Content, name: &'a str) -> Result<Self, FileError> {
         let zip = ZipArchive::new(BufReader::new(file)).map_err(|error| damaged(name, error))?;
         let entries = zip.file_names().map(|entry| entry.map(String::from).unwrap_or_default()).collect();
-        Ok(Self { zip, name, packed_bytes: file.metadata()?.len(), entries })
+        Ok(Self { zip, name, packed_bytes: file.length(), entries })
     }
 
     /// The library stops at each entry's declared size, so their sum bounds what is unpacked.
