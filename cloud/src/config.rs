@@ -27,7 +27,7 @@ pub struct Config {
     /// The fingerprint that `blindprop-trust-agent init` prints
     #[arg(long, env = "BLINDPROP_TRUST_AGENT_KEY", value_name = "FINGERPRINT")]
     pub trust_agent_key: Fingerprint,
-    /// PEM certificates to trust for the trust agent, in place of the public authorities
+    /// PEM certificates to trust for the trust agent, in place of the system's and the public authorities
     #[arg(long, env = "BLINDPROP_TRUST_AGENT_CA", value_name = "FILE")]
     pub trust_agent_ca: Option<PathBuf>,
     /// Jobs that this process trains at once; others wait their turn

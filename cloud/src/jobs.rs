@@ -49,7 +49,7 @@ pub async fn terms(session: &mut DbSession, job: JobId) -> Result<Signed<Terms>>
     Ok(terms)
 }
 
-async fn approvals(session: &mut DbSession, job: JobId) -> Result<Vec<Signed<Approval>>> {
+pub async fn approvals(session: &mut DbSession, job: JobId) -> Result<Vec<Signed<Approval>>> {
     sql!("SELECT approval FROM recipients WHERE job = $1 AND approval IS NOT NULL ORDER BY owner", job)
         .all(session)
         .await
@@ -146,7 +146,10 @@ pub async fn approve(cloud: &Cloud, job: JobId, owner: &Owner, signed: &Signed<A
     let before = status(&mut session, job).await?;
     let cancelled = format!("the job was cancelled: {}", before.reason.as_deref().unwrap_or_default());
     Kind::Gone.unless(before.state != JobState::Cancelled, cancelled)?;
-    if before.state == JobState::Proposed {
+    // An approval under a new key replaces the old one, which would not start the job.
+    let is_retired = |old: &Signed<Approval>| old.claimed().owner == owner.id() && old.signer() != signed.signer();
+    let replaces = !before.state.has_ended() && approvals(&mut session, job).await?.iter().any(is_retired);
+    if before.state == JobState::Proposed || replaces {
         sql!(
             "UPDATE recipients SET approval = $3 WHERE job = $1 AND owner = $2 AND contributes = 1",
             job,

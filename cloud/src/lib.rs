@@ -22,6 +22,7 @@ mod routes;
 mod runner;
 mod state;
 mod studies;
+mod tunnel;
 mod uploads;
 
 use std::{sync::Arc, time::Duration};
@@ -35,19 +36,9 @@ use service::{Running, ServiceRuntime, Storage};
 use state::Cloud;
 use tokio::sync::{Notify, Semaphore};
 
-const MIGRATIONS: &[&str] = &[
-    include_str!("../migrations/0001_initial.sql"),
-    include_str!("../migrations/0002_elm.sql"),
-    include_str!("../migrations/0003_prediction.sql"),
-    include_str!("../migrations/0004_kept_charges.sql"),
-    include_str!("../migrations/0005_noise.sql"),
-    include_str!("../migrations/0006_studies.sql"),
-    include_str!("../migrations/0007_named_models.sql"),
-];
-
 /// Opens the service's state without serving it, after making whatever is missing.
 pub fn open(storage: &Storage) -> anyhow::Result<ServiceRuntime> {
-    ServiceRuntime::open(Role::Cloud, storage, MIGRATIONS)
+    ServiceRuntime::open(Role::Cloud, storage, migrations::CLOUD)
 }
 
 /// The work that a finished job took, for the cloud's operator. Members do not see that of a job with noise.

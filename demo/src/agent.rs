@@ -12,6 +12,7 @@ use owner::agents::RemoteCloud;
 use serde::Serialize;
 
 use crate::consortium::start_services;
+use crate::run::scratch_folder;
 
 /// Train a split agent, and classify the held-out rows through the cloud
 #[derive(Args)]
@@ -55,7 +56,7 @@ impl Elm {
         ensure!(parts.iter().all(|part| !part.is_empty()), "no row is held out; raise --holdout, or lower --folds");
         let held_out = parts.iter().map(|part| part.len()).sum();
 
-        let folder = tempfile::tempdir()?;
+        let folder = scratch_folder()?;
         let (owners, _services) =
             start_services(folder.path(), self.database_url.as_deref(), cloud::Nats::default(), &["Owner 1"], ui)?;
         let cloud = RemoteCloud::new(&owners[0])?;

@@ -3,5 +3,5 @@
 use clap::Parser;
 
 fn main() -> std::process::ExitCode {
-    blindprop::ui::exit(blindprop_demo::Cli::parse().run())
+    blindprop::program::run(|arguments| blindprop_demo::Cli::parse_from(arguments).run())
 }

@@ -10,6 +10,7 @@ use clap::Args;
 use owner::prediction::{PublishOptions, Served};
 
 use crate::consortium::start_services;
+use crate::run::scratch_folder;
 
 /// Publish a model and query it, with no server seeing the rows or the answers
 #[derive(Args)]
@@ -44,7 +45,7 @@ impl Predict {
         let fitted = fit.fit(&self.model, &query.rows, &reporter)?;
         ui.note(describe_fit(&fitted));
 
-        let folder = tempfile::tempdir()?;
+        let folder = scratch_folder()?;
         let (owners, _services) = start_services(
             folder.path(),
             self.database_url.as_deref(),

@@ -99,12 +99,9 @@ impl RunArgs {
 }
 
 /// A folder that is deleted when it is dropped and also on Ctrl-C, since it will hold ciphertexts beside their keys.
-fn scratch_folder() -> Result<tempfile::TempDir> {
+pub(crate) fn scratch_folder() -> Result<tempfile::TempDir> {
     let folder = tempfile::tempdir()?;
     let path = folder.path().to_owned();
-    ctrlc::set_handler(move || {
-        let _ = std::fs::remove_dir_all(&path);
-        std::process::exit(130);
-    })?;
+    ctrlc::set_handler(move || protocol::secret_file::exit_between_writes(|| drop(std::fs::remove_dir_all(&path))))?;
     Ok(folder)
 }

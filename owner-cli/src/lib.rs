@@ -11,6 +11,7 @@ mod kinds;
 pub mod options;
 pub mod prediction;
 mod privacy;
+pub mod program;
 mod public_schema;
 pub mod remedy;
 pub mod reporter;

@@ -3,5 +3,8 @@
 use clap::Parser;
 
 fn main() -> std::process::ExitCode {
-    blindprop::ui::exit(blindprop::cli::Cli::parse().run())
+    // Only Linux can write a key to a file that has no name yet, and so leave nothing behind on Ctrl-C.
+    #[cfg(not(target_os = "linux"))]
+    ctrlc::set_handler(|| protocol::secret_file::exit_between_writes(|| ())).ok();
+    blindprop::program::run(|arguments| blindprop::cli::Cli::parse_from(arguments).run())
 }

@@ -70,7 +70,13 @@ impl Ui {
     fn bar(self, template: &str) -> ProgressBar {
         let target =
             if self.quiet || host::is_attached() { ProgressDrawTarget::hidden() } else { ProgressDrawTarget::stderr() };
-        let style = ProgressStyle::with_template(template).expect("the templates are constants").progress_chars("━╸─");
+        let style = ProgressStyle::with_template(template).expect("the templates are constants");
+        // The fonts of the classic Windows console have neither half lines nor Braille.
+        let style = if cfg!(windows) {
+            style.progress_chars("=>-").tick_chars("|/-\\ ")
+        } else {
+            style.progress_chars("━╸─")
+        };
         let bar = ProgressBar::with_draw_target(None, target).with_style(style).with_finish(ProgressFinish::AndClear);
         if !bar.is_hidden() {
             bar.enable_steady_tick(TICK);

@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use protocol::job::Approval;
 use protocol::model::Consent;
-use protocol::{JobId, JobState, JobStatus, ModelId, Signed};
+use protocol::{JobId, JobState, JobStatus, ModelId};
 
 use crate::client::Client;
 use crate::client::jobs::{Job, tidy};
@@ -80,13 +80,15 @@ impl Client {
         self.sign_approval(job)
     }
 
-    fn sign_approval(&self, job: &Job) -> Result<JobStatus> {
+    pub(crate) fn sign_approval(&self, job: &Job) -> Result<JobStatus> {
+        // A rotation comes wholly before this, or after it and then carries the approval over.
+        let _settled = self.locks().using_keys();
         let (owner, epsilon) = (self.fingerprint(), job.settings.epsilon);
         let allowance = job.has_contributor(owner).then(|| self.promise(&job.study, job.id, epsilon, &job.recipients));
         let approval =
             Approval { terms: job.terms, owner, waives_noise: job.needs_waiver, allowance: allowance.transpose()? };
-        let approval = Signed::new(self.identity(), approval);
-        let status = tidy(self.cloud()?.put(&format!("/v1/jobs/{}/approval", job.id), &approval)?);
+        let path = format!("/v1/jobs/{}/approval", job.id);
+        let status = tidy(self.send_signed(approval, |approval| Ok(self.cloud()?.put(&path, &approval)?))?);
         if status.state == JobState::Failed {
             let state = review::state(&job.study, &status);
             return Err(Error::JobFailedOnApproval { job: job.id, state, status: status.into() });
@@ -102,7 +104,9 @@ impl Client {
             let is_true = (&own.interface, own.units) == (&model.offer.interface, model.offer.units());
             require!(is_true, "the offer does not describe the model of job {job:.8}; ask its publisher why");
         }
-        let consent = Signed::new(self.identity(), Consent { offer: model.signed.digest(), owner: self.fingerprint() });
-        self.put_to_both(&format!("/v1/models/{}/consent", model.summary.id), &consent)
+        let consent = Consent { offer: model.signed.digest(), owner: self.fingerprint() };
+        self.send_signed(consent, |signed| {
+            self.put_to_both(&format!("/v1/models/{}/consent", model.summary.id), &signed)
+        })
     }
 }

@@ -38,8 +38,10 @@ impl Audit {
 impl Home {
     /// Fetches and verifies the log, checks that it continues the copy stored here, and stores it in its place.
     pub fn audit(&self) -> Result<Audit> {
-        let key = self.pinned_key()?;
-        let audit = Audit::verify(self.client()?.audit_log()?, key)?;
+        let (key, client) = (self.pinned_key()?, self.client()?);
+        // A copy that was fetched earlier and stored later would look like a rewritten log.
+        let _alone = self.locks()?.audit()?;
+        let audit = Audit::verify(client.audit_log()?, key)?;
         let stored = self.key_path()?.with_file_name(format!("audit-{key}.json"));
         if stored.exists()
             && let Err(problem) = audit.log.continues(&read(&stored)?)

@@ -1,7 +1,6 @@
 //! An owner's own account of its budget in a study, which no restore of a server can take back.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::File;
 use std::path::PathBuf;
 
 use backprop::privacy::BUDGET_EPSILON;
@@ -10,6 +9,7 @@ use protocol::{Digest, Fingerprint, JobId, JobState, JobSummary, StudyId, secret
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result, Within, require};
+use crate::locks::Locks;
 
 const VERSION: u32 = 1;
 
@@ -99,6 +99,11 @@ impl Account {
 pub(crate) struct Accounts(pub Option<PathBuf>);
 
 impl Accounts {
+    /// The locks of the same folder.
+    pub fn locks(&self) -> Locks {
+        Locks(self.0.clone())
+    }
+
     fn path(&self, study: StudyId) -> Option<PathBuf> {
         Some(self.0.as_ref()?.join(format!("budget-{study}.json")))
     }
@@ -116,10 +121,7 @@ impl Accounts {
     /// Changes an account under a lock, so that of two commands at once neither undoes the other.
     pub fn change<T>(&self, study: StudyId, change: impl FnOnce(&mut Account) -> Result<T>) -> Result<T> {
         let Some(path) = self.path(study) else { return change(&mut Account::default()) };
-        let lock = path.with_file_name("budget.lock");
-        let _held = File::create(&lock)
-            .and_then(|file| file.lock().map(|()| file))
-            .within(|| format!("cannot lock {}", lock.display()))?;
+        let _alone = self.locks().budgets()?;
         let mut account = self.read(study)?;
         let result = change(&mut account)?;
         secret_file::replace(&path, &serde_json::to_vec_pretty(&account).map_err(Error::invalid)?)?;

@@ -45,7 +45,7 @@ impl GivenSchema {
     /// Reads a schema file.
     pub fn read(path: &Path) -> Result<Self> {
         let context = || format!("cannot use the schema {}", path.display());
-        let schema = Schema::from_toml(&lent::read_to_string(path).within(context)?).within(context)?;
+        let schema = Schema::from_toml(&read_text(path).within(context)?).within(context)?;
         Ok(Self { schema, study: None })
     }
 
@@ -120,10 +120,21 @@ impl SchemaDraft {
     }
 }
 
+/// Reads a text in UTF-8, or with the byte order mark that Notepad and PowerShell's `>` give UTF-8 or UTF-16.
+pub(crate) fn read_text(path: &Path) -> std::io::Result<String> {
+    let bytes = lent::read(path)?;
+    let text = match bytes.strip_prefix(b"\xff\xfe").map(<[u8]>::as_chunks) {
+        Some((units, [])) => String::from_utf16(&Vec::from_iter(units.iter().copied().map(u16::from_le_bytes))).ok(),
+        _ => String::from_utf8(bytes).ok(),
+    };
+    let text = text.ok_or_else(|| std::io::Error::other("it is not text in UTF-8; save it as that"))?;
+    Ok(text.trim_start_matches('\u{feff}').into())
+}
+
 /// Reads an owner's mapping file.
 pub fn read_mapping(path: &Path) -> Result<Mapping> {
     let context = || format!("cannot use the mapping {}", path.display());
-    Mapping::from_toml(&fs::read_to_string(path).within(context)?).within(context)
+    Mapping::from_toml(&read_text(path).within(context)?).within(context)
 }
 
 /// Opens several files.
@@ -156,4 +167,19 @@ pub(crate) fn encode_file(
         during(observer, Work::Checking, || table::encode(&table, schema, &pseudonyms, options.out_of_range))?;
     observer.on(Event::Checked { file: table.name(), check: &check });
     Ok((table.name().into(), cells, check))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_text_is_read_as_windows_programs_save_it() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let read = |bytes: &[u8]| fs::write(&file, bytes).and_then(|()| read_text(file.path())).ok();
+        for bytes in [&b"\xc3\xa9\r\n"[..], b"\xef\xbb\xbf\xc3\xa9\r\n", b"\xff\xfe\xe9\0\r\0\n\0"] {
+            assert_eq!(read(bytes).as_deref(), Some("é\r\n"));
+        }
+        assert_eq!([read(b"\xe9"), read(b"\xff\xfe\xe9")], [None, None]);
+    }
 }

@@ -2,11 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use protocol::{Identity, secret_file};
+use protocol::{Identity, Keyring, secret_file};
 use serde::{Deserialize, Serialize};
 
 use crate::client::{Client, Endpoints, Pins};
 use crate::error::{Error, Result, require};
+use crate::files::read_text;
+use crate::locks::Locks;
 
 const VERSION: u32 = 1;
 
@@ -54,15 +56,43 @@ impl Home {
         Ok(secret_file::replace(&self.services_path()?, &text)?)
     }
 
+    pub(crate) fn require_endpoints(&self) -> Result<Endpoints> {
+        self.endpoints()?.ok_or(Error::NotRegistered(self.folder()?))
+    }
+
+    pub(crate) fn locks(&self) -> Result<Locks> {
+        Ok(Locks(Some(self.folder()?)))
+    }
+
     /// The owner's keys, which are made if there are none yet.
     pub fn identity(&self) -> Result<Identity> {
+        if self.key_path()?.exists() {
+            return self.settled_identity();
+        }
+        let _alone = self.locks()?.changing_keys()?;
         load_or_create_identity(&self.key_path()?)
     }
 
-    /// Connects a registered owner to its services.
+    /// The keys once no rotation is under way.
+    fn settled_identity(&self) -> Result<Identity> {
+        let _settled = self.locks()?.using_keys();
+        self.load_identity()
+    }
+
+    /// Loads the keys, and deletes any copy that a killed command has left. The caller holds the lock on the keys.
+    pub(crate) fn load_identity(&self) -> Result<Identity> {
+        let identity = Identity::load(&self.key_path()?)?;
+        for copy in secret_file::staged_in(&self.folder()?).filter(|file| Identity::load(file).is_ok()) {
+            std::fs::remove_file(copy).ok();
+        }
+        Ok(identity)
+    }
+
+    /// Connects a registered owner to its services. The client follows a rotation of the key in this folder.
     pub fn client(&self) -> Result<Client> {
-        let Some(endpoints) = self.endpoints()? else { return Err(Error::NotRegistered(self.folder()?)) };
-        let mut client = Client::new(Identity::load(&self.key_path()?)?, endpoints)?;
+        let (endpoints, home) = (self.require_endpoints()?, self.clone());
+        let keys = Keyring::following(self.settled_identity()?, move || home.settled_identity().ok());
+        let mut client = Client::with_keyring(keys, endpoints)?;
         client.pins = Pins::Folder(self.folder()?.join("model-names"));
         Ok(client.with_accounts_in(self.folder()?))
     }
@@ -70,7 +100,8 @@ impl Home {
 
 /// Reads an owner's file of the services' addresses and keys.
 pub(crate) fn read_endpoints(path: &Path, unreadable: impl FnOnce(serde_json::Error) -> Error) -> Result<Endpoints> {
-    let services: Services = serde_json::from_slice(&secret_file::read(path)?).map_err(unreadable)?;
+    let text = read_text(path).map_err(|cause| protocol::Error::File { path: path.into(), cause })?;
+    let services: Services = serde_json::from_str(&text).map_err(unreadable)?;
     let (file, version) = (path.display(), services.version);
     require!(version == VERSION, "{file} has version {version}; upgrade Blindprop to read it");
     Ok(services.endpoints)

@@ -1,13 +1,14 @@
-//! Registering with the trust agent, and changing keys.
+//! Registering with the trust agent.
 
 use std::path::{Path, PathBuf};
 
 use protocol::service::Role;
-use protocol::{Address, Fingerprint, Kind, Profile, PublicKeys, Standing};
+use protocol::{Address, Fingerprint, Profile, Standing};
 
 use crate::client::{Client, Endpoints};
 use crate::error::{Error, Result, Within};
-use crate::home::{Home, read_endpoints};
+use crate::files::read_text;
+use crate::home::{Home, load_or_create_identity, read_endpoints};
 
 /// Who registers, and where.
 #[derive(Clone, Debug, Default)]
@@ -69,30 +70,16 @@ impl Home {
         let endpoints = Endpoints::discover(trust_agent, cloud, pinned.or(passed_on))?;
         endpoints.cloud.introduce(Role::Cloud)?;
 
-        let client = Client::new(self.identity()?, endpoints.clone())?;
+        let _alone = self.locks()?.changing_keys()?;
+        let client = Client::new(load_or_create_identity(&self.key_path()?)?, endpoints.clone())?;
         let (standing, trust_agent_key) = (client.register(&profile)?, endpoints.trust_agent_key);
         self.save_endpoints(endpoints)?;
         let (fingerprint, is_first_contact) = (client.fingerprint(), pinned.is_none());
         Ok(Registration { fingerprint, standing, trust_agent_key, is_first_contact })
     }
-
-    /// Changes to a new key, or finishes a change that was interrupted. Returns the keys now in use.
-    pub fn rotate_key(&self) -> Result<PublicKeys> {
-        let mut client = self.client()?;
-        // After an interrupted rotation, the file holds a key that the trust agent does not know yet.
-        let interrupted = client.standing().is_err_and(|error| error.kind() == Some(Kind::Unauthenticated));
-        if !interrupted {
-            // Changes nothing yet, but fails before the file is touched if this owner may not rotate.
-            client.publish_keys()?;
-            client.identity().rotated().save_rotated(&self.key_path()?)?;
-            client = self.client()?;
-        }
-        client.publish_keys().map_err(|cause| Error::RotationUnfinished(cause.into()))?;
-        Ok(client.identity().public_keys())
-    }
 }
 
 fn address(url: &str, certificate: Option<&Path>) -> Result<Address> {
-    let read = |path: &Path| std::fs::read_to_string(path).within(|| format!("cannot read {}", path.display()));
+    let read = |path: &Path| read_text(path).within(|| format!("cannot read {}", path.display()));
     Ok(Address::new(url, certificate.map(read).transpose()?)?)
 }

@@ -36,6 +36,8 @@ pub struct UploadOptions {
 
 impl Client {
     /// Checks a file, then encrypts and sends it. Uploading the same file again resumes.
+    ///
+    /// Uploads from one home folder to one study take turns, so each sees what the other has added.
     pub fn upload_file(
         &self,
         study: &Study,
@@ -43,6 +45,9 @@ impl Client {
         options: &UploadOptions,
         observer: &dyn Observer,
     ) -> Result<(Upload, Check)> {
+        let waiting = || observer.on(Event::Warning("another upload to this study is under way; waiting for it"));
+        let _alone = self.locks().uploads(study.id, waiting)?;
+        let study = &self.study(study.id)?;
         let replaces = match (&options.earlier, self.own_uploads(study).next()) {
             (EarlierUploads::Replace(wanted), _) => Some(self.own_upload(study, wanted.as_deref())?),
             (EarlierUploads::Refuse, Some(earlier)) => {

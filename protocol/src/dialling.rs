@@ -2,42 +2,32 @@
 
 use std::sync::Arc;
 
-use rustls::{
-    ClientConfig, RootCertStore,
-    pki_types::{CertificateDer, pem::PemObject},
-};
-use tungstenite::{client::IntoClientRequest, handshake::client::Request, protocol::WebSocketConfig};
-use twoparty::MAX_MESSAGE;
+use rustls::ClientConfig;
 
-use crate::{
-    error::Error,
-    remote::{Remote, tls_provider},
-};
+use crate::{certificates::system_tls, error::Error, proxy::Proxy, remote::Remote};
 
 /// All that is needed to open a WebSocket to a service.
 pub struct Dialling {
-    /// The handshake, with a fresh token.
-    pub request: Request,
-    /// The limits on messages.
-    pub config: WebSocketConfig,
-    /// Whom to believe about the service's certificate.
-    pub tls: Arc<ClientConfig>,
+    /// The `ws://` or `wss://` URL.
+    pub url: String,
+    /// The service's host and port.
+    pub place: (String, u16),
+    /// The proxy on the way to it.
+    pub proxy: Option<Proxy>,
+    /// Whom to believe about the service's certificate, unless it is reached without TLS.
+    pub tls: Option<Arc<ClientConfig>>,
 }
 
 impl Remote {
     /// Prepares a WebSocket to `path`.
     pub fn dialling(&self, path: &str) -> Result<Dialling, Error> {
-        let mut roots = RootCertStore::empty();
-        match self.address().ca() {
-            Some(pem) => _ = roots.add_parsable_certificates(CertificateDer::pem_slice_iter(pem.as_bytes()).flatten()),
-            None => roots.extend(webpki_roots::TLS_SERVER_ROOTS.iter().cloned()),
-        }
-        let tls = ClientConfig::builder_with_provider(tls_provider()).with_safe_default_protocol_versions();
-        let tls = tls.map_err(Error::invalid)?.with_root_certificates(roots).with_no_client_auth();
-        let url = format!("ws{}{path}", &self.address().url()["http".len()..]);
-        let mut request = url.into_client_request().map_err(Error::invalid)?;
-        request.headers_mut().insert("authorization", self.authorization().parse().map_err(Error::invalid)?);
-        let config = WebSocketConfig::default().max_message_size(Some(MAX_MESSAGE)).max_frame_size(Some(MAX_MESSAGE));
-        Ok(Dialling { request, config, tls: Arc::new(tls) })
+        let address = self.address();
+        let (pinned, is_secure) = (address.pinned_tls()?, address.url().starts_with("https"));
+        Ok(Dialling {
+            url: format!("ws{}{path}", &address.url()["http".len()..]),
+            place: address.place()?,
+            proxy: address.proxy()?,
+            tls: is_secure.then(|| pinned.unwrap_or_else(system_tls)),
+        })
     }
 }

@@ -16,8 +16,20 @@ pub enum Error {
     #[error("cannot reach the {service} at {url}: {cause}. Check the address and that the service is running")]
     Unreachable { service: Role, url: String, cause: String },
     #[error(
+        "cannot reach the {service} at {url} through {proxy}: {cause}. Check the proxy's address and password, and \
+         that it allows this host and port. To connect without it, add the host to NO_PROXY"
+    )]
+    UnreachableByProxy { service: Role, url: String, proxy: String, cause: String },
+    #[error(
+        "a proxy in front of the {service} at {url} refused a request of {sent} bytes as too large (HTTP 413). \
+         Its operator must allow 1 MiB: in nginx, client_max_body_size 1m"
+    )]
+    ProxyLimit { service: Role, url: String, sent: usize },
+    #[error("no secure connection to the {service} at {url}: {cause}. {remedy}")]
+    Certificate { service: Role, url: String, cause: String, remedy: &'static str },
+    #[error(
         "no secure connection to the {service} at {url}: {cause}. Check that it serves TLS under this name. \
-         If no public authority signed its certificate, or that has changed, give it"
+         If no authority that this machine trusts signed its certificate, or that has changed, give it"
     )]
     Tls { service: Role, url: String, cause: String },
     #[error("{url} does not answer like a Blindprop {service}: {cause}. Check the address")]
@@ -43,7 +55,8 @@ impl Error {
 
     /// Whether the same request may succeed a little later.
     pub fn is_transient(&self) -> bool {
-        matches!(self, Self::Unreachable { .. }) || self.kind() == Some(Kind::Unavailable)
+        matches!(self, Self::Unreachable { .. } | Self::UnreachableByProxy { .. })
+            || self.kind() == Some(Kind::Unavailable)
     }
 
     /// A failure that `cause` explains in full.

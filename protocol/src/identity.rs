@@ -117,6 +117,11 @@ impl Identity {
         Self { pairs: [self.pairs.clone(), Self::generate().pairs].concat() }
     }
 
+    /// This identity as it was before each of its rotations, newest first.
+    pub fn before_rotations(&self) -> impl Iterator<Item = Self> {
+        (1..self.pairs.len()).rev().map(|pairs| Self { pairs: self.pairs[..pairs].to_vec() })
+    }
+
     /// The name under which others know this identity. Rotation does not change it.
     pub fn fingerprint(&self) -> Fingerprint {
         self.pairs[0].public.fingerprint()

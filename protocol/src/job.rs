@@ -196,8 +196,8 @@ impl SignedJob {
         self.approvals.iter().try_for_each(|approval| {
             let owner = directory.get(approval.claimed().owner)?;
             owner.require_active()?;
-            let stale = format!("{owner} has changed its key since it approved. Propose the job again");
-            Kind::NotApproved.unless(owner.keys.current() == approval.signer(), stale)?;
+            let stale = format!("{owner} has changed its key since it approved, and must approve again");
+            Kind::StaleApproval.unless(owner.keys.current() == approval.signer(), stale)?;
             approval.claimed().check_complete(owner, needs_waiver)
         })
     }

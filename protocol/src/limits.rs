@@ -4,6 +4,12 @@
 pub const JSON_BYTES: usize = 4 << 20;
 /// Bytes in a response, and in the admission request with which the cloud opens a job.
 pub const LARGE_MESSAGE_BYTES: usize = 256 << 20;
+/// Bytes in each [piece](crate::pieces) of a large request. With its envelope and headers it is under 1 MiB.
+pub const PIECE_BYTES: usize = 1_000_000;
+/// Pieces of one caller's requests that a service holds at a time.
+pub const PIECES: usize = 1024;
+/// Seconds without a further piece after which a request's pieces are discarded.
+pub const PIECE_SECONDS: i64 = 600;
 /// Characters in a name or a contact.
 pub const TEXT_CHARS: usize = 200;
 /// Members of a study.

@@ -33,6 +33,7 @@ kinds! {
     NotActive = 403, "urn:blindprop:not-active", "The owner is not active";
     Forbidden = 403, "urn:blindprop:forbidden", "The caller may not do this";
     NotApproved = 403, "urn:blindprop:not-approved", "The job lacks an approval";
+    StaleApproval = 403, "urn:blindprop:stale-approval", "An approval is under a retired key";
     NotFound = 404, "urn:blindprop:not-found", "There is no such thing, or it is not the caller's";
     WrongMethod = 405, "urn:blindprop:wrong-method", "The address does not take this method";
     Conflict = 409, "urn:blindprop:conflict", "The request contradicts an earlier one";

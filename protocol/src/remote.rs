@@ -1,7 +1,7 @@
 //! HTTP to one service: TLS, the pinned key, tokens, retries and problems.
 
 use std::{
-    net::IpAddr,
+    io,
     sync::{
         Arc, Mutex,
         atomic::{AtomicBool, Ordering},
@@ -14,16 +14,19 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use ureq::{
     Agent as HttpClient,
     http::{Request, Uri},
-    tls::{PemItem, RootCerts, TlsConfig},
 };
 
 use crate::{
+    certificates, connector,
     error::Error,
-    identity::Identity,
+    identity::PublicKeys,
     ids::Fingerprint,
+    keyring::Keyring,
     limits,
     owner::{Directory, RegisterEntries},
+    pieces::{self, Pieces},
     problem::{Kind, printable},
+    proxy::{Proxy, is_loopback},
     service::{Introduction, PROTOCOL, RELEASE, Role, Token},
     signed::Signed,
     to_json,
@@ -32,12 +35,6 @@ use crate::{
 const JSON: &str = "application/json";
 /// Tokens are reused, because signing one costs as much as the rest of a small request.
 const TOKEN_REUSE_SECONDS: i64 = 10;
-
-/// The cryptography of every TLS connection.
-#[allow(deprecated, reason = "ring has no post-quantum key exchange, but the pairings it protects have none either")]
-pub fn tls_provider() -> Arc<rustls::crypto::CryptoProvider> {
-    Arc::new(rustls::crypto::ring::default_provider())
-}
 
 /// Where a service is, and whom to believe about its TLS certificate.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -48,10 +45,10 @@ pub struct Address {
 }
 
 impl Address {
-    /// With `ca`, PEM certificates, only those are trusted; without, the public authorities are.
+    /// With `ca`, PEM certificates, only those are trusted; without, the system's and the public authorities are.
     pub fn new(url: impl AsRef<str>, ca: Option<String>) -> Result<Self, Error> {
         let address = Self { url: url.as_ref().trim().trim_end_matches('/').into(), ca };
-        address.http_client().map(|_| address)
+        address.place().and(address.pinned_tls()).map(|_| address)
     }
 
     /// The URL, without a slash at the end.
@@ -69,38 +66,39 @@ impl Address {
         Connection::new(role, self.clone())?.introduce()
     }
 
-    fn http_client(&self) -> Result<HttpClient, Error> {
+    /// The host and port.
+    pub(crate) fn place(&self) -> Result<(String, u16), Error> {
         let url = &self.url;
-        let uri = url.parse::<Uri>().ok().filter(|uri| matches!(uri.scheme_str(), Some("http" | "https")));
+        let uri = url.parse::<Uri>().ok().filter(|_| url.starts_with("http://") || url.starts_with("https://"));
         let uri = uri.ok_or_else(|| Error::Invalid(format!("{url:?} is not an address like https://example.org")))?;
-        let host = uri.host().unwrap_or_default().trim_matches(['[', ']']);
-        let loopback = host == "localhost" || host.parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback());
-        if !loopback && uri.scheme_str() != Some("https") {
+        let (host, is_secure) = (uri.host().unwrap_or_default().trim_matches(['[', ']']), url.starts_with("https"));
+        if !is_secure && !is_loopback(host) {
             return Err(Error::Invalid(format!("{url} is not on this machine, so it must be reached by https://")));
         }
-        let tls = TlsConfig::builder()
-            .unversioned_rustls_crypto_provider(tls_provider())
-            .root_certs(self.ca().map_or(Ok(RootCerts::WebPki), roots)?);
+        Ok((host.into(), uri.port_u16().unwrap_or(if is_secure { 443 } else { 80 })))
+    }
+
+    /// The egress proxy that the environment names for this address.
+    pub fn proxy(&self) -> Result<Option<Proxy>, Error> {
+        self.place().and_then(|(host, port)| Proxy::from_environment(&host, port))
+    }
+
+    pub(crate) fn pinned_tls(&self) -> Result<Option<Arc<rustls::ClientConfig>>, Error> {
+        self.ca().map(certificates::pinned_tls).transpose()
+    }
+
+    /// An HTTP client for this address, with its proxy and its certificates.
+    pub fn http_client(&self) -> Result<HttpClient, Error> {
         let config = HttpClient::config_builder()
-            .tls_config(tls.build())
+            .proxy(self.proxy()?.map(|proxy| proxy.setting))
             .http_status_as_error(false)
             .max_redirects(0)
             .user_agent(format!("blindprop/{RELEASE}"))
             .timeout_connect(Some(Duration::from_secs(10)))
             .timeout_per_read(Some(Duration::from_secs(120)))
             .timeout_per_write(Some(Duration::from_secs(120)));
-        Ok(if loopback { config.proxy(None) } else { config }.build().into())
+        Ok(connector::http_client(config.build(), self.pinned_tls()?))
     }
-}
-
-fn roots(pem: &str) -> Result<RootCerts, Error> {
-    let certificates: Vec<_> = ureq::tls::parse_pem(pem.as_bytes())
-        .filter_map(|item| if let Ok(PemItem::Certificate(certificate)) = item { Some(certificate) } else { None })
-        .collect();
-    if certificates.is_empty() {
-        return Err(Error::invalid("the certificate file holds no PEM certificate (-----BEGIN CERTIFICATE-----)"));
-    }
-    Ok(RootCerts::new_with_certs(&certificates))
 }
 
 struct Connection {
@@ -115,7 +113,7 @@ impl Connection {
     }
 
     fn introduce(&self) -> Result<Signed<Introduction>, Error> {
-        let signed: Signed<Introduction> = self.parse(&self.exchange("GET", "/v1/service", None, JSON, &[])?)?;
+        let signed: Signed<Introduction> = self.parse(&self.exchange("GET", "/v1/service", &[], JSON, &[])?)?;
         let introduction = signed.by(signed.signer().fingerprint())?;
         if introduction.role != self.role {
             return Err(self.garbled(format!("it is a {}", introduction.role)));
@@ -134,15 +132,16 @@ impl Connection {
         &self,
         method: &str,
         path: &str,
-        authorization: Option<String>,
+        headers: &[(&str, String)],
         content_type: &str,
         body: &[u8],
     ) -> Result<Vec<u8>, Error> {
         interrupt::checkpoint();
         let mut request = Request::builder().method(method).uri(format!("{}{path}", self.address.url));
-        if let Some(authorization) = authorization {
-            request = request.header("authorization", authorization);
+        for (name, value) in headers {
+            request = request.header(*name, value);
         }
+        let sent = body.len();
         let response = if body.is_empty() {
             self.http_client.run(request.body(()).map_err(Error::invalid)?)
         } else {
@@ -159,20 +158,32 @@ impl Connection {
             Ok(problem) => Error::Refused { service: self.role, problem },
             // A proxy answers like this while the service behind it restarts.
             Err(_) if (502..=504).contains(&status.as_u16()) => self.broken(ureq::Error::StatusCode(status.as_u16())),
+            Err(_) if status == 413 => Error::ProxyLimit { service: self.role, url: self.address.url.clone(), sent },
             Err(_) => self.garbled(format!("HTTP {status}")),
         })
     }
 
     fn broken(&self, cause: ureq::Error) -> Error {
-        let (service, url) = (self.role, self.address.url.clone());
-        if matches!(cause, ureq::Error::Protocol(_)) && url.starts_with("http://") {
-            return Error::Unreachable { service, url, cause: format!("{cause}. If it serves TLS, write https://") };
+        if matches!(cause, ureq::Error::Protocol(_)) && self.address.url.starts_with("http://") {
+            return self.cut_off(io::Error::other(format!("{cause}. If it serves TLS, write https://")));
         }
-        let cause = cause.into_io();
-        if cause.get_ref().is_some_and(|inner| inner.is::<rustls::Error>()) {
-            Error::Tls { service, url, cause: cause.to_string() }
-        } else {
-            Error::Unreachable { service, url, cause: cause.to_string() }
+        self.cut_off(cause.into_io())
+    }
+
+    fn cut_off(&self, error: io::Error) -> Error {
+        let (service, url, cause) = (self.role, self.address.url.clone(), printable(&error.to_string()));
+        let proxy = self.address.proxy().ok().flatten();
+        let Some(tls) = error.get_ref().and_then(|inner| inner.downcast_ref()) else {
+            return match proxy {
+                Some(proxy) => Error::UnreachableByProxy { service, url, proxy: proxy.to_string(), cause },
+                None => Error::Unreachable { service, url, cause },
+            };
+        };
+        // A proxy that inspects traffic shows a certificate of its own.
+        let cause = proxy.map_or(cause.clone(), |proxy| format!("{cause}, through {proxy}"));
+        match certificates::remedy(tls) {
+            Some(remedy) => Error::Certificate { service, url, cause, remedy },
+            None => Error::Tls { service, url, cause },
         }
     }
 
@@ -185,11 +196,11 @@ impl Connection {
 pub struct Remote {
     connection: Connection,
     key: Fingerprint,
-    caller: Arc<Identity>,
+    caller: Keyring,
     patience: Duration,
     introduced: AtomicBool,
-    /// The last token, and the period in which it was signed.
-    token: Mutex<Option<(i64, String)>>,
+    /// The last token, with the period in which it was signed and the keys.
+    token: Mutex<Option<((i64, PublicKeys), String)>>,
 }
 
 impl Remote {
@@ -198,13 +209,13 @@ impl Remote {
         role: Role,
         address: Address,
         key: Fingerprint,
-        caller: Arc<Identity>,
+        caller: impl Into<Keyring>,
         patience: Duration,
     ) -> Result<Self, Error> {
         Ok(Self {
             connection: Connection::new(role, address)?,
             key,
-            caller,
+            caller: caller.into(),
             patience,
             introduced: false.into(),
             token: Mutex::default(),
@@ -223,10 +234,10 @@ impl Remote {
 
     /// A current value for the `Authorization` header.
     pub fn authorization(&self) -> String {
-        let period = crate::now() / TOKEN_REUSE_SECONDS;
+        let current = (crate::now() / TOKEN_REUSE_SECONDS, self.caller.public_keys());
         let mut token = self.token.lock().expect("no holder of this lock panics");
-        token.take_if(|(signed_in, _)| *signed_in != period);
-        token.get_or_insert_with(|| (period, format!("Bearer {}", Token::issue(&self.caller, self.key)))).1.clone()
+        token.take_if(|(signed, _)| *signed != current);
+        token.get_or_insert_with(|| (current, format!("Bearer {}", Token::issue(&self.caller, self.key)))).1.clone()
     }
 
     /// Asks the service who it is, and checks the answer against the pinned key.
@@ -280,15 +291,42 @@ impl Remote {
             self.introduce()?;
             self.introduced.store(true, Ordering::Relaxed);
         }
-        let deadline = Instant::now() + self.patience;
-        let mut pause = Duration::from_millis(50);
+        let (pieces, last) = Pieces::split(body);
+        let attempt = || {
+            let mut headers = Vec::new();
+            if let Some(pieces) = &pieces {
+                self.send_ahead(pieces, body)?;
+                headers.push((pieces::HEADER, pieces.header()));
+            }
+            headers.push(("authorization", self.authorization()));
+            self.connection.exchange(method, path, &headers, content_type, last)
+        };
+        let (mut first_failure, mut pause) = (None, Duration::from_millis(50));
         loop {
-            match self.connection.exchange(method, path, Some(self.authorization()), content_type, body) {
-                Err(error) if error.is_transient() && Instant::now() + pause < deadline => thread::sleep(pause),
+            let keys = self.caller.public_keys();
+            let result = attempt();
+            let waited = first_failure.get_or_insert_with(Instant::now).elapsed();
+            match result {
+                Err(error) if error.kind() == Some(Kind::Unauthenticated) && self.caller.renew(keys) => {}
+                Err(error) if error.is_transient() && waited + pause < self.patience => thread::sleep(pause),
                 result => return result,
             }
             pause = (2 * pause).min(Duration::from_secs(2));
         }
+    }
+
+    fn send_ahead(&self, pieces: &Pieces, body: &[u8]) -> Result<(), Error> {
+        (0..pieces.count).try_for_each(|position| {
+            let (path, envelope) =
+                (format!("/v1/pieces/{}/{position}", pieces.request()), pieces.wrap(position, body)?);
+            let headers = [("authorization", self.authorization())];
+            self.connection.exchange("PUT", &path, &headers, "application/octet-stream", &envelope).map(drop)
+        })
+    }
+
+    /// Words the failure of a connection that was opened with [`Remote::dialling`].
+    pub fn cut_off(&self, cause: io::Error) -> Error {
+        self.connection.cut_off(cause)
     }
 }
 

@@ -10,7 +10,6 @@ use sqlx::{
     AnyPool, AssertSqlSafe, ConnectOptions, Executor, Row, SqlSafeStr,
     any::{AnyConnectOptions, AnyPoolOptions},
     migrate::{Migration, MigrationType, Migrator},
-    sqlite::SqliteConnectOptions,
 };
 use tokio::sync::{Mutex, Notify};
 
@@ -39,9 +38,7 @@ impl Database {
             // SQLite gives its side files the permissions of this one.
             protocol::secret_file::create(file, &[])?;
         }
-        // sqlx reads a percent sign in its URL as an escape, but does not write one as such.
-        let path = std::path::absolute(file)?.to_string_lossy().replace('%', "%25");
-        let url = SqliteConnectOptions::new().filename(path).to_url_lossy();
+        let url = crate::sqlite_url::of(&std::path::absolute(file)?)?;
         let setup = "PRAGMA busy_timeout = 30000; PRAGMA journal_mode = WAL; PRAGMA secure_delete = ON";
         let database = Self::connect(url.as_str(), setup.into(), true).await;
         database.with_context(|| format!("cannot open {}", file.display()))

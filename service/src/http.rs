@@ -60,6 +60,7 @@ fn path_parameter(name: &str) -> Parameter {
         "upload" => protocol::UploadId::schema(),
         "job" => protocol::JobId::schema(),
         "model" => protocol::ModelId::schema(),
+        "request" => protocol::Digest::schema(),
         "position" => usize::schema(),
         _ => String::schema(),
     };

@@ -18,6 +18,7 @@ pub mod models;
 mod operations;
 pub mod operator;
 pub mod page;
+pub mod pieces;
 pub mod query;
 mod request;
 mod response;
@@ -29,6 +30,7 @@ mod session;
 mod slow_clients;
 pub mod socket;
 pub mod sql;
+mod sqlite_url;
 mod tls;
 
 pub use api::Api;

@@ -17,7 +17,7 @@ use anyhow::{Context, anyhow};
 use protocol::{Address, Fingerprint};
 use tokio::task::JoinHandle;
 
-use crate::{api::Api, config::Listener, http, runtime::ServiceRuntime, slow_clients, tls};
+use crate::{api::Api, config::Listener, http, pieces, runtime::ServiceRuntime, slow_clients, tls};
 
 /// How long requests and jobs get to wind down.
 const GRACE: Duration = Duration::from_secs(10);
@@ -67,6 +67,7 @@ impl Running {
                 .fold(shared, |app, api| app.configure(api.configure))
                 .configure(&*configure)
                 .configure(http::configure)
+                .wrap(from_fn(pieces::assemble))
                 .wrap(from_fn(slow_clients::require_sending))
                 .wrap(http::headers())
                 .wrap(from_fn(http::observe))

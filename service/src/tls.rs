@@ -7,6 +7,7 @@ use protocol::{Digest, secret_file};
 use rustls::{
     ServerConfig,
     pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
+    server::ParsedCertificate,
 };
 
 use crate::config::Listener;
@@ -48,8 +49,15 @@ pub fn configure(listener: &Listener, state_dir: &Path) -> anyhow::Result<Option
 }
 
 fn load(certificate: &Path, key: &Path) -> anyhow::Result<ServerConfig> {
-    let chain = CertificateDer::pem_file_iter(certificate).and_then(Iterator::collect);
-    let chain = chain.with_context(|| format!("cannot read PEM certificates from {}", certificate.display()))?;
+    let (chain, file) = (CertificateDer::pem_file_iter(certificate).and_then(Iterator::collect), certificate.display());
+    let chain: Vec<_> = chain.with_context(|| format!("cannot read PEM certificates from {file}"))?;
+    ParsedCertificate::try_from(chain.first().with_context(|| format!("{file} holds no PEM certificate"))?)
+        .with_context(|| {
+            format!(
+                "{file} must start with an X.509 certificate of version 3. With openssl, add \
+                 -addext subjectAltName=DNS:NAME; or leave the certificate to --tls-name"
+            )
+        })?;
     let key =
         PrivateKeyDer::from_pem_file(key).with_context(|| format!("cannot read a PEM key from {}", key.display()))?;
     ServerConfig::builder_with_provider(protocol::tls_provider())

@@ -9,7 +9,7 @@ use clap::{Args, Parser, Subcommand};
 use protocol::{Fingerprint, Standing, service::Role};
 use service::{Logging, ServiceRuntime, Storage};
 
-use crate::{Config, MIGRATIONS, admin::Admin};
+use crate::{Config, admin::Admin};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -81,7 +81,7 @@ struct Subject {
 pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> anyhow::Result<()> {
     let Cli { command, logging } = Cli::parse_from(arguments);
     logging.install();
-    let open = |storage: &Storage| ServiceRuntime::reopen(Role::TrustAgent, storage, MIGRATIONS);
+    let open = |storage: &Storage| ServiceRuntime::reopen(Role::TrustAgent, storage, migrations::TRUST_AGENT);
     let decide = |Subject { fingerprint, storage }, standing| -> anyhow::Result<()> {
         let organisation = Admin(&open(&storage)?).set_standing(fingerprint, standing)?;
         Ok(writeln!(io::stdout(), "{fingerprint} is {standing}, as {organisation:?}")?)

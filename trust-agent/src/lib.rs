@@ -34,16 +34,6 @@ pub use register::Registration;
 use service::{Listener, Running, ServiceRuntime, Storage, run::NoiseSource};
 use state::TrustAgentState;
 
-const MIGRATIONS: &[&str] = &[
-    include_str!("../migrations/0001_initial.sql"),
-    include_str!("../migrations/0002_prediction.sql"),
-    include_str!("../migrations/0003_kept_charges.sql"),
-    include_str!("../migrations/0004_noise.sql"),
-    include_str!("../migrations/0005_studies.sql"),
-    include_str!("../migrations/0006_named_models.sql"),
-    include_str!("../migrations/0007_sole_recipient.sql"),
-];
-
 /// How the trust agent runs.
 #[derive(clap::Args, Clone)]
 #[allow(missing_docs, reason = "a comment on a flattened field would become the command's description")]
@@ -72,7 +62,7 @@ pub struct TrustAgent(pub Running);
 
 /// Opens the service's state without serving it, after making whatever is missing.
 pub fn open(storage: &Storage) -> anyhow::Result<ServiceRuntime> {
-    ServiceRuntime::open(Role::TrustAgent, storage, MIGRATIONS)
+    ServiceRuntime::open(Role::TrustAgent, storage, migrations::TRUST_AGENT)
 }
 
 /// Starts a trust agent on threads of its own.

@@ -27,10 +27,10 @@ pub async fn accept(state: &TrustAgentState, job: JobId, request: &HttpRequest, 
         }
         loaded => loaded?,
     };
+    let (response, sink, frames) = service::socket::accept(request, body)?;
     let mut session = context.database.write().await?;
     jobs::log(&mut session, job, Event::LinkOpened { job }).await?;
     session.commit().await?;
-    let (response, sink, frames) = service::socket::accept(request, body)?;
     let (link, forwarder) = link::pair();
     actix_web::rt::spawn(train(context.clone(), job, loaded, link));
     actix_web::rt::spawn(async move {

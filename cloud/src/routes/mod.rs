@@ -3,7 +3,8 @@
 mod agents;
 mod jobs;
 mod models;
+mod pieces;
 mod studies;
 mod uploads;
 
-pub const APIS: &[service::Api] = &[studies::API, uploads::API, jobs::API, agents::API, models::API];
+pub const APIS: &[service::Api] = &[studies::API, uploads::API, jobs::API, agents::API, models::API, pieces::API];

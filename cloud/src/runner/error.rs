@@ -7,6 +7,8 @@ use service::HttpError;
 pub enum AttemptError {
     /// Something is unavailable for now, and the job is tried again.
     Transient(String),
+    /// An owner has changed its key since it approved the job.
+    StaleApproval,
     /// The job ends in this state.
     Final(JobState, String),
 }
@@ -17,6 +19,7 @@ impl AttemptError {
             None | Some(Kind::Unavailable | Kind::Unauthenticated | Kind::NotReady | Kind::Other) => {
                 Self::Transient(reason)
             }
+            Some(Kind::StaleApproval) => Self::StaleApproval,
             Some(Kind::Gone) => Self::Final(JobState::Cancelled, reason),
             Some(_) => Self::Final(JobState::Failed, reason),
         }

@@ -6,6 +6,7 @@ mod host;
 mod lease;
 mod overlaps;
 mod progress;
+mod stale_approvals;
 
 use std::{sync::Arc, time::Duration};
 
@@ -72,6 +73,7 @@ async fn attempt_until_ended(cloud: &Arc<Cloud>, lease: &Arc<Lease>, thread_guar
         let ended = match attempt::run(cloud, lease, thread_guard.clone()).await {
             Ok(()) => lease.end(JobState::Finished, None).await.is_ok(),
             Err(AttemptError::Final(state, reason)) => lease.end(state, Some(&reason)).await.is_ok(),
+            Err(AttemptError::StaleApproval) => stale_approvals::ask_again(cloud, lease).await.is_ok(),
             Err(AttemptError::Transient(reason)) => {
                 tracing::warn!(%job, reason, "job interrupted");
                 lease.set_state(JobState::Queued, Some(&reason)).await.ok();

@@ -36,10 +36,10 @@ pub(super) struct Register {
     /// The fingerprint that the trust agent must have [default: the one it shows on first contact]
     #[arg(long, value_name = "FINGERPRINT")]
     trust_agent_key: Option<Fingerprint>,
-    /// The trust agent's certificate, if no public authority signed it
+    /// The trust agent's certificate, if this machine does not trust its signer
     #[arg(long, value_name = "PEM")]
     trust_agent_ca: Option<PathBuf>,
-    /// The cloud's certificate, if no public authority signed it
+    /// The cloud's certificate, if this machine does not trust its signer
     #[arg(long, value_name = "PEM")]
     cloud_ca: Option<PathBuf>,
     /// Print only your fingerprint, by which others activate and invite you

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use protocol::budget::{Allowance, Cap, Ledger, Rho};
-use protocol::{Fingerprint, JobId, JobState, JobSummary, Kind, Signed, StudyId};
+use protocol::{Fingerprint, JobId, JobState, JobSummary, Kind, StudyId};
 
 use super::{Client, studies::Study};
 use crate::budget::{Budget, Promise};
@@ -27,7 +27,7 @@ impl Client {
         cap.check().map_err(Error::invalid)?;
         self.accounts.change(study.id, |account| {
             account.cap = Some(epsilon);
-            Ok(self.trust_agent.put::<()>(&format!("{}/cap", path(study.id)), &Signed::new(&self.identity, cap))?)
+            self.send_signed(cap, |cap| Ok(self.trust_agent.put::<()>(&format!("{}/cap", path(study.id)), &cap)?))
         })?;
         self.budget(study)
     }
@@ -60,7 +60,7 @@ impl Client {
         })
     }
 
-    fn ledger(&self, study: &Study) -> Result<Ledger> {
+    pub(crate) fn ledger(&self, study: &Study) -> Result<Ledger> {
         let ledger: Ledger = self.trust_agent.get(&path(study.id))?;
         if let Some(signed) = &ledger.cap {
             let cap = study.directory.get(self.fingerprint())?.once_signed(signed)?;

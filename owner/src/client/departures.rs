@@ -27,11 +27,14 @@ impl Client {
     }
 
     fn depart(&self, study: StudyId, member: Fingerprint) -> Result<Vec<JobId>> {
-        let departure = Signed::new(&self.identity, Departure { study, member, by: self.fingerprint() });
+        self.send_signed(Departure { study, member, by: self.fingerprint() }, |signed| self.announce(&signed))
+    }
+
+    fn announce(&self, departure: &Signed<Departure>) -> Result<Vec<JobId>> {
         // The trust agent goes first: without it nothing can be uploaded, trained or fetched.
-        let ended = self.trust_agent.put("/v1/departures", &departure)?;
+        let ended = self.trust_agent.put("/v1/departures", departure)?;
         let done = "the membership has ended and the keys of its uploads are destroyed";
-        let told = self.cloud().and_then(|cloud| cloud.put::<()>("/v1/departures", &departure));
+        let told = self.cloud().and_then(|cloud| cloud.put::<()>("/v1/departures", departure));
         told.map(|()| ended).map_err(|source| Error::CloudHasNotDeleted { done, source })
     }
 }

@@ -27,9 +27,11 @@ pub use uploads::{ReadRows, Source};
 
 use crate::budget::Accounts;
 use crate::error::{Error, Result};
+use crate::locks::Locks;
 
 use protocol::{
-    Address, Fingerprint, Identity, Profile, Remote, Signed, Standing, audit::Log, require_key, service::Role,
+    Address, Fingerprint, Identity, Keyring, Kind, Profile, Remote, Signed, Standing, Statement, audit::Log,
+    require_key, service::Role,
 };
 
 /// How long a request waits for a service that has gone away, which is enough for a restart.
@@ -62,7 +64,7 @@ impl Endpoints {
 
 /// One owner's connection to both services.
 pub struct Client {
-    identity: Arc<Identity>,
+    identity: Keyring,
     trust_agent: Arc<Remote>,
     cloud_address: Address,
     cloud: OnceLock<Remote>,
@@ -73,8 +75,11 @@ pub struct Client {
 impl Client {
     /// Makes no request yet. Unlike a [`Home`](crate::Home)'s client, it relies on the trust agent to remember budgets.
     pub fn new(identity: Identity, endpoints: Endpoints) -> Result<Self> {
+        Self::with_keyring(Arc::new(identity).into(), endpoints)
+    }
+
+    pub(crate) fn with_keyring(identity: Keyring, endpoints: Endpoints) -> Result<Self> {
         let Endpoints { trust_agent_key, trust_agent, cloud } = endpoints;
-        let identity = Arc::new(identity);
         let trust_agent = Remote::new(Role::TrustAgent, trust_agent, trust_agent_key, identity.clone(), PATIENCE)?;
         Ok(Self {
             identity,
@@ -141,6 +146,26 @@ impl Client {
         let log: Log = self.trust_agent.get("/v1/audit")?;
         log.verify(self.trust_agent.key())?;
         Ok(log)
+    }
+
+    pub(crate) fn locks(&self) -> Locks {
+        self.accounts.locks()
+    }
+
+    /// Signs a statement and sends it, and does both again if the key turns out to have been rotated meanwhile.
+    pub(crate) fn send_signed<S: Statement + Clone, T>(
+        &self,
+        statement: S,
+        send: impl Fn(Signed<S>) -> Result<T>,
+    ) -> Result<T> {
+        loop {
+            let signed = Signed::new(&self.identity, statement.clone());
+            let keys = *signed.signer();
+            match send(signed) {
+                Err(error) if error.kind() == Some(Kind::BadSignature) && self.identity.renew(keys) => {}
+                result => return result,
+            }
+        }
     }
 
     /// The second half of a withdrawal. If it fails, the error says what is already `done`.

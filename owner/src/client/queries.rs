@@ -78,7 +78,11 @@ impl Client {
 
     /// Signs and sends shares that are already sealed.
     pub fn send_query(&self, target: &Target, query: Query) -> Result<Replies> {
-        let (signed, shape): (_, &Shape) = (Signed::new(&self.identity, query), &target.interface.shape);
+        self.send_signed(query, |signed| self.send_signed_query(target, &signed))
+    }
+
+    fn send_signed_query(&self, target: &Target, signed: &Signed<Query>) -> Result<Replies> {
+        let shape: &Shape = &target.interface.shape;
         let (query, text) = (signed.claimed(), signed.to_string());
         let answers: Answers = self.cloud()?.put("/v1/queries", &text)?;
         let [first, second] = query.open(&self.identity, &answers, &target.servers)?;

@@ -99,8 +99,8 @@ impl Client {
         let manifest =
             Manifest { outline, charter, key: key_digest(&public_key.0), contents: contents_digest(&digests) };
         let replaces = replaces.filter(|&old| old != upload.id);
-        let completion = Completion { manifest: Signed::new(&self.identity, manifest), replaces };
-        cloud.put::<()>(&format!("{path}/manifest"), &completion)?;
+        let path = format!("{path}/manifest");
+        self.send_signed(manifest, |manifest| Ok(cloud.put::<()>(&path, &Completion { manifest, replaces })?))?;
         replaces.map_or(Ok(()), |old| self.destroy_key(old))?;
         Ok(upload)
     }

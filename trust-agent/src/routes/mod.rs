@@ -4,7 +4,9 @@ mod budgets;
 mod jobs;
 mod models;
 mod owners;
+mod pieces;
 mod queries;
 mod studies;
 
-pub const APIS: &[service::Api] = &[owners::API, studies::API, jobs::API, budgets::API, models::API, queries::API];
+pub const APIS: &[service::Api] =
+    &[owners::API, studies::API, jobs::API, budgets::API, models::API, queries::API, pieces::API];

@@ -119,6 +119,11 @@ impl Service {
 
     /// Runs `serve` on this service's state. Of flags given twice, the first of `extra` and the usual ones wins.
     pub fn spawn(&self, extra: &[&str]) -> Process {
+        self.spawn_with(extra, &[])
+    }
+
+    /// The same, with further environment variables.
+    pub fn spawn_with(&self, extra: &[&str], variables: &[(&str, &str)]) -> Process {
         let usual = ["--listen=127.0.0.1:0", "--log-format=json", "--log-level=debug"];
         let mut arguments =
             vec![if self.role == Role::Cloud { "blindprop-cloud" } else { "blindprop-trust-agent" }, "serve"];
@@ -128,7 +133,10 @@ impl Service {
             }
         }
         let (file, log) = tempfile::NamedTempFile::new_in(&self.logs).unwrap().keep().unwrap();
-        Process { child: Command::new(PROGRAMS).args(arguments).stderr(file).spawn().unwrap(), log }
+        Process {
+            child: Command::new(PROGRAMS).args(arguments).envs(variables.iter().copied()).stderr(file).spawn().unwrap(),
+            log,
+        }
     }
 
     /// Kills the process with SIGKILL, if there is one.

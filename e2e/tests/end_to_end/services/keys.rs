@@ -8,7 +8,7 @@ use service::sql;
 
 use super::{
     fixture::{Pair, approve},
-    harness::{Consortium, refused},
+    harness::{Consortium, eventually, refused},
 };
 use crate::{PROGRAMS, assert_refused, json_result};
 
@@ -30,13 +30,13 @@ fn rotation_retires_the_old_key_and_keeps_the_studies() {
     refused(Kind::Conflict, old.publish_keys());
     refused(Kind::Conflict, thief.publish_keys());
     approve(&pair.north, &stale).unwrap();
-    assert!(pair.failure(&stale).contains("has changed its key since it approved"));
+    let awaits_south = || pair.north.status(stale.id).unwrap().awaiting == [pair.south.fingerprint()];
+    eventually("the job waits for the new key", || awaits_south().then_some(()));
 
     assert_eq!(pair.south.study(pair.study.id).unwrap().secret.expose(), pair.study.secret.expose());
-    let job = pair.propose();
-    assert_eq!(job.uploads, stale.uploads);
-    pair.approve(&job);
-    pair.finish(&job);
+    assert_eq!(pair.propose().uploads, stale.uploads);
+    approve(&pair.south, &stale).unwrap();
+    pair.finish(&stale);
 }
 
 #[test]
