@@ -129,6 +129,7 @@ fn every_route_turns_away_whoever_has_no_business_there() {
                     ("{study}", pair.study.id.to_string()),
                     ("{upload}", upload.to_string()),
                     ("{job}", job.id.to_string()),
+                    ("{request}", "f".repeat(64)),
                     ("{owner}", north.to_string()),
                     ("{nonce}", "c".repeat(64)),
                     ("{list}", "d".repeat(64)),
@@ -156,6 +157,11 @@ fn every_route_turns_away_whoever_has_no_business_there() {
                     let mut response =
                         http().run(request.header("content-type", "application/json").body(&body).unwrap()).unwrap();
                     let (status, answer) = (response.status().as_u16(), response.body_mut().read_to_string().unwrap());
+                    // Any active owner may send a piece ahead. The request that it belongs to is checked like any other.
+                    if *caller == "a non-member" && pattern.starts_with("/v1/pieces/") {
+                        assert_eq!(status, 204, "{answer}");
+                        continue;
+                    }
                     let allowed = *caller == "a non-member" && FOR_ANY_ACTIVE_OWNER.contains(&&*operation)
                         || *statuses == [403] && operation == "get /v1/standing";
                     let statuses = if allowed {
