@@ -1,4 +1,4 @@
-//! The kernels on both back ends, beside mcl and blst.
+//! The kernels on each back end that the CPU has, beside mcl and blst.
 
 use std::process::Command;
 
@@ -71,11 +71,16 @@ fn validation() -> f64 {
     seconds(|| Ciphertext::<G1>::from_bytes(&bytes).unwrap()) / POINTS as f64
 }
 
-/// A process keeps one back end, so the portable one runs in another.
-fn portable(row: usize) -> f64 {
+/// A process keeps one back end, so each time is taken in a process of its own.
+fn time_on(backend: Backend, row: usize) -> f64 {
+    let setting = match backend {
+        Backend::Ifma => "",
+        Backend::Avx2 | Backend::Neon => "no-ifma",
+        Backend::Portable => "portable",
+    };
     let mut child = Command::new(std::env::current_exe().unwrap());
-    let output = child.args(["kernel-row", &row.to_string()]).env("BLINDPROP_KERNELS", "portable").output().unwrap();
-    String::from_utf8(output.stdout).unwrap().trim().parse().expect("the portable run prints its time")
+    let output = child.args(["kernel-row", &row.to_string()]).env("BLINDPROP_KERNELS", setting).output().unwrap();
+    String::from_utf8(output.stdout).unwrap().trim().parse().expect("the run prints its time")
 }
 
 pub fn print_ours(row: usize) {
@@ -84,12 +89,13 @@ pub fn print_ours(row: usize) {
 
 pub fn print() {
     println!("mcl {}, {} threads\n", rivals::mcl_version(), rayon::current_num_threads());
-    println!("| Work | Peer | Its time | IFMA | Ratio | Portable | Ratio |\n|---|---|--:|--:|--:|--:|--:|");
+    let names: Vec<_> = Backend::available().map(|backend| format!(" {backend} | Ratio |")).collect();
+    println!("| Work | Peer | Its time |{}\n|---|---|--:|{}", names.concat(), "--:|--:|".repeat(names.len()));
     for (index, row) in ROWS.iter().enumerate() {
         let theirs = (row.theirs)();
-        let cells = |ours: f64| format!("{:.2} us | {:.1}x", ours * 1e6, theirs / ours);
-        let ifma = if bgn::backend() == Backend::Ifma { cells((row.ours)()) } else { "not measured | ".into() };
-        println!("| {} | {} | {:.1} us | {ifma} | {} |", row.work, row.peer, theirs * 1e6, cells(portable(index)));
+        let cells = |ours: f64| format!(" {:.2} us | {:.1}x |", ours * 1e6, theirs / ours);
+        let ours: String = Backend::available().map(|backend| cells(time_on(backend, index))).collect();
+        println!("| {} | {} | {:.1} us |{ours}", row.work, row.peer, theirs * 1e6);
     }
     println!();
 }

@@ -20,7 +20,7 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Table {
-    /// The kernels on both back ends, beside mcl and blst.
+    /// The kernels on each back end that the CPU has, beside mcl and blst.
     #[cfg(feature = "peers")]
     Kernels,
     /// Where the BGN time of a training step and of an upload goes.

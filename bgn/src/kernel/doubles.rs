@@ -232,23 +232,25 @@ impl<L: Doubles> Columns<'_, L, 16> {
     /// Adds some of `factors` times some limbs of their [`WEIGHTS`].
     #[inline(always)]
     fn add_weighted(&mut self, factors: &[Double<L>; 8], rows: Range<usize>, limbs: Range<usize>) {
+        // On ARM, a constant that the compiler knows takes five instructions, and one from memory takes one.
+        let weights = std::hint::black_box(&WEIGHTS);
         each_limb!(i => {
             each_limb!(j => {
                 if rows.contains(&i) && limbs.contains(&j) {
-                    self.add_product(i.max(MOVED) + j, factors[i], Double::splat(WEIGHTS[i][j]));
+                    self.add_product(i.max(MOVED) + j, factors[i], Double(constant(weights[i][j])));
                 }
             });
         });
     }
 }
 
-/// The weight of each column that is moved, and p for each round.
-const WEIGHTS: [Limbs; 8] = {
-    let (mut weights, mut i) = ([P; 8], 0);
-    while i < MOVED {
-        weights[i] = inverse_power_of_two((MOVED - i) as u32 * LIMB_BITS);
-        i += 1;
-    }
+/// The limbs of the weight of each column that is moved, and of p for each round.
+static WEIGHTS: [[f64; 8]; 8] = {
+    let mut weights = [[0.0; 8]; 8];
+    each_limb!(i => {
+        let weight = if i < MOVED { inverse_power_of_two(MOVED.abs_diff(i) as u32 * LIMB_BITS) } else { P };
+        each_limb!(j => { weights[i][j] = weight[j] as f64 });
+    });
     weights
 };
 
