@@ -1,19 +1,20 @@
 //! The pads that the key holder computes from a border. [`crate::product`] has the formula.
 
 use ark_bls12_381::Fr;
-use rayon::prelude::*;
 use zeroize::Zeroizing;
 
 use crate::kernel::dispatch;
-use crate::kernel::target::{self, Exponent, Term};
+use crate::kernel::powers::{self, Exponent, Term};
+use crate::kernel::target;
 use crate::kernel::tower::Fp12;
+use crate::parallel;
 
 fn exponents(secrets: &[Fr]) -> Zeroizing<Vec<Exponent>> {
     Zeroizing::new(secrets.iter().map(Exponent::new).collect())
 }
 
 fn power_products(bases: &[Fp12<u64>], terms: &[Term], arity: usize) -> Vec<Fp12<u64>> {
-    dispatch!(L => target::power_products::<L>(bases, terms, arity))
+    dispatch!(L => powers::power_products::<L>(bases, terms, arity))
 }
 
 pub(crate) fn product_pads(border: &[Fp12<u64>], left: &[Fr], right: &[Fr]) -> Vec<Fp12<u64>> {
@@ -35,11 +36,11 @@ pub(crate) fn product_pads(border: &[Fp12<u64>], left: &[Fr], right: &[Fr]) -> V
 
 pub(crate) fn paired_pads(border: &[Fp12<u64>], secrets: &[Fr]) -> Vec<Fp12<u64>> {
     let exponents = exponents(secrets);
-    // A few bases at a time, since each has a table of 48 kB.
+    // A few bases at a time, since each has a table of up to 50 kB.
     let block = |bases: &[Fp12<u64>]| {
         let terms: Vec<_> = (0..bases.len()).flat_map(|base| exponents.iter().map(move |s| (base, s))).collect();
         power_products(bases, &terms, 1)
     };
-    let (blocks, length): (Vec<_>, _) = (border.par_chunks(8).map(block).collect(), 8 * secrets.len());
+    let (blocks, length) = (parallel::map(border.chunks(8), block), 8 * secrets.len());
     target::gathered(border.len() * secrets.len(), |at| blocks[at / length][at % length])
 }

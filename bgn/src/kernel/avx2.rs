@@ -143,10 +143,6 @@ impl Lanes for Avx2 {
         Self(intrinsic!(_mm256_srli_epi64::<{ LIMB_BITS as i32 }>(self.0)))
     }
     #[inline(always)]
-    fn total(self) -> u64 {
-        self.words().into_iter().fold(0, u64::wrapping_add)
-    }
-    #[inline(always)]
     fn zeros(self) -> Mask {
         Self(intrinsic!(_mm256_cmpeq_epi64(self.0, Self::splat(0).0))).negatives()
     }

@@ -170,6 +170,23 @@ pub fn multiply_add<L: Doubles>(columns: &mut [L; 16], a: &[L; 8], b: &[L; 8]) {
     outlined!(L, { *columns = product_plus(columns, a, b) });
 }
 
+/// See [`Lanes::add_crossed_products`].
+#[inline(always)]
+pub fn add_crossed_products<L: Doubles>(columns: &mut [[L; 2]; 8], x: &[L; 8], c: &[Limbs; 8]) {
+    let mut raised = *x;
+    each_limb!(i => { raised[i] = x[i].or(constant(UNITS)) });
+    for (j, column) in columns.iter_mut().enumerate() {
+        let mut sums = Columns::new(column);
+        each_limb!(i => {
+            if i.is_multiple_of(2) {
+                let (a, b) = (raised[i].add(L::splat(c[i ^ 1][j])), raised[i ^ 1].add(L::splat(c[i][j])));
+                sums.add_product(0, Double(a.minus(constant(UNITS))), Double(b.minus(constant(UNITS))));
+            }
+        });
+        *column = [sums.read(0), sums.read(1)];
+    }
+}
+
 /// See [`Lanes::fraction_of_sum`]. The last bits do not matter, so the sums are kept as doubles.
 #[inline(always)]
 pub fn fraction_of_sum<'a, L: Doubles>(term: impl Fn(usize) -> [&'a Limbs; 2]) -> L {
@@ -276,6 +293,10 @@ macro_rules! multiply_as_doubles {
         #[inline(always)]
         fn multiply_add(columns: &mut [Self; 16], a: &[Self; 8], b: &[Self; 8]) {
             doubles::multiply_add(columns, a, b);
+        }
+        #[inline(always)]
+        fn add_crossed_products(columns: &mut [[Self; 2]; 8], x: &[Self; 8], c: &[[u64; 8]; 8]) {
+            doubles::add_crossed_products(columns, x, c);
         }
         #[inline(always)]
         fn fraction_of_sum<'a>(term: impl Fn(usize) -> [&'a [u64; 8]; 2]) -> Self {

@@ -69,6 +69,11 @@ impl Lanes for Ifma {
         Self(unsafe { _mm512_loadu_si512(words[..8].as_ptr().cast()) })
     }
     #[inline(always)]
+    fn store_words(self, words: &mut [u64]) {
+        // SAFETY: the slice has been checked to hold the 64 bytes that are written, and they need no alignment.
+        unsafe { _mm512_storeu_si512(words[..8].as_mut_ptr().cast(), self.0) }
+    }
+    #[inline(always)]
     fn gather<'a>(row: impl Fn(usize) -> &'a [u64; 8]) -> [Self; 8] {
         let mut rows = [Self::splat(0); 8];
         each_limb!(lane => { rows[lane] = Self::load(row(lane)) });
@@ -125,10 +130,6 @@ impl Lanes for Ifma {
     #[inline(always)]
     fn unsigned_high(self) -> Self {
         Self(intrinsic!(_mm512_srli_epi64::<LIMB_BITS>(self.0)))
-    }
-    #[inline(always)]
-    fn total(self) -> u64 {
-        intrinsic!(_mm512_reduce_add_epi64(self.0)) as u64
     }
     #[inline(always)]
     fn zeros(self) -> Mask {

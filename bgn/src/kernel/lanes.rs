@@ -48,6 +48,11 @@ pub trait Lanes: Copy + Send + Sync + 'static {
     fn splat(word: u64) -> Self;
     /// The first [`Self::COUNT`] words.
     fn load(words: &[u64]) -> Self;
+    /// Writes the first [`Self::COUNT`] words.
+    #[inline(always)]
+    fn store_words(self, words: &mut [u64]) {
+        Self::scatter(&[self; 8], |lane, row| words[lane] = row[0]);
+    }
     /// Like [`Self::load`] from `row[at - 1..]`, with a zero before the row's start.
     #[inline(always)]
     fn load_previous(row: &[u64; 8], at: usize) -> Self {
@@ -75,8 +80,6 @@ pub trait Lanes: Copy + Send + Sync + 'static {
     fn high(self) -> Self;
     /// The rest, as an unsigned number, which on some CPUs is less work.
     fn unsigned_high(self) -> Self;
-    /// The sum of all lanes.
-    fn total(self) -> u64;
     fn zeros(self) -> Mask;
     fn negatives(self) -> Mask;
     /// `set` in the lanes of `mask`, and `clear` in the others.
@@ -119,6 +122,18 @@ pub trait Lanes: Copy + Send + Sync + 'static {
             each_limb!(j => { columns[i + j] = columns[i + j].mul_add_low(a[i], b[j]) });
             each_limb!(j => { columns[i + j + 1] = columns[i + j + 1].mul_add_high(a[i], b[j]) });
         });
+    }
+
+    /// Adds `(x[0] + c[1][j]) (x[1] + c[0][j])`, and the same for the three other pairs, to the low and the high limb of
+    /// column j. Each sum must fit a limb. How a product is spread over the two limbs depends on the back end.
+    #[inline(always)]
+    fn add_crossed_products(columns: &mut [[Self; 2]; 8], x: &[Self; 8], c: &[Limbs; 8]) {
+        for (&[x0, x1], [c0, c1]) in x.as_chunks().0.iter().zip(c.as_chunks().0) {
+            each_limb!(j => {
+                let (a, b, [low, high]) = (x0.add(Self::splat(c1[j])), x1.add(Self::splat(c0[j])), columns[j]);
+                columns[j] = [low.mul_add_low(a, b), high.mul_add_high(a, b)];
+            });
+        }
     }
 
     /// The limb just below the point, in the sum of twelve integers times binary fractions. A term is an integer and a

@@ -1,39 +1,42 @@
 //! The mark of y g^d for one d after another, without multiplying in GT.
 //!
 //! A point's mark is cut from the leading bits of u = c / p, where c is its constant coordinate in Montgomery form.
-//! For fixed d, c is a linear form in the twelve coordinates of y, so u is the fractional part of the sum of
-//! y_k (c_k / p). The table holds each c_k / p to 416 bits. Of the product with y_k only the limb just below the
-//! point matters, which is eight low halves and seven high halves of products of limbs: 24 IFMA instructions in all.
+//! Write y in the [power basis](super::power_basis), as the sum of y_k g^k, and let t(n) be the constant coordinate of
+//! g^n. Then u is the fractional part of the sum of y_k t(d + k) / p. So one sequence serves all twelve coordinates, and
+//! the table holds each t(n) / p once, to 416 bits. Of the product with y_k only the limb just below the point matters,
+//! which is eight low halves and seven high halves of products of limbs: 24 IFMA instructions in all.
 //!
 //! What is left out only lowers the result, by less than 2^-30. When that could change the mark, which is once in
-//! about 2^16 steps, the point is computed in full. So a mark depends on the point alone, as the walks need.
+//! about 2^16 steps, u is computed in full. So a mark depends on the point alone, as the walks need.
 //!
-//! The inverse of g^d is its conjugate, and conjugation fixes the constant coordinate. So the row for d also serves
-//! for -d, with y conjugated, and the table is half the size. Reading rows from the third-level cache is most of a
-//! step's cost.
+//! The inverse of g^n is its conjugate, and conjugation fixes the constant coordinate. So t(-n) = t(n), and the table
+//! also serves negative d, with y's coordinates in reverse order.
 
 use std::sync::OnceLock;
 
-use super::field::{Factor, Field, Fp};
+use super::field::{Factor, Field, Fp, Wide};
+use super::forms::Input;
 use super::generators::generator;
-use super::lanes::{Lanes, Packed, outlined};
-use super::limbs::{LIMB_BITS, LIMB_MASK, MINUS_P_INVERSE};
-use super::target::{power, progression};
+use super::lanes::{Lanes, MAX_LANES, Mask, Packed, outlined};
+use super::limbs::{LIMB_BITS, Limbs, MINUS_P, MINUS_P_INVERSE};
+use super::power_basis::{DEGREE, Leap, PowerBasis, Vector};
+use super::target::power;
 use super::tower::Fp12;
 use super::vector_limbs;
 
-/// The table's largest distance. Each time a walker has covered twice that, its y is moved on by one multiplication.
-pub const REACH: usize = 1 << 13;
-/// Bits of u that a mark is cut from.
-const FRACTION_BITS: u32 = 48;
-/// The most by which those bits of the estimate fall short: 12 times 3p / 2^416, and what the lanes leave out.
-const SHORTFALL: u64 = 1 << (FRACTION_BITS - 30);
+/// The largest distances of the two tables, of 0.5 and 2 MB. Each time a walker has covered twice that, its y is moved
+/// on by one leap.
+const REACHES: [usize; 2] = [1 << 13, 1 << 15];
+/// A leap costs about as much as this many steps.
+const LEAP_STEPS: usize = 24;
+/// The most by which the 52 bits of an estimate fall short: 12 times 3p / 2^416, and what the lanes leave out.
+const SHORTFALL: u64 = 1 << (LIMB_BITS - 30);
 
 /// Bits in a mark.
 pub const MARK_BITS: u32 = 14;
 
-/// Twelve binary fractions, each with its most significant limb first.
-pub type Row = [Factor<u64, 1>; 12];
+/// The point y in the middle of a stretch: its coordinates in reverse, for the first half, and in order.
+pub type Middle = [Vector<u64>; 2];
 
 /// How marks are cut from u: u times the number of jumps has the jump as its whole part and a rank as its fraction.
 ///
@@ -68,16 +71,52 @@ impl Marking {
         marks.chunks(1 << 16).map(|marks| u64::from(sum(marks))).sum()
     }
 
-    /// The mark for the 52 leading bits of u, and whether a shortfall in them could have changed it.
-    #[inline(always)]
-    pub fn mark(self, fraction: u64) -> (u16, bool) {
-        let rank_bits = MARK_BITS - self.jump_bits;
-        let dropped = FRACTION_BITS - rank_bits;
-        let scaled = ((fraction & LIMB_MASK) >> (LIMB_BITS - FRACTION_BITS)) * self.jumps;
-        let rank = (scaled >> dropped) & ((1 << rank_bits) - 1);
-        let unsure = (scaled ^ (scaled + SHORTFALL * self.jumps)) >> dropped != 0;
-        ((rank << self.jump_bits | scaled >> FRACTION_BITS) as u16, unsure)
+    /// The mark for the 52 leading bits of u.
+    pub fn mark(self, fraction: u64) -> u16 {
+        self.cut(fraction).0 as u16
     }
+
+    /// The marks and jumps for the 52 leading bits of u, and the lanes in which a shortfall could have changed them.
+    #[inline(always)]
+    fn cut<L: Lanes>(self, fraction: L) -> (L, L, Mask) {
+        let (jumps, rank_bits) = (L::splat(self.jumps), MARK_BITS - self.jump_bits);
+        let (whole, rest) = (L::splat(0).mul_add_high(fraction.low(), jumps), L::splat(0).mul_add_low(fraction, jumps));
+        let rank = rest.shift_right(LIMB_BITS - rank_bits);
+        let raised = rest.add(L::splat(SHORTFALL * self.jumps)).shift_right(LIMB_BITS - rank_bits);
+        (rank.shift_left(self.jump_bits).or(whole), whole.add(L::splat(1)), rank.sub(raised).negatives())
+    }
+
+    /// Sets the marks and jumps for eight of [`Probe::estimate`]. Those whose bits are returned need
+    /// [`Probe::exact_mark`].
+    #[inline(always)]
+    pub fn estimated_marks<L: Lanes>(self, sums: &[L; 8], marks: &mut [u64; 8], jumps: &mut [u64; 8]) -> u32 {
+        let (mut totals, mut unsure) = ([L::splat(0); 8], 0);
+        L::scatter(
+            sums,
+            #[inline(always)]
+            |_, words| {
+                for (total, words) in totals.iter_mut().zip(words.chunks(L::COUNT)) {
+                    *total = total.add(L::load(words));
+                }
+            },
+        );
+        for (&total, at) in totals.iter().zip((0..8).step_by(L::COUNT)) {
+            let (mark, jump, mask) = self.cut(total);
+            mark.store_words(&mut marks[at..]);
+            jump.store_words(&mut jumps[at..]);
+            unsure |= u32::from(mask) << at;
+        }
+        unsure
+    }
+}
+
+/// The product modulo 2^416.
+#[inline(always)]
+fn low_product<L: Lanes>(value: &[L; 8], constant: &Limbs) -> [L; 8] {
+    let columns = vector_limbs::product(value, &vector_limbs::splat(constant));
+    let mut low = vector_limbs::carry(*columns.first_chunk().expect("a product has sixteen columns"));
+    low[7] = low[7].low();
+    low
 }
 
 /// The first 416 bits of c / p, for the element c, the most significant limb first.
@@ -85,63 +124,106 @@ impl Marking {
 /// If c R = F p + m, then m is the Montgomery form of c, and F is -m / p modulo R.
 #[inline(always)]
 fn binary_fraction<L: Lanes>(value: &Fp<L>) -> Factor<L, 1> {
-    let columns = vector_limbs::product(&value.canonical().0.0[0], &vector_limbs::splat(&MINUS_P_INVERSE));
-    let mut low = vector_limbs::carry(*columns.first_chunk().expect("a product has sixteen columns"));
-    low[7] = low[7].low();
-    low.reverse();
-    Factor([low])
-}
-
-/// The 52 leading bits of a point's u.
-fn exact_fraction(point: &Fp12<u64>) -> u64 {
-    binary_fraction(&Field::from_integers(&point.0[0].part(0))).0[0][0]
+    let mut fraction = low_product(&value.canonical().0.0[0], &MINUS_P_INVERSE);
+    fraction.reverse();
+    Factor([fraction])
 }
 
 pub struct Table {
-    /// The linear forms for the distances up to [`REACH`].
-    pub rows: Vec<Row>,
-    /// g^(2 REACH).
-    pub leap: Fp12<u64>,
+    pub reach: usize,
+    /// t(n) / p, from n = -11 to `reach` + 11 or further.
+    fractions: Vec<Factor<u64, 1>>,
+    /// Multiplies by g^(2 `reach`).
+    pub leap: Leap,
+    /// That power itself, for the first leap.
+    pub first_leap: Fp12<u64>,
 }
 
 impl Table {
-    pub fn shared<L: Lanes>() -> &'static Self {
+    /// The table for jumps up to `jumps`. The short one stays in the second-level cache, but long jumps would cross it
+    /// in fewer steps than a leap costs.
+    pub fn shared<L: Lanes>(jumps: u64) -> &'static Self {
         // Built on one thread: a worker that waited for others in here could be handed a task that needs the table.
-        static TABLE: OnceLock<Table> = OnceLock::new();
-        let generator = generator();
-        TABLE.get_or_init(|| Self {
-            rows: rows::<L>(generator, REACH + 1),
-            leap: power::<L>(generator, 2 * REACH as i64),
-        })
+        static TABLES: [OnceLock<Table>; REACHES.len()] = [const { OnceLock::new() }; _];
+        let size = usize::from(jumps as usize / 2 * LEAP_STEPS >= 2 * REACHES[0]);
+        TABLES[size].get_or_init(|| Self::new::<L>(REACHES[size]))
+    }
+
+    /// Each lane works out a segment of the sequence, every term from the twelve before it.
+    fn new<L: Lanes>(reach: usize) -> Self {
+        let (basis, g) = (PowerBasis::shared::<L>(), generator());
+        let recurrence = basis.recurrence::<L>();
+        let segment = (reach + 2 * DEGREE).div_ceil(L::COUNT);
+        let mut starts = [Fp12::one(); MAX_LANES];
+        for (lane, start) in starts.iter_mut().enumerate().take(L::COUNT) {
+            *start = power::<L>(g, (lane * segment) as i64 + 1 - DEGREE as i64);
+        }
+        let (mut powers, g) = (Fp12::<L>::load(&starts), Fp12::repeat(g));
+        let mut fractions = vec![Field::zero().0; segment * L::COUNT];
+        let mut segments: Vec<_> = fractions.chunks_mut(segment).collect();
+        outlined!(L, {
+            // Each term is in the ring twice, so that the last twelve are always in a row.
+            let mut ring = [Input::new(&Field::zero()); 2 * DEGREE];
+            for at in 0..segment {
+                let mut term = powers.0[0].part(0);
+                if at < DEGREE {
+                    powers.mul_assign(&g);
+                } else {
+                    term = recurrence.apply(&ring[at % DEGREE..], 1).reduce();
+                }
+                ring[at % DEGREE] = Input::new(&term);
+                ring[at % DEGREE + DEGREE] = ring[at % DEGREE];
+                binary_fraction(&term).scatter(&mut segments, |segment| &mut segment[at]);
+            }
+        });
+        Self {
+            reach,
+            fractions,
+            leap: basis.leap::<L>(2 * reach as i64),
+            first_leap: power::<L>(generator(), 2 * reach as i64),
+        }
+    }
+
+    /// The point at `position` in the stretch around `middle`.
+    #[inline(always)]
+    pub fn probe<'a>(&'a self, middle: &'a Middle, position: usize) -> Probe<'a> {
+        let ahead = position >= self.reach;
+        let first = if ahead { position - self.reach + DEGREE - 1 } else { self.reach - position };
+        let row = self.fractions[first..].first_chunk().expect("the table covers its reach");
+        Probe { y: &middle[usize::from(ahead)], row }
     }
 }
 
-/// The linear forms for the distances below `count`.
-fn rows<L: Lanes>(generator: &Fp12<u64>, count: usize) -> Vec<Row> {
-    let mut rows = vec![[Field::zero().0; 12]; count];
-    progression::<L>(&Fp12::one(), generator, count, |first, powers| {
-        outlined!(L, {
-            for k in 0..6 {
-                // The constant term of y g is y_0 g_0 + (1 + i) (y_1 g_5 + ... + y_5 g_1).
-                let partner = if k == 0 { powers.0[0] } else { powers.0[6 - k].sum().twist().reduce() }.conjugate();
-                for part in 0..2 {
-                    binary_fraction(&partner.part(part)).scatter(&mut rows[first..], |row| &mut row[2 * k + part]);
-                }
-            }
-        });
-    });
-    rows
+/// What u of one point is the inner product of.
+pub struct Probe<'a> {
+    y: &'a Vector<u64>,
+    /// Binary fractions, each with its most significant limb first.
+    row: &'a [Factor<u64, 1>; DEGREE],
 }
 
-/// The estimate of u for y g^d, in the low 52 bits of the lanes' total, from the row for d.
-#[inline(always)]
-pub fn estimate<L: Lanes>(y: &Fp12<u64>, row: &Row) -> L {
-    L::fraction_of_sum(|k| [&y.0[k / 2].0.0[k % 2], &row[k].0[0]])
-}
+impl Probe<'_> {
+    #[inline(always)]
+    pub fn prefetch<L: Lanes>(&self) {
+        for fraction in self.row {
+            L::prefetch(&fraction.0[0]);
+        }
+    }
 
-/// The mark of y g^`distance`, computed in full.
-#[cold]
-#[inline(never)]
-pub fn exact_mark<L: Lanes>(y: &Fp12<u64>, distance: i64, marking: Marking) -> u16 {
-    marking.mark(exact_fraction(&y.mul(&power::<L>(generator(), distance)))).0
+    /// The estimate of u, in the low 52 bits of the lanes' total.
+    #[inline(always)]
+    pub fn estimate<L: Lanes>(&self) -> L {
+        L::fraction_of_sum(|k| [&self.y[k].0.0[0], &self.row[k].0[0]])
+    }
+
+    /// The mark, computed in full. Times -p, a fraction gives its element back.
+    #[cold]
+    #[inline(never)]
+    pub fn exact_mark(&self, marking: Marking) -> u16 {
+        let mut constant = Wide::zero();
+        for (coordinate, &Factor([mut fraction])) in self.y.iter().zip(self.row) {
+            fraction.reverse();
+            constant = constant + coordinate.wide(&Factor([low_product(&fraction, &MINUS_P)]));
+        }
+        marking.mark(binary_fraction(&Field::from_integers(&constant.reduce())).0[0][0])
+    }
 }

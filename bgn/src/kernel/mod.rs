@@ -12,9 +12,11 @@ pub mod curve;
 mod doubles;
 mod field;
 pub mod fixed_base;
+mod forms;
 pub mod generators;
 #[cfg(target_arch = "x86_64")]
 pub mod ifma;
+mod interpolation;
 mod invert;
 pub mod lanes;
 mod limbs;
@@ -24,6 +26,8 @@ pub mod miller;
 #[cfg(all(target_arch = "aarch64", target_feature = "neon"))]
 pub mod neon;
 mod portable;
+mod power_basis;
+pub mod powers;
 pub mod target;
 #[cfg(test)]
 mod tests;

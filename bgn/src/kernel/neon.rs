@@ -114,16 +114,12 @@ impl Lanes for Neon {
         Self(intrinsic!(vshrq_n_u64::<{ LIMB_BITS as i32 }>(self.0)))
     }
     #[inline(always)]
-    fn total(self) -> u64 {
-        intrinsic!(vaddvq_u64(self.0))
-    }
-    #[inline(always)]
     fn zeros(self) -> Mask {
         Self(intrinsic!(vceqzq_u64(self.0))).negatives()
     }
     #[inline(always)]
     fn negatives(self) -> Mask {
-        Self(intrinsic!(vandq_u64(vcltzq_s64(vreinterpretq_s64_u64(self.0)), Self::load(&BITS).0))).total() as Mask
+        intrinsic!(vaddvq_u64(vandq_u64(vcltzq_s64(vreinterpretq_s64_u64(self.0)), Self::load(&BITS).0))) as Mask
     }
     #[inline(always)]
     fn select(mask: Mask, set: Self, clear: Self) -> Self {

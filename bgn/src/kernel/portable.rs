@@ -64,10 +64,6 @@ impl Lanes for u64 {
         self >> LIMB_BITS
     }
     #[inline(always)]
-    fn total(self) -> u64 {
-        self
-    }
-    #[inline(always)]
     fn zeros(self) -> Mask {
         Mask::from(self == 0)
     }
@@ -95,6 +91,14 @@ impl Lanes for u64 {
     #[inline(always)]
     fn multiply_add(columns: &mut [Self; 16], a: &[Self; 8], b: &[Self; 8]) {
         outlined!(Self, { *columns = product_plus(*columns, a, b) });
+    }
+    #[inline(always)]
+    fn add_crossed_products(columns: &mut [[Self; 2]; 8], x: &[Self; 8], c: &[[u64; 8]; 8]) {
+        for (j, [low, high]) in columns.iter_mut().enumerate() {
+            let product = |i: usize| u128::from(x[i] + c[i + 1][j]) * u128::from(x[i + 1] + c[i][j]);
+            let sum = product(0) + product(2) + product(4) + product(6);
+            (*low, *high) = (low.add((sum as u64).low()), high.add((sum >> LIMB_BITS) as u64));
+        }
     }
     #[inline(always)]
     fn divide_by_radix<const D: usize>(integers: &[[Self; 16]; D]) -> [[Self; 8]; D] {

@@ -17,7 +17,7 @@ use super::invert::invert_all;
 use super::lanes::{Lanes, Packed};
 use super::marks::Marking;
 use super::miller::{self, Operands};
-use super::target::{self, Exponent};
+use super::powers::{self, Exponent};
 use super::tower::Fp12;
 use super::trail::{self, Route};
 use super::{Backend, dispatch};
@@ -38,6 +38,7 @@ macro_rules! on_each_backend {
 }
 
 mod lanes;
+mod products;
 
 /// A repeatable stream of values.
 struct Stream(blake3::OutputReader);
@@ -235,8 +236,8 @@ on_each_backend! {
 
     fn pairing_products_match() {
         let mut stream = Stream::new();
-        // Each merge width, lanes cut into parts, leftover rows, several blocks of columns, and an entry that is 1.
-        for (rows, inner, columns) in [(1, 1, 1), (2, 11, 2), (9, 3, 2), (19, 2, 3), (1, 1, 19), (3, 2, 1)] {
+        // Each merge width, lanes cut into parts, leftover rows, spare lanes, several blocks of columns, and an entry that is 1.
+        for (rows, inner, columns) in [(1, 1, 1), (2, 11, 2), (9, 3, 2), (19, 2, 3), (14, 9, 1), (1, 1, 19), (3, 2, 1)] {
             let (mut left, mut right) = (stream.points(rows * inner), stream.points(columns * inner));
             if inner > 1 {
                 (left[1], right[columns]) = (G1Affine::zero(), G2Affine::zero());
@@ -260,7 +261,13 @@ on_each_backend! {
         let terms: Vec<_> = (0..9).cycle().zip(&exponents).collect();
         let powers: Vec<_> = bases.iter().cycle().zip(&scalars).map(|(base, s)| base.pow(s.into_bigint())).collect();
         let expected: Vec<_> = powers.chunks(2).map(|pair| pair[0] * pair[1]).collect();
-        assert!(target::power_products::<L>(&towers(&bases), &terms, 2) == towers(&expected));
+        assert!(powers::power_products::<L>(&towers(&bases), &terms, 2) == towers(&expected));
+
+        // The widest digits, and narrow ones.
+        let terms: Vec<_> = exponents.iter().map(|exponent| (0, exponent)).collect();
+        let expected: Vec<_> = scalars.iter().map(|s| bases[0].pow(s.into_bigint())).collect();
+        assert!(powers::power_products::<L>(&towers(&bases[..1]), &terms, 1) == towers(&expected));
+        assert!(powers::power_products::<L>(&towers(&bases), &terms[6..7], 1) == towers(&expected[6..7]));
     }
 
     fn only_the_target_group_is_read() {
@@ -293,27 +300,32 @@ on_each_backend! {
             start.c0.c0.c0 = constant / radix;
         }
         starts.iter_mut().for_each(|start| *start *= g.pow([5]));
-        let marking = Marking::new(200);
-        let route = Route { marking, shift: -5, distance: 40_000, beyond: 10 };
-        let powers: Vec<_> = std::iter::successors(Some(Fq12::ONE), |power| Some(*power * g)).take(201).collect();
-        for (start, marks) in starts.iter().zip(trail::walk::<L, _>(&towers(&starts), route, &<[u16]>::to_vec)) {
-            let mut point = *start / powers[5];
-            for &mark in &marks {
-                assert_eq!(mark, marking.mark(leading_bits(point.c0.c0.c0 * radix)).0);
-                point *= powers[marking.jump(mark) as usize];
+        let powers: Vec<_> = std::iter::successors(Some(Fq12::ONE), |power| Some(*power * g)).take(1101).collect();
+        // Each of the two tables, over several stretches.
+        for (jumps, starts) in [(200, &starts[..]), (1100, &starts[..2])] {
+            let marking = Marking::new(jumps);
+            let route = Route { marking, shift: -5, distance: 200 * jumps, beyond: 10 };
+            for (start, marks) in starts.iter().zip(trail::walk::<L, _>(&towers(starts), route, &<[u16]>::to_vec)) {
+                let mut point = *start / powers[5];
+                for &mark in &marks {
+                    assert_eq!(mark, marking.mark(leading_bits(point.c0.c0.c0 * radix)));
+                    point *= powers[marking.jump(mark) as usize];
+                }
             }
         }
     }
 
     fn a_trail_ends_where_all_walkers_have_merged() {
-        let (marking, starts) = (Marking::new(30), towers(&Stream::new().targets(9)));
+        let (marking, starts) = (Marking::new(30), Stream::new().targets(9));
+        let (g, radix) = (Bls12_381::pairing(G1Affine::generator(), G2Affine::generator()).0, Fq::from(2).pow([416]));
         // The walkers set out just before the end of a stretch.
         let route = Route { marking, shift: 0, distance: 16_300, beyond: 3 };
-        for (start, marks) in starts.iter().zip(trail::walk::<L, _>(&starts, route, &<[u16]>::to_vec)) {
+        for (start, marks) in starts.iter().zip(trail::walk::<L, _>(&towers(&starts), route, &<[u16]>::to_vec)) {
             let mut walkers: std::collections::BTreeSet<u64> = (16_300..16_330).collect();
             while walkers.len() > 1 {
                 let last = walkers.pop_first().unwrap();
-                walkers.insert(last + marking.jump(super::marks::exact_mark::<L>(start, last as i64, marking)));
+                let constant = (*start * g.pow([last])).c0.c0.c0;
+                walkers.insert(last + marking.jump(marking.mark(leading_bits(constant * radix))));
             }
             assert_eq!(Some(&marking.distance(&marks[..marks.len() - 3])), walkers.first());
         }

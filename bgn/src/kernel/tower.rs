@@ -5,7 +5,7 @@
 
 use super::constants::CONSTANTS;
 use super::field::{Factor, Field, Fp2, Wide};
-use super::lanes::{Lanes, MAX_LANES, Mask, Packed, outlined};
+use super::lanes::{Lanes, Mask, Packed, outlined};
 
 /// The coefficients of w^0 to w^5.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -84,10 +84,10 @@ impl<L: Lanes> Fp12<L> {
         one
     }
 
-    /// Multiplies by the element with coefficients `b`: 54 products and 12 reductions.
-    pub fn mul_assign_factors(&mut self, b: [&Factor<L, 2>; 6]) {
+    /// Karatsuba's product: 54 products and 12 reductions.
+    pub fn mul_assign(&mut self, other: &Self) {
         outlined!(L, {
-            let a = &mut self.0;
+            let (a, b) = (&mut self.0, other.0.each_ref());
             fp6_product!(even0, even1, even2 = [&a[0], &a[2], &a[4]], [b[0], b[2], b[4]]);
             fp6_product!(odd0, odd1, odd2 = [&a[1], &a[3], &a[5]], [b[1], b[3], b[5]]);
             let left = [&a[0].plus(&a[1]), &a[2].plus(&a[3]), &a[4].plus(&a[5])];
@@ -100,10 +100,6 @@ impl<L: Lanes> Fp12<L> {
             reduce_sum(&mut a[2], &even1, &odd0);
             reduce_sum(&mut a[4], &even2, &odd1);
         });
-    }
-
-    pub fn mul_assign(&mut self, other: &Self) {
-        self.mul_assign_factors(other.0.each_ref().map(|coefficient| &coefficient.0));
     }
 
     pub fn mul(&self, other: &Self) -> Self {
@@ -190,16 +186,6 @@ impl<L: Lanes> Fp12<L> {
         });
     }
 
-    /// Takes each lane from `lanes`, conjugating those of `mask`.
-    pub fn gather_signed(&mut self, lanes: [&Fp12<u64>; MAX_LANES], mask: Mask) {
-        outlined!(L, {
-            for (k, coefficient) in self.0.iter_mut().enumerate() {
-                let value = Field::gather(|lane| &lanes[lane].0[k]);
-                *coefficient = if k % 2 == 1 { Field::select(mask, &-value, &value) } else { value };
-            }
-        });
-    }
-
     /// The p^6-th power, which in the cyclotomic subgroup is the inverse.
     pub fn conjugate(mut self) -> Self {
         self.conjugate_lanes(L::ALL);
@@ -218,15 +204,21 @@ impl<L: Lanes> Fp12<L> {
         })
     }
 
-    /// The p^2-th power, whose constants lie in Fp.
+    /// The p^2-th power.
     pub fn frobenius_twice(&self) -> Self {
+        let mut out = *self;
+        out.frobenius_twice_assign(false);
+        out
+    }
+
+    /// Raises to the power p^2, or undoes that. The constants are sixth roots of unity, and lie in Fp.
+    pub fn frobenius_twice_assign(&mut self, undo: bool) {
         outlined!(L, {
-            let mut out = *self;
-            for (coefficient, factor) in out.0.iter_mut().zip(&CONSTANTS.frobenius[1]).skip(1) {
-                *coefficient = coefficient.scale(&Factor::splat(&factor.part(0)));
+            for (k, coefficient) in self.0.iter_mut().enumerate().skip(1) {
+                let factor = CONSTANTS.frobenius[1][if undo { 6 - k } else { k }].part(0);
+                *coefficient = coefficient.scale(&Factor::splat(&factor));
             }
-            out
-        })
+        });
     }
 
     /// The representative that equal elements share.

@@ -1,19 +1,18 @@
 //! Following trails of [marks](super::marks), many at a time. [`crate::walk`] says what they are for.
 
-use rayon::prelude::*;
-
+use super::field::Field;
 use super::generators::generator;
 use super::lanes::{Lanes, Packed, outlined};
-use super::marks::{Marking, REACH, Table, estimate, exact_mark};
+use super::marks::{Marking, Middle, Probe, Table};
+use super::power_basis::{DEGREE, PowerBasis, Vector};
 use super::target::{Target, power};
 use super::task_size;
 use super::tower::Fp12;
+use crate::parallel;
 
-/// Walks that are interleaved, so that each one's next row arrives from memory while the others work.
+/// Walks that are interleaved, so that each one's row arrives from memory while the others work.
 const TEAM: usize = 16;
-/// The distance that one y serves.
-const STRETCH: usize = 2 * REACH;
-/// Positions in a [`Crowd`]'s ring, which must divide [`STRETCH`].
+/// Positions in a [`Crowd`]'s ring. It must divide the stretch that one y serves, which is twice a table's reach.
 const RING: usize = 64 * 64;
 
 /// The longest jump that does not wrap around a crowd's ring into the word that it left.
@@ -52,8 +51,6 @@ impl Crowd {
 
 /// The walk from one start. Positions count from the beginning of the present stretch.
 struct Walker {
-    /// The point in the middle of the stretch, conjugated for the first half and plain for the second.
-    middle: [Fp12<u64>; 2],
     /// The next position to mark, on any trail.
     next: usize,
     /// The next position on the trail from the start, whose marks are recorded.
@@ -89,6 +86,14 @@ impl Walker {
     }
 }
 
+/// A walker that has steps left in the present stretch.
+struct Active<'a> {
+    walker: &'a mut Walker,
+    middle: &'a Middle,
+    /// For its next position.
+    probe: Probe<'a>,
+}
+
 /// What to walk from each start.
 #[derive(Clone, Copy)]
 pub struct Route {
@@ -105,16 +110,21 @@ pub struct Route {
 struct Team<L> {
     table: &'static Table,
     route: Route,
-    middles: Vec<Fp12<L>>,
-    leap: Fp12<L>,
+    /// The points in the middle of the first stretch.
+    origins: Vec<Fp12<L>>,
+    /// The points in the middle of the present stretch, and of the one before.
+    middles: Vec<Vector<L>>,
+    earlier: Vec<Vector<L>>,
+    /// Each walker's lane of `middles`.
+    coordinates: Vec<Middle>,
     walkers: Vec<Walker>,
 }
 
 impl<L: Lanes> Team<L> {
-    fn new(starts: &[Fp12<u64>], to_middle: &Fp12<L>, route: Route) -> Self {
-        let (table, jumps) = (Table::shared::<L>(), route.marking.jumps());
-        let walker = |start: &_| Walker {
-            middle: [*start; 2],
+    fn new(starts: &[Fp12<u64>], to_middle: &Fp12<L>, table: &'static Table, route: Route) -> Self {
+        let jumps = route.marking.jumps();
+        let origins: Vec<_> = starts.chunks(L::COUNT).map(|starts| Fp12::load(starts).mul(to_middle)).collect();
+        let walker = |_| Walker {
             next: 0,
             own: 0,
             marks: Vec::with_capacity((2 * route.distance / jumps + 4 * jumps) as usize + route.beyond),
@@ -124,8 +134,10 @@ impl<L: Lanes> Team<L> {
         let mut team = Self {
             table,
             route,
-            middles: starts.chunks(L::COUNT).map(|starts| Fp12::load(starts).mul(to_middle)).collect(),
-            leap: Fp12::repeat(&table.leap),
+            middles: origins.iter().map(|origin| PowerBasis::shared::<L>().coordinates(origin)).collect(),
+            earlier: Vec::new(),
+            origins,
+            coordinates: vec![[[Field::zero(); DEGREE]; 2]; starts.len().next_multiple_of(L::COUNT)],
             walkers: starts.iter().map(walker).collect(),
         };
         team.hand_out_middles();
@@ -134,18 +146,19 @@ impl<L: Lanes> Team<L> {
 
     fn run(&mut self) {
         let Route { marking, distance, beyond, .. } = self.route;
-        for _ in 0..distance / STRETCH as u64 {
-            self.advance::<false>(STRETCH);
+        let stretch = 2 * self.table.reach;
+        for _ in 0..distance / stretch as u64 {
+            self.advance::<false>(stretch);
             self.next_stretch();
         }
-        let line = (distance % STRETCH as u64) as usize;
+        let line = (distance % stretch as u64) as usize;
         self.advance::<false>(line);
         for walker in &mut self.walkers {
             (walker.own, walker.next, walker.merged_at) = (walker.next, line, walker.marks.len());
             (line..line + marking.jumps() as usize).for_each(|position| walker.crowd.insert(position));
         }
         loop {
-            self.advance::<true>(STRETCH);
+            self.advance::<true>(stretch);
             if !self.walkers.iter().any(|walker| walker.is_active::<true>(usize::MAX, beyond)) {
                 return;
             }
@@ -154,54 +167,73 @@ impl<L: Lanes> Team<L> {
     }
 
     fn next_stretch(&mut self) {
-        self.middles.iter_mut().for_each(|middle| middle.mul_assign(&self.leap));
+        if self.earlier.is_empty() {
+            let (basis, leap) = (PowerBasis::shared::<L>(), Fp12::repeat(&self.table.first_leap));
+            self.earlier = self.origins.iter().map(|origin| basis.coordinates(&origin.mul(&leap))).collect();
+        } else {
+            self.middles.iter().zip(&mut self.earlier).for_each(|(middle, other)| self.table.leap.apply(middle, other));
+        }
+        std::mem::swap(&mut self.middles, &mut self.earlier);
         self.hand_out_middles();
+        let stretch = 2 * self.table.reach;
         // A walk that has ended may lie behind.
         for walker in &mut self.walkers {
-            (walker.next, walker.own) = (walker.next.saturating_sub(STRETCH), walker.own.saturating_sub(STRETCH));
+            (walker.next, walker.own) = (walker.next.saturating_sub(stretch), walker.own.saturating_sub(stretch));
         }
     }
 
     fn hand_out_middles(&mut self) {
         outlined!(L, {
-            for (middle, walkers) in self.middles.iter().zip(self.walkers.chunks_mut(L::COUNT)) {
-                for (k, &coefficient) in middle.0.iter().enumerate() {
-                    let conjugated = if k % 2 == 1 { -coefficient } else { coefficient };
-                    conjugated.scatter(walkers, |walker| &mut walker.middle[0].0[k]);
-                    coefficient.scatter(walkers, |walker| &mut walker.middle[1].0[k]);
+            for (middle, lanes) in self.middles.iter().zip(self.coordinates.chunks_exact_mut(L::COUNT)) {
+                for (k, coordinate) in middle.iter().enumerate() {
+                    L::scatter(&coordinate.0.0[0], |lane, limbs| {
+                        (lanes[lane][0][DEGREE - 1 - k].0.0[0], lanes[lane][1][k].0.0[0]) = (limbs, limbs);
+                    });
                 }
             }
         });
     }
 
     /// Takes every step from a position below `end`.
+    ///
+    /// A step is one long chain of dependencies. Cut in three, many steps fit in the processor at once.
     fn advance<const CROWD: bool>(&mut self, end: usize) {
         outlined!(L, {
-            let (rows, walkers, end) = (&self.table.rows[..], &mut self.walkers[..], end);
-            let Route { marking, beyond, .. } = self.route;
-            let (mut active, mut count, mut sums) = ([0; TEAM], 0, [L::splat(0); TEAM]);
-            for (index, walker) in walkers.iter().enumerate() {
-                active[count] = index;
-                count += usize::from(walker.is_active::<CROWD>(end, beyond));
-            }
-            // A step is one long chain of dependencies. Cut in two, many steps fit in the processor at once.
-            while count > 0 {
-                for (sum, &index) in sums.iter_mut().zip(&active[..count]) {
-                    let Walker { middle, next, .. } = &walkers[index];
-                    *sum = estimate::<L>(&middle[usize::from(*next >= REACH)], &rows[next.abs_diff(REACH)]);
+            let (table, end, Route { marking, beyond, .. }) = (self.table, end, self.route);
+            let mut active = Vec::with_capacity(TEAM);
+            for (walker, middle) in self.walkers.iter_mut().zip(&self.coordinates) {
+                if walker.is_active::<CROWD>(end, beyond) {
+                    active.push(Active { probe: table.probe(middle, walker.next), walker, middle });
                 }
-                for slot in 0..std::mem::take(&mut count) {
-                    let walker = &mut walkers[active[slot]];
-                    let (mut mark, unsure) = marking.mark(sums[slot].total());
-                    if unsure {
-                        mark = exact_mark::<L>(&walker.middle[1], walker.next as i64 - REACH as i64, marking);
+            }
+            let mut sums = [[L::splat(0); 8]; TEAM / 8];
+            let (mut marks, mut jumps) = ([[0; 8]; TEAM / 8], [[0; 8]; TEAM / 8]);
+            while !active.is_empty() {
+                for (sum, active) in sums.as_flattened_mut().iter_mut().zip(&active) {
+                    *sum = active.probe.estimate::<L>();
+                }
+                for (((sums, marks), jumps), active) in
+                    sums.iter().zip(&mut marks).zip(&mut jumps).zip(active.chunks(8))
+                {
+                    let mut unsure = marking.estimated_marks(sums, marks, jumps) & ((1 << active.len()) - 1);
+                    while unsure != 0 {
+                        let slot = unsure.trailing_zeros() as usize;
+                        let mark = active[slot].probe.exact_mark(marking);
+                        (marks[slot], jumps[slot], unsure) = (mark.into(), marking.jump(mark), unsure & (unsure - 1));
                     }
-                    walker.step::<CROWD>(mark, marking.jump(mark) as usize);
-                    for limbs in &rows[walker.next.abs_diff(REACH).min(REACH)] {
-                        L::prefetch(&limbs.0[0]);
+                }
+                let mut all_active = true;
+                for (slot, Active { walker, middle, probe }) in active.iter_mut().take(TEAM).enumerate() {
+                    walker.step::<CROWD>(marks.as_flattened()[slot] as u16, jumps.as_flattened()[slot] as usize);
+                    if walker.is_active::<CROWD>(end, beyond) {
+                        *probe = table.probe(middle, walker.next);
+                        probe.prefetch::<L>();
+                    } else {
+                        all_active = false;
                     }
-                    active[count] = active[slot];
-                    count += usize::from(walker.is_active::<CROWD>(end, beyond));
+                }
+                if !all_active {
+                    active.retain(|active| active.walker.is_active::<CROWD>(end, beyond));
                 }
             }
         });
@@ -214,11 +246,13 @@ pub fn walk<L: Lanes, T: Send>(
     route: Route,
     summarise: &(dyn Fn(&[u16]) -> T + Sync),
 ) -> Vec<T> {
-    let to_middle = Fp12::repeat(&power::<L>(generator(), route.shift + REACH as i64));
-    let summaries = starts.par_chunks(task_size(starts.len(), 8, TEAM)).flat_map_iter(|starts| {
-        let mut team = Team::<L>::new(&Vec::from_iter(starts.iter().map(|start| *start.tower())), &to_middle, route);
+    let table = Table::shared::<L>(route.marking.jumps());
+    let to_middle = Fp12::repeat(&power::<L>(generator(), route.shift + table.reach as i64));
+    let summaries = parallel::map(starts.chunks(task_size(starts.len(), 8, TEAM)), |starts| {
+        let mut team =
+            Team::<L>::new(&Vec::from_iter(starts.iter().map(|start| *start.tower())), &to_middle, table, route);
         team.run();
-        team.walkers.into_iter().map(|walker| summarise(&walker.marks))
+        Vec::from_iter(team.walkers.iter().map(|walker| summarise(&walker.marks)))
     });
-    summaries.collect()
+    summaries.into_iter().flatten().collect()
 }

@@ -29,8 +29,8 @@ impl Stream {
 }
 
 fn words<L: Lanes>(vector: L) -> Vec<u64> {
-    let mut words = Vec::new();
-    L::scatter(&[vector; 8], |_, row| words.push(row[0]));
+    let mut words = vec![0; L::COUNT];
+    vector.store_words(&mut words);
     words
 }
 
@@ -58,7 +58,7 @@ on_each_backend! {
         for (at, &limb) in limbs.iter().enumerate() {
             let expected = rows.map(|row| row[at]);
             assert_eq!(limb.sub(L::load(&expected)).zeros(), L::ALL);
-            assert_eq!(limb.total(), expected[..L::COUNT].iter().sum::<u64>());
+            assert_eq!(words(limb), expected[..L::COUNT]);
         }
         let mut scattered = Vec::new();
         L::scatter(&limbs, |lane, row| scattered.push((lane, row)));
@@ -91,7 +91,7 @@ on_each_backend! {
                     columns[7 + i - j] += i128::from(integer[i]) * i128::from(fraction[j]);
                 }
             }
-            let estimate = L::fraction_of_sum(|k| [&terms[k][0], &terms[k][1]]).total();
+            let estimate = words(L::fraction_of_sum(|k| [&terms[k][0], &terms[k][1]])).into_iter().fold(0, u64::wrapping_add);
             let shortfall = (carried(columns)[7] as u64).wrapping_sub(estimate) & LIMB_MASK;
             assert!(shortfall < 1 << 16, "{shortfall:x} in round {round}");
         }
