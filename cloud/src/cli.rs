@@ -6,7 +6,7 @@ use std::{
 };
 
 use clap::{Parser, Subcommand};
-use service::{Logging, Storage};
+use service::{Init, Logging, Opening};
 
 use crate::{config::Config, queue::connection::Nats};
 
@@ -28,8 +28,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Make the key, the administrator's token and the database if they are missing, and print the key's fingerprint
-    Init(Storage),
+    /// Make the key, the administrator's token and the database of a new cloud, and print the key's fingerprint
+    Init(Init),
     /// Serve the API and the console, and train approved jobs
     #[command(mut_arg("listen", |listen| listen.required(false).default_value("127.0.0.1:7701")))]
     Serve(Box<Config>),
@@ -43,8 +43,10 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> 
     let Cli { command, logging } = Cli::parse_from(arguments);
     logging.install();
     match command {
-        Command::Init(storage) => Ok(writeln!(io::stdout(), "{}", crate::open(&storage)?.context.fingerprint())?),
-        Command::Serve(config) => crate::start(*config)?.serve_until_signal(),
+        Command::Init(init) => {
+            Ok(writeln!(io::stdout(), "{}", crate::open_as(&init.storage, init.opening())?.context.fingerprint())?)
+        }
+        Command::Serve(config) => crate::serve(*config, Opening::Existing)?.serve_until_signal(),
         Command::Worker(nats) => crate::queue::worker::work(&nats),
     }
 }

@@ -1,11 +1,11 @@
 //! Deleting a member's data when it departs, and all of a study's when it ends.
 
 use protocol::{JobId, JobState, Kind, Owner, Signed, StudyId, study::Departure};
-use service::{Result, ServiceContext, membership, sql};
+use service::{DbSession, Result, ServiceContext, membership, sql};
 
 use crate::{jobs, studies, uploads};
 
-/// Records a departure, withdraws the member's uploads, and cancels the open jobs that it proposed.
+/// Checks and carries out a departure that `caller` has signed.
 pub async fn depart(context: &ServiceContext, caller: &Owner, signed: &Signed<Departure>) -> Result<()> {
     let Departure { study, member, .. } = *signed.claimed();
     let mut session = context.database.write().await?;
@@ -13,7 +13,17 @@ pub async fn depart(context: &ServiceContext, caller: &Owner, signed: &Signed<De
     signed.check_new(caller, studies::charter(&mut session, study).await?.claimed().creator)?;
     let invited = sql!("SELECT 1 FROM members WHERE study = $1 AND owner = $2", study, member);
     Kind::NotFound.unless(invited.exists(&mut session).await?, format!("{member} is not a member of the study"))?;
-    if !membership::record_departure(&mut session, signed).await? {
+    carry_out(&mut session, signed).await?;
+    session.commit().await?;
+    context.database.scrub().await
+}
+
+/// Records a departure that this service or the trust agent has checked, withdraws the member's uploads, and cancels
+/// the open jobs that it proposed.
+pub async fn carry_out(session: &mut DbSession, signed: &Signed<Departure>) -> Result<()> {
+    let Departure { study, member, .. } = *signed.claimed();
+    studies::charter(session, study).await?;
+    if !membership::record_departure(session, signed).await? {
         return Ok(());
     }
     let affected = sql!(
@@ -23,16 +33,15 @@ pub async fn depart(context: &ServiceContext, caller: &Owner, signed: &Signed<De
         member,
     );
     let reason = format!("the member {member} is no longer in the study");
-    for job in affected.all(&mut session).await? {
-        jobs::end(&mut session, job, JobState::Cancelled, Some(&reason)).await?;
+    for job in affected.all(session).await? {
+        jobs::end(session, job, JobState::Cancelled, Some(&reason)).await?;
     }
     let own = sql!("SELECT id FROM uploads WHERE study = $1 AND owner = $2", study, member);
-    for upload in own.all(&mut session).await? {
-        uploads::destroy_with_models(&mut session, upload).await?;
+    for upload in own.all(session).await? {
+        uploads::destroy_with_models(session, upload).await?;
     }
-    tracing::info!(%study, %member, "member departed");
-    session.commit().await?;
-    context.database.scrub().await
+    session.after_commit(move || tracing::info!(%study, %member, "member departed"));
+    Ok(())
 }
 
 /// Deletes the uploads, results and kept models of each study that has ended. The signed statements stay.
@@ -58,7 +67,7 @@ async fn end_study(context: &ServiceContext, study: StudyId) -> Result<()> {
         uploads::destroy_with_models(&mut session, upload).await?;
     }
     sql!("DELETE FROM overlap_counts WHERE study = $1", study).run(&mut session).await?;
-    tracing::info!(%study, "study ended");
+    session.after_commit(move || tracing::info!(%study, "study ended"));
     session.commit().await?;
     context.database.scrub().await
 }

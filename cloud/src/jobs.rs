@@ -7,16 +7,19 @@ use protocol::{
     job::{Approval, JobView, Release, SignedJob, Terms},
     limits, now,
 };
-use service::{DbSession, Result, ServiceContext, run, run_blocking, sql, sql::Json};
+use service::{
+    DbSession, Result, ServiceContext,
+    facts::{self, Fact},
+    kept, run, run_blocking, sql,
+    sql::Json,
+};
 use twoparty::Tally;
 
-use crate::{
-    models,
-    outbox::{self, KeyDeletion},
-    owners,
-    state::Cloud,
-    studies,
-};
+use crate::{models, owners, state::Cloud, studies, uploads};
+
+/// Why a job fails whose result this service has lost.
+pub const LOST_HERE: &str = "the job finished once, but the cloud no longer has that result, most likely since it was \
+                             restored from a backup. Propose the job again";
 
 /// Fails unless `owner` gets the job's model. Returns whether it contributes too.
 pub async fn require_recipient(session: &mut DbSession, job: JobId, owner: Fingerprint) -> Result<bool> {
@@ -59,6 +62,7 @@ pub async fn approvals(session: &mut DbSession, job: JobId) -> Result<Vec<Signed
 pub async fn load_signed(session: &mut DbSession, terms: Signed<Terms>) -> Result<SignedJob> {
     let view = studies::view(session, terms.claimed().study()).await?;
     let manifest = |(id, _): &(_, _)| {
+        Kind::Conflict.unless(!view.lost.contains(id), uploads::lost(*id))?;
         let manifest = view.uploads.iter().find(|manifest| manifest.claimed().outline.id == *id);
         manifest
             .cloned()
@@ -125,7 +129,8 @@ pub async fn propose(cloud: &Cloud, job: JobId, proposer: &Owner, terms: Signed<
             .run(&mut session)
             .await?;
     }
-    tracing::info!(%job, %study, "job proposed");
+    session.after_commit(move || tracing::info!(%job, %study, "job proposed"));
+    facts::record_change(&mut session).await?;
     session.commit().await
 }
 
@@ -161,7 +166,9 @@ pub async fn approve(cloud: &Cloud, job: JobId, owner: &Owner, signed: &Signed<A
         if before.awaiting == [owner.id()] {
             sql!("UPDATE jobs SET state = 'queued' WHERE id = $1", job).run(&mut session).await?;
         }
-        tracing::info!(%job, owner = %owner.id(), "job approved");
+        let owner = owner.id();
+        session.after_commit(move || tracing::info!(%job, %owner, "job approved"));
+        facts::record_change(&mut session).await?;
     }
     let after = status(&mut session, job).await?;
     session.commit().await?;
@@ -196,13 +203,23 @@ pub async fn end(session: &mut DbSession, job: JobId, state: JobState, reason: O
     }
     sql!("DELETE FROM records WHERE job = $1", job).run(session).await?;
     run::end(session, job).await?;
-    tracing::info!(%job, %state, reason, "job ended");
+    let reason = reason.map(String::from);
+    session.after_commit(move || tracing::info!(%job, %state, reason, "job ended"));
     if state != JobState::Finished {
-        service::kept::destroy(session, job).await?;
+        kept::destroy(session, job).await?;
         sql!("UPDATE job_details SET share = NULL WHERE job = $1", job).run(session).await?;
-        outbox::add(session, KeyDeletion::Ended(job, state)).await?;
     }
-    Ok(())
+    facts::record(session, &Fact::JobEnded(job, state)).await.map(drop)
+}
+
+/// Destroys this service's share of a job's kept model. Returns whether there was one.
+pub async fn destroy_kept(session: &mut DbSession, job: JobId) -> Result<bool> {
+    let is_kept = kept::is_held(session, job).await?;
+    if is_kept {
+        kept::destroy(session, job).await?;
+        cancel_those_applying(session, job).await?;
+    }
+    Ok(is_kept)
 }
 
 /// Cancels the open jobs of its study that apply the kept model of `kept_by`, which has been destroyed.
@@ -308,9 +325,11 @@ pub async fn release(context: &ServiceContext, job: JobId, recipient: &Owner) ->
     }
     let named = terms.claimed().recipients.contains(&recipient.id());
     Kind::Damaged.unless(named, "the job's stored recipients are not those of its terms")?;
-    let state: JobState = sql!("SELECT state FROM jobs WHERE id = $1", job).one(&mut session).await?;
+    let (state, reason): (JobState, Option<String>) =
+        sql!("SELECT state, reason FROM jobs WHERE id = $1", job).one(&mut session).await?;
+    let reason = reason.map(|reason| format!(": {reason}")).unwrap_or_default();
     Kind::NotReady
-        .unless(state == JobState::Finished, format!("there is no model, since the job's state is {state}"))?;
+        .unless(state == JobState::Finished, format!("there is no model, since the job's state is {state}{reason}"))?;
     let share: Vec<u8> = sql!("SELECT share FROM job_details WHERE job = $1", job).one(&mut session).await?;
     run::release(context, &mut session, job, &share, recipient).await
 }

@@ -8,11 +8,12 @@ pub mod cli;
 mod config;
 mod departures;
 mod dial;
+mod holdings;
 mod jobs;
 mod limiter;
 mod maintenance;
 mod models;
-mod outbox;
+mod notes;
 mod owner_cache;
 mod owners;
 mod pages;
@@ -32,13 +33,17 @@ use anyhow::Context;
 pub use config::Config;
 use protocol::{Address, Remote, service::Role};
 pub use queue::connection::Nats;
-use service::{Running, ServiceRuntime, Storage};
+use service::{Opening, Running, ServiceRuntime, Storage};
 use state::Cloud;
 use tokio::sync::{Notify, Semaphore};
 
-/// Opens the service's state without serving it, after making whatever is missing.
+/// Opens the service's state without serving it, after making it if the service is new.
 pub fn open(storage: &Storage) -> anyhow::Result<ServiceRuntime> {
-    ServiceRuntime::open(Role::Cloud, storage, migrations::CLOUD)
+    open_as(storage, Opening::ExistingOrNew)
+}
+
+fn open_as(storage: &Storage, opening: Opening) -> anyhow::Result<ServiceRuntime> {
+    ServiceRuntime::open(Role::Cloud, storage, migrations::CLOUD, opening)
 }
 
 /// The work that a finished job took, for the cloud's operator. Members do not see that of a job with noise.
@@ -46,14 +51,19 @@ pub fn tally(cloud: &ServiceRuntime, job: protocol::JobId) -> service::Result<Op
     cloud.block_on(jobs::tally(&mut cloud.context.database.read(), job))
 }
 
-/// Starts a cloud on threads of its own. It resumes any job that was interrupted.
+/// Starts a cloud on threads of its own, after making its state if it is new. It resumes any job that was interrupted.
 pub fn start(config: Config) -> anyhow::Result<Running> {
+    serve(config, Opening::ExistingOrNew)
+}
+
+fn serve(config: Config, opening: Opening) -> anyhow::Result<Running> {
     let mut address = config.trust_agent;
     if let Some(file) = &config.trust_agent_ca {
         let pem = std::fs::read_to_string(file).with_context(|| format!("cannot read {}", file.display()))?;
         address = Address::new(address.url(), Some(pem))?;
     }
-    let runtime = open(&config.storage)?;
+    let runtime = open_as(&config.storage, opening)?;
+    runtime.block_on(notes::record_earlier(&runtime.context))?;
     let context = runtime.context.clone();
     let trust_agent =
         Remote::new(Role::TrustAgent, address, config.trust_agent_key, context.identity.clone(), Duration::ZERO)?;
@@ -61,6 +71,7 @@ pub fn start(config: Config) -> anyhow::Result<Running> {
         context,
         trust_agent: Arc::new(trust_agent),
         active_owners: owner_cache::ActiveOwnerCache::new(Duration::from_secs(config.standing_seconds.into())),
+        comparison: notes::Comparison::default(),
         max_cells: config.max_cells,
         noise: config.noise,
         queue: queue::connection::Queue::new(&config.nats)?.map(Arc::new),
@@ -80,5 +91,5 @@ pub fn start(config: Config) -> anyhow::Result<Running> {
     )?;
     tracing::info!(kernels = %twoparty::backend(), "ready to train");
     let scheduler = runner::schedule(cloud.clone(), config.max_jobs.into(), config.lease_seconds.into());
-    Ok(running.with_task(scheduler).with_task(maintenance::run(cloud)))
+    Ok(running.with_task(scheduler).with_task(notes::run(cloud.clone())).with_task(maintenance::run(cloud)))
 }

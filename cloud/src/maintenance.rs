@@ -1,11 +1,8 @@
-//! The background task that sends the outbox, ends studies, and discards abandoned drafts and replaced models.
+//! The background task that ends studies, and discards abandoned drafts and replaced models.
 
 use std::{sync::Arc, time::Duration};
 
-use protocol::{Digest, Kind, job::Closing};
-use service::{Result, sql, sql::Json};
-
-use crate::{departures, models, outbox::KeyDeletion, state::Cloud, uploads};
+use crate::{departures, models, state::Cloud, uploads};
 
 const INTERVAL: Duration = Duration::from_secs(1);
 const ROUNDS_BETWEEN_EXPIRIES: usize = 3600;
@@ -20,7 +17,6 @@ pub async fn run(cloud: Arc<Cloud>) {
                 models::expire_replaced(&cloud.context).await.ok();
             }
             departures::end_studies(&cloud.context).await.ok();
-            send_outbox(&cloud).await.ok();
             tokio::time::sleep(INTERVAL).await;
         }
     };
@@ -28,26 +24,4 @@ pub async fn run(cloud: Arc<Cloud>) {
         () = rounds => {}
         () = cloud.context.stopped() => {}
     }
-}
-
-async fn send_outbox(cloud: &Cloud) -> Result<()> {
-    let database = &cloud.context.database;
-    for (id, Json(deletion)) in sql!("SELECT id, notice FROM notices").all::<(Digest, _)>(&mut database.read()).await? {
-        let answer = cloud.call_trust_agent(move |trust_agent| match deletion {
-            KeyDeletion::Withdrawn(upload) => trust_agent.delete(&format!("/v1/uploads/{upload}/key")),
-            KeyDeletion::Ended(job, state) => trust_agent.put(&format!("/v1/jobs/{job}/closing"), &Closing { state }),
-        });
-        match answer.await? {
-            Err(cause) if cause.kind() != Some(Kind::NotFound) => {
-                tracing::debug!(%cause, "a notice to the trust agent must wait");
-                break;
-            }
-            _ => {
-                let mut session = database.write().await?;
-                sql!("DELETE FROM notices WHERE id = $1", id).run(&mut session).await?;
-                session.commit().await?;
-            }
-        }
-    }
-    Ok(())
 }

@@ -28,7 +28,8 @@ pub async fn store(context: &ServiceContext, offer: Signed<Offer>, salted: Bytes
     Kind::NotApproved.unless(is_approved, "a contributor to the model has not approved")?;
     let store = "UPDATE offers SET weights = $2, live_at = COALESCE(live_at, $3) WHERE id = $1";
     sql!(store, id, wrapped, protocol::now()).run(&mut session).await?;
-    tracing::info!(model = %id, "model published");
+    session.after_commit(move || tracing::info!(model = %id, "model published"));
+    service::facts::record_change(&mut session).await?;
     session.commit().await
 }
 

@@ -5,10 +5,12 @@ use std::time::Instant;
 use protocol::{Fingerprint, Kind, Owner, owner::Directory};
 use service::{Result, bearer, extractor};
 
-use crate::state::Cloud;
+use crate::{notes, state::Cloud};
 
 /// The trust agent's entries for those of `ids` that are registered.
 pub async fn look_up(cloud: &Cloud, ids: Vec<Fingerprint>) -> Result<Directory> {
+    // After a restore of either service, neither the register nor this database can be relied on before this.
+    notes::catch_up(cloud).await?;
     let asked = Instant::now();
     let directory = cloud.call_trust_agent(move |trust_agent| trust_agent.look_up(&ids)).await?.map_err(|cause| {
         tracing::warn!(%cause, "cannot read the register");
@@ -24,7 +26,7 @@ pub struct Caller(pub Owner);
 extractor!(Caller, |cloud: Cloud, request| {
     let token = bearer(&request, cloud.context.fingerprint())?;
     let id = token.claimed().sub;
-    let owner = match cloud.active_owners.get(id, token.signer()) {
+    let owner = match cloud.active_owners.get(id, token.signer()).filter(|_| notes::is_caught_up(&cloud)) {
         Some(owner) => owner,
         None => (look_up(&cloud, vec![id]).await?.get(id).cloned())
             .map_err(|_| Kind::Unauthenticated.because(format!("the key {id} is not registered. Register first")))?,

@@ -34,7 +34,9 @@ async fn console(context: Data<ServiceContext>, operator: Operator) -> Result<Ht
     )
     .all(&mut context.database.read())
     .await?;
+    let restores = service::facts::restores::alerts(&mut context.database.read()).await?;
     let content = html! {
+        (restores)
         p.lead { "The cloud computes on ciphertexts. It has no cell, weight or metric to show." }
         @if studies.is_empty() { p.empty { "No study has been created yet." } } @else {
             .card { table {

@@ -6,12 +6,16 @@ use protocol::Remote;
 use service::{ServiceContext, run::NoiseSource, run_blocking};
 use tokio::sync::{Notify, Semaphore};
 
-use crate::{agents::Multiplier, limiter::QueryLimiter, owner_cache::ActiveOwnerCache, queue::connection::Queue};
+use crate::{
+    agents::Multiplier, limiter::QueryLimiter, notes::Comparison, owner_cache::ActiveOwnerCache,
+    queue::connection::Queue,
+};
 
 pub struct Cloud {
     pub context: Arc<ServiceContext>,
     pub trust_agent: Arc<Remote>,
     pub active_owners: ActiveOwnerCache,
+    pub comparison: Comparison,
     pub max_cells: usize,
     pub noise: NoiseSource,
     /// Where tasks go, if not to this process's own threads.

@@ -4,7 +4,7 @@ use protocol::{
     Fingerprint, JobId, Kind, Owner, Problem, Signed, StudyId, StudySummary, limits,
     study::{Charter, Membership, StudyView},
 };
-use service::{DbSession, Result, membership, run_blocking, sql};
+use service::{DbSession, Result, facts, membership, run_blocking, sql};
 
 use crate::{owners, state::Cloud};
 
@@ -56,8 +56,13 @@ pub async fn view(session: &mut DbSession, study: StudyId) -> Result<StudyView> 
         sql!("SELECT manifest, aes_key FROM uploads WHERE study = $1 AND manifest IS NOT NULL ORDER BY place", study)
             .all(session)
             .await?;
-    let mut view =
-        StudyView { membership: membership(session, study).await?, uploads: Vec::new(), withdrawn: Vec::new() };
+    let lost = sql!(
+        "SELECT id FROM lost_uploads JOIN uploads ON id = upload
+         WHERE study = $1 AND manifest IS NOT NULL AND aes_key IS NOT NULL ORDER BY place",
+        study
+    );
+    let (lost, membership) = (lost.all(session).await?, membership(session, study).await?);
+    let mut view = StudyView { membership, uploads: Vec::new(), withdrawn: Vec::new(), lost };
     for (manifest, key) in rows {
         if key.is_some() { &mut view.uploads } else { &mut view.withdrawn }.push(manifest);
     }
@@ -107,7 +112,8 @@ pub async fn admit(cloud: &Cloud, study: StudyId, creator: Owner, membership: Me
         members += added.run(&mut session).await? as usize;
     }
     Kind::OverLimit.unless(members <= limits::MEMBERS, too_many)?;
-    tracing::info!(%study, members, "members admitted");
+    session.after_commit(move || tracing::info!(%study, members, "members admitted"));
+    facts::record_change(&mut session).await?;
     session.commit().await
 }
 

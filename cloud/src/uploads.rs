@@ -8,15 +8,15 @@ use protocol::{
     limits, now,
     upload::{Completion, Draft, Manifest, Outline, Ticket, UploadKey, contents_digest, envelope_digest, key_digest},
 };
-use service::{DbSession, Result, ServiceContext, kept, membership, run_blocking, sql, sql::Json};
+use service::{
+    DbSession, Result, ServiceContext,
+    facts::{self, Fact},
+    kept, membership, run_blocking, sql,
+    sql::Json,
+};
 use zeroize::Zeroizing;
 
-use crate::{
-    jobs,
-    outbox::{self, KeyDeletion},
-    state::Cloud,
-    studies,
-};
+use crate::{holdings, jobs, state::Cloud, studies};
 
 const AES_KEY: &str = "upload key";
 const PSEUDONYMS: &str = "list of pseudonyms";
@@ -61,10 +61,27 @@ fn withdrawn(upload: UploadId) -> String {
     format!("upload {upload} was withdrawn")
 }
 
-/// An owner's uploads in a study, finished or not.
+/// Why no job can use an upload that is marked as lost.
+pub fn lost(upload: UploadId) -> String {
+    format!(
+        "the trust agent has lost the key of upload {upload}, most likely since it was restored from a backup. Its \
+         owner must upload again"
+    )
+}
+
+async fn require_key(session: &mut DbSession, upload: UploadId) -> Result<()> {
+    let is_lost = sql!("SELECT 1 FROM lost_uploads WHERE upload = $1", upload).exists(session).await?;
+    Ok(Kind::Conflict.unless(!is_lost, lost(upload))?)
+}
+
+/// An owner's uploads in a study, finished or not, that have their keys.
 pub async fn own(session: &mut DbSession, study: StudyId, owner: Fingerprint) -> Result<Vec<Outline>> {
-    let rows =
-        sql!("SELECT outline FROM uploads WHERE study = $1 AND owner = $2 AND aes_key IS NOT NULL", study, owner);
+    let rows = sql!(
+        "SELECT outline FROM uploads
+         WHERE study = $1 AND owner = $2 AND aes_key IS NOT NULL AND id NOT IN (SELECT upload FROM lost_uploads)",
+        study,
+        owner
+    );
     Ok(rows.all(session).await?.into_iter().map(|Json(outline)| outline).collect())
 }
 
@@ -108,6 +125,8 @@ pub async fn begin(cloud: &Cloud, upload: UploadId, owner: &Owner, Draft { outli
     let stored = StoredUpload::load(context, &mut session, upload, owner.id()).await?;
     Kind::Conflict.unless(stored.outline == outline, "this upload was begun with other rows")?;
     session.commit().await?;
+    holdings::check_upload(cloud, stored.bgn_key.claimed()).await?;
+    require_key(&mut context.database.read(), upload).await?;
     let received = received(&mut context.database.read(), &outline).await?;
     Ok(Ticket { aes_key: owner.keys.current().seal(&outline.key_context(), &stored.aes_key)?, received })
 }
@@ -209,6 +228,8 @@ pub async fn finish(
     Kind::Malformed.unless(ascending, "the rows must be sorted by distinct pseudonyms")?;
 
     let mut session = context.database.write().await?;
+    // An upload that no job can use must not replace one that they can.
+    require_key(&mut session, upload).await?;
     if let Some(old) = replaces {
         let own = sql!(
             "SELECT 1 FROM uploads WHERE id = $1 AND owner = $2 AND study = $3",
@@ -238,7 +259,9 @@ pub async fn finish(
         )
         .run(&mut session)
         .await?;
-        tracing::info!(%upload, study = %outline.study, rows = outline.rows, "upload finished");
+        let Outline { study, rows, .. } = outline;
+        session.after_commit(move || tracing::info!(%upload, %study, rows, "upload finished"));
+        facts::record_change(&mut session).await?;
     }
     session.commit().await?;
     if replaces.is_some() { context.database.scrub().await } else { Ok(()) }
@@ -257,6 +280,7 @@ pub async fn withdraw(context: &ServiceContext, upload: UploadId, owner: Fingerp
     if !sql!("SELECT 1 FROM uploads WHERE id = $1 AND owner = $2", upload, owner).exists(&mut session).await? {
         return Err(unknown(upload).into());
     }
+    facts::record(&mut session, &Fact::UploadWithdrawn(upload)).await?;
     destroy_with_models(&mut session, upload).await?;
     session.commit().await?;
     context.database.scrub().await
@@ -285,7 +309,7 @@ pub async fn expire_drafts(context: &ServiceContext) -> Result<()> {
 }
 
 /// Deletes the chunks and the AES key, and cancels the open jobs that use them, which deletes their batches.
-async fn destroy(session: &mut DbSession, upload: UploadId) -> Result<()> {
+pub async fn destroy(session: &mut DbSession, upload: UploadId) -> Result<()> {
     let live =
         sql!("UPDATE uploads SET signed_key = NULL, aes_key = NULL WHERE id = $1 AND aes_key IS NOT NULL", upload);
     if live.run(session).await? == 0 {
@@ -295,6 +319,6 @@ async fn destroy(session: &mut DbSession, upload: UploadId) -> Result<()> {
     for job in sql!("SELECT job FROM job_uploads WHERE upload = $1", upload).all::<JobId>(session).await? {
         jobs::end(session, job, JobState::Cancelled, Some(&withdrawn(upload))).await?;
     }
-    tracing::info!(%upload, "upload destroyed");
-    outbox::add(session, KeyDeletion::Withdrawn(upload)).await
+    session.after_commit(move || tracing::info!(%upload, "upload destroyed"));
+    facts::record(session, &Fact::UploadDestroyed(upload)).await.map(drop)
 }

@@ -9,6 +9,7 @@ pub const CLOUD: &[&str] = &[
     include_str!("../cloud/0005_noise.sql"),
     include_str!("../cloud/0006_studies.sql"),
     include_str!("../cloud/0007_named_models.sql"),
+    include_str!("../cloud/0008_facts.sql"),
     include_str!("../cloud/0011_pieces.sql"),
 ];
 
@@ -21,5 +22,6 @@ pub const TRUST_AGENT: &[&str] = &[
     include_str!("../trust-agent/0005_studies.sql"),
     include_str!("../trust-agent/0006_named_models.sql"),
     include_str!("../trust-agent/0007_sole_recipient.sql"),
+    include_str!("../trust-agent/0008_facts.sql"),
     include_str!("../trust-agent/0011_pieces.sql"),
 ];

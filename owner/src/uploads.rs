@@ -16,6 +16,7 @@ use crate::files::{EncodeOptions, encode_file};
 #[derive(Clone, Debug, Default)]
 pub enum EarlierUploads {
     /// Refuse if there are any. Of two uploads of a cell the first wins, so an added correction would be ignored.
+    /// An only upload whose key [is lost](Study::is_lost) is replaced.
     #[default]
     Refuse,
     /// They stay beside the new one.
@@ -50,6 +51,11 @@ impl Client {
         let study = &self.study(study.id)?;
         let replaces = match (&options.earlier, self.own_uploads(study).next()) {
             (EarlierUploads::Replace(wanted), _) => Some(self.own_upload(study, wanted.as_deref())?),
+            (EarlierUploads::Refuse, Some(earlier))
+                if study.is_lost(earlier.id) && self.own_uploads(study).count() == 1 =>
+            {
+                Some(earlier.id)
+            }
             (EarlierUploads::Refuse, Some(earlier)) => {
                 return Err(Error::SecondUpload { earlier: earlier.id, rows: earlier.rows });
             }

@@ -57,3 +57,8 @@ pub fn now() -> i64 {
 fn to_json(value: &impl serde::Serialize) -> Vec<u8> {
     serde_json::to_vec(value).expect("wire types have string keys only")
 }
+
+/// Milliseconds since 1970.
+pub fn now_in_milliseconds() -> i64 {
+    std::time::UNIX_EPOCH.elapsed().map_or(0, |elapsed| elapsed.as_millis() as i64)
+}

@@ -104,6 +104,11 @@ impl KeyChain {
         [&self.first].into_iter().chain(self.successions.iter().map(|succession| &succession.claimed().next))
     }
 
+    /// Whether it begins with all the keys of `earlier`.
+    pub fn continues(&self, earlier: &Self) -> bool {
+        self.all().take(earlier.all().count()).eq(earlier.all())
+    }
+
     /// The keys in use.
     pub fn current(&self) -> &PublicKeys {
         self.all().last().unwrap_or(&self.first)

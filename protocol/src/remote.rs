@@ -257,6 +257,11 @@ impl Remote {
         self.call("PUT", path, JSON, &to_json(body))
     }
 
+    /// Asks a question that needs a body.
+    pub fn post<T: DeserializeOwned>(&self, path: &str, body: &impl Serialize) -> Result<T, Error> {
+        self.call("POST", path, JSON, &to_json(body))
+    }
+
     /// Sends bytes.
     pub fn put_bytes<T: DeserializeOwned>(&self, path: &str, body: &[u8]) -> Result<T, Error> {
         self.call("PUT", path, "application/octet-stream", body)
@@ -269,7 +274,7 @@ impl Remote {
 
     /// Fetches register entries from the trust agent. Unknown fingerprints are left out.
     pub fn look_up(&self, owners: &[Fingerprint]) -> Result<Directory, Error> {
-        let signed: Signed<RegisterEntries> = self.call("POST", "/v1/register/extracts", JSON, &to_json(&owners))?;
+        let signed: Signed<RegisterEntries> = self.post("/v1/register/extracts", &owners)?;
         let entries = signed.by(self.key)?;
         let fresh = entries.issued_at.abs_diff(crate::now()) <= limits::TOKEN_SECONDS.unsigned_abs();
         Kind::BadSignature.unless(fresh, "the extract from the register is stale")?;

@@ -9,6 +9,10 @@ use crate::{
     problem::{Kind, Problem},
 };
 
+/// Why a job that the cloud saw finish has failed after all.
+pub const LOST_RESULT: &str = "it finished once, but the trust agent no longer has its share of that run, most likely \
+                               since a server was restored from a backup. Propose the job again";
+
 /// The hashes of the servers' seeds, as far as the cloud knows them.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize, ToSchema)]
 pub struct SeedHashes {

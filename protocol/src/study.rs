@@ -9,7 +9,7 @@ use zeroize::Zeroizing;
 
 use crate::{
     identity::Identity,
-    ids::{Blob, Digest, Fingerprint, StudyId, random},
+    ids::{Blob, Digest, Fingerprint, StudyId, UploadId, random},
     limits,
     owner::{Owner, check_line, check_text},
     problem::{Kind, Problem},
@@ -232,6 +232,9 @@ pub struct StudyView {
     /// The signed manifests of withdrawn uploads, which past jobs may name.
     #[schema(value_type = Vec<String>)]
     pub withdrawn: Vec<Signed<Manifest>>,
+    /// Those of `uploads` whose keys the trust agent has lost in a restore. No job can use them.
+    #[serde(default)]
+    pub lost: Vec<UploadId>,
 }
 
 /// A line in the list of an owner's studies.

@@ -7,10 +7,12 @@ use std::{
 
 use clap::{Args, ValueEnum};
 
+use crate::state_folder::Opening;
+
 /// Where a service stores its state.
 #[derive(Args, Clone)]
 pub struct Storage {
-    /// Folder for the service's key, its administrator's token and the embedded database; made on first start
+    /// Folder for the service's key, its administrator's token and the embedded database; `init` makes it
     #[arg(long, env = "BLINDPROP_STATE_DIR", value_name = "DIR")]
     pub state_dir: PathBuf,
     /// A postgres:// URL, in place of the embedded SQLite
@@ -33,6 +35,24 @@ impl Storage {
             database_schema: None,
             schema_per_key: true,
         }
+    }
+}
+
+/// The flags of `init`.
+#[derive(Args)]
+#[allow(missing_docs, reason = "a comment on a flattened field would become the command's description")]
+pub struct Init {
+    #[command(flatten)]
+    pub storage: Storage,
+    /// Give a key whose database is lost for good an empty one. A database that holds data is left as it is
+    #[arg(long)]
+    empty_database: bool,
+}
+
+impl Init {
+    /// What it may make.
+    pub fn opening(&self) -> Opening {
+        if self.empty_database { Opening::EmptyDatabase } else { Opening::ExistingOrNew }
     }
 }
 

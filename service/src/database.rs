@@ -60,16 +60,18 @@ impl Database {
             "SET search_path TO \"{schema}\"; SET idle_in_transaction_session_timeout TO '30s';
              SET default_transaction_isolation TO 'read committed'"
         );
-        let database =
-            Self::connect(url, setup, false).await.context("cannot connect to Postgres. Check the database URL")?;
-        let mut transaction = database.pool.begin().await?;
+        Self::connect(url, setup, false).await.context("cannot connect to Postgres. Check the database URL")
+    }
+
+    /// Creates the schema that was named on connecting, if it is missing.
+    pub(crate) async fn create_schema(&self, schema: &str) -> anyhow::Result<()> {
+        let mut transaction = self.pool.begin().await?;
         transaction.execute("SELECT 1 FROM pg_advisory_xact_lock(hashtext('blindprop schemas'))").await?;
         if transaction.fetch_optional("SELECT 1 WHERE current_schema() IS NOT NULL").await?.is_none() {
             let created = transaction.execute(AssertSqlSafe(format!("CREATE SCHEMA \"{schema}\""))).await;
             created.with_context(|| format!("cannot create the schema {schema}. Create it for this user"))?;
         }
-        transaction.commit().await?;
-        Ok(database)
+        Ok(transaction.commit().await?)
     }
 
     async fn connect(url: &str, setup: String, embedded: bool) -> anyhow::Result<Self> {
@@ -114,9 +116,9 @@ impl Database {
     pub async fn write(&self) -> Result<DbSession> {
         let write_lock = self.write_lock.clone().lock_owned().await;
         if self.embedded {
-            return Ok(DbSession::Write(self.pool.begin_with("BEGIN IMMEDIATE").await?, write_lock));
+            return Ok(DbSession::Write(self.pool.begin_with("BEGIN IMMEDIATE").await?, write_lock, Vec::new()));
         }
-        let mut session = DbSession::Write(with_timeout(self.pool.begin()).await?, write_lock);
+        let mut session = DbSession::Write(with_timeout(self.pool.begin()).await?, write_lock, Vec::new());
         sql!("SELECT 1 FROM pg_advisory_xact_lock(hashtext(current_schema()))").run(&mut session).await?;
         Ok(session)
     }

@@ -63,6 +63,11 @@ pub async fn applied_run(session: &mut DbSession, terms: &Terms) -> Result<Optio
     Ok(run.ok_or_else(|| absent(job))?)
 }
 
+/// Whether the service has a share of a job's model.
+pub async fn is_held(session: &mut DbSession, job: JobId) -> Result<bool> {
+    sql!("SELECT 1 FROM kept_models WHERE job = $1", job).exists(session).await
+}
+
 /// Deletes the service's share of a job's model, if it has one, and every offer of it.
 pub async fn destroy(session: &mut DbSession, job: JobId) -> Result<()> {
     removal::of_kept_model(session, job).await?;

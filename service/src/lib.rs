@@ -8,7 +8,9 @@ mod console;
 mod context;
 mod database;
 mod error;
+pub mod facts;
 pub mod given_model;
+pub mod holdings;
 mod http;
 pub mod kept;
 pub mod link;
@@ -31,12 +33,13 @@ mod slow_clients;
 pub mod socket;
 pub mod sql;
 mod sqlite_url;
+mod state_folder;
 mod tls;
 
 pub use api::Api;
 pub use blocking::run_blocking;
 pub use cipher::RecordCipher;
-pub use config::{Listener, Logging, Storage};
+pub use config::{Init, Listener, Logging, Storage};
 pub use context::ServiceContext;
 pub use database::Database;
 pub use error::{HttpError, Result};
@@ -47,6 +50,7 @@ pub use runtime::ServiceRuntime;
 pub use secrets::create_once;
 pub use session::DbSession;
 pub use slow_clients::body_with_permit;
+pub use state_folder::Opening;
 
 /// Ends a program: a failure is one line on standard error.
 pub fn exit_code(outcome: anyhow::Result<()>) -> std::process::ExitCode {

@@ -5,7 +5,12 @@ use protocol::{
     study::{Charter, Departure},
 };
 
-use crate::{error::Result, session::DbSession, sql};
+use crate::{
+    error::Result,
+    facts::{self, Fact},
+    session::DbSession,
+    sql,
+};
 
 /// Whether `owner` has left the study or was removed.
 pub async fn has_departed(session: &mut DbSession, study: StudyId, owner: Fingerprint) -> Result<bool> {
@@ -37,7 +42,11 @@ pub async fn record_departure(session: &mut DbSession, signed: &Signed<Departure
         member,
         signed,
     );
-    Ok(added.run(session).await? == 1)
+    let is_new = added.run(session).await? == 1;
+    if is_new {
+        facts::record(session, &Fact::Departed(signed.clone().into())).await?;
+    }
+    Ok(is_new)
 }
 
 /// Stores a new study's end, if it has one.

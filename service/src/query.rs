@@ -3,7 +3,7 @@
 use backprop::{fixed::Words, predict::Shape};
 use protocol::{
     Digest, Fingerprint, JobId, Kind, Owner, Signed,
-    model::Grant,
+    model::{Grant, Offer},
     query::{AnswerShare, Query, Subject},
     service::Role,
 };
@@ -15,6 +15,7 @@ use twoparty::{
 use crate::{
     context::ServiceContext,
     error::Result,
+    facts::{self, Counted, Fact, QueryCount},
     kept::{self, KeptShare},
     models::{Version, grants, views},
     session::DbSession,
@@ -43,6 +44,20 @@ async fn resolve(session: &mut DbSession, subject: Subject, sender: Fingerprint)
     let grant = grants::of_version(session, &version, sender).await?;
     Kind::Forbidden.unless(grant.quota > 0, "you have no grant for this model. Ask its publisher")?;
     Ok((version.offer().kept_job().map_or_else(|| Asked::Published(version.into()), Asked::Kept), grant))
+}
+
+/// Fills in a statement about the row of `query_tries` which says that a query was counted on the other service's word.
+/// It goes by the fact's ID, so it stands for that sender and that number of rows alone.
+fn heard_counts(statement: &'static str, count: &QueryCount) -> sql::Query {
+    sql!(statement, count.model.id(), Fact::Queried(count.clone()).id())
+}
+
+/// Counts a query that the other service has counted, and that this one has lost in a restore or has yet to begin.
+pub async fn count_as_heard(session: &mut DbSession, count: &QueryCount) -> Result<()> {
+    if grants::count(session, count).await? {
+        heard_counts("INSERT INTO query_tries (model, digest, tries) VALUES ($1, $2, 0)", count).run(session).await?;
+    }
+    Ok(())
 }
 
 /// A query that this service has verified for itself.
@@ -81,38 +96,45 @@ impl VerifiedQuery {
         verified.require_quota(&mut session, grant).await.map(|_| verified)
     }
 
-    /// What the query's tries are recorded under, and deleted with.
-    fn model(&self) -> String {
-        match &self.asked {
-            Asked::Published(version) => version.id.to_string(),
-            Asked::Kept(job) => job.to_string(),
-        }
+    fn count(&self) -> QueryCount {
+        let model = match &self.asked {
+            Asked::Published(version) => {
+                let Offer { publisher, name, .. } = version.offer();
+                Counted::Published { version: version.id, publisher: *publisher, name: name.clone() }
+            }
+            Asked::Kept(job) => Counted::Kept(*job),
+        };
+        QueryCount { query: self.digest, sender: self.query.sender, rows: self.query.rows, model }
     }
 
-    /// Fails unless the query may be begun. Returns how often it has been before.
-    async fn require_quota(&self, session: &mut DbSession, grant: Grant) -> Result<usize> {
-        let tries = sql!("SELECT tries FROM query_tries WHERE model = $1 AND digest = $2", self.model(), self.digest);
-        let tries: usize = tries.optional(session).await?.unwrap_or(0);
-        if tries == 0 {
-            grant.require(self.query.rows)?;
+    /// Fails unless the query may be begun. Returns how often it has been before, if it is counted already.
+    async fn require_quota(&self, session: &mut DbSession, grant: Grant) -> Result<Option<usize>> {
+        let count = self.count();
+        let tries =
+            sql!("SELECT tries FROM query_tries WHERE model = $1 AND digest = $2", count.model.id(), self.digest);
+        if let Some(tries) = tries.optional(session).await? {
+            let detail = format!("this query was begun {MAX_TRIES} times already. Send a new one");
+            return Ok(Kind::Conflict.unless(tries < MAX_TRIES, detail).map(|()| Some(tries))?);
         }
-        Kind::Conflict
-            .unless(tries < MAX_TRIES, format!("this query was begun {MAX_TRIES} times already. Send a new one"))?;
-        Ok(tries)
+        // Rows that were counted on the other service's word must fit the quota all the same.
+        let was_heard =
+            heard_counts("SELECT 1 FROM query_tries WHERE model = $1 AND digest = $2", &count).exists(session).await?;
+        let used = if was_heard { grant.used.saturating_sub(count.rows) } else { grant.used };
+        Grant { used, ..grant }.require(count.rows)?;
+        Ok(was_heard.then_some(0))
     }
 
     /// Counts the rows against the sender's quota, unless this very query was counted before. Returns whether it is new.
     pub async fn charge(&self, session: &mut DbSession) -> Result<bool> {
-        let Query { subject, sender, rows, .. } = self.query;
-        let (_, grant) = resolve(session, subject, sender).await?;
-        let tries = self.require_quota(session, grant).await?;
+        let (_, grant) = resolve(session, self.query.subject, self.query.sender).await?;
+        let (count, counted) = (self.count(), self.require_quota(session, grant).await?);
+        let tries = counted.unwrap_or(0);
         let record_try = "INSERT INTO query_tries (model, digest, tries) VALUES ($1, $2, $3)
                           ON CONFLICT (model, digest) DO UPDATE SET tries = $3";
-        sql!(record_try, self.model(), self.digest, tries + 1).run(session).await?;
-        match &self.asked {
-            _ if tries > 0 => {}
-            Asked::Published(version) => grants::count_published(session, version.offer(), sender, rows).await?,
-            Asked::Kept(job) => grants::count_kept(session, *job, sender, rows).await?,
+        sql!(record_try, count.model.id(), self.digest, tries + 1).run(session).await?;
+        if counted.is_none() {
+            grants::count(session, &count).await?;
+            facts::record(session, &Fact::Queried(count)).await?;
         }
         Ok(tries == 0)
     }

@@ -2,8 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use anyhow::{Context, ensure};
-use protocol::{Fingerprint, envelope::EnvelopeKey, service::Role};
+use protocol::{envelope::EnvelopeKey, service::Role};
 use tokio::{
     runtime::{Handle, Runtime},
     sync::watch,
@@ -13,10 +12,9 @@ use crate::{
     cipher::RecordCipher,
     config::Storage,
     context::ServiceContext,
-    database::Database,
     metrics::Metrics,
-    secrets::{KEY_FILE, Secrets},
-    sql,
+    secrets,
+    state_folder::{self, Opening},
 };
 
 /// A service's context and the threads that work on it, whether or not it listens.
@@ -31,10 +29,10 @@ pub struct ServiceRuntime {
 
 impl ServiceRuntime {
     /// Opens the folder and the database, and applies new `migrations`.
-    pub fn open(role: Role, storage: &Storage, migrations: &[&'static str]) -> anyhow::Result<Self> {
-        let Secrets { identity, admin_token } = Secrets::open(&storage.state_dir)?;
+    pub fn open(role: Role, storage: &Storage, migrations: &[&'static str], opening: Opening) -> anyhow::Result<Self> {
         let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
-        let database = runtime.block_on(open_database(role, identity.fingerprint(), storage, migrations))?;
+        let (identity, database) = runtime.block_on(state_folder::open(role, storage, migrations, opening))?;
+        let admin_token = secrets::admin_token(&storage.state_dir)?;
         let cipher = RecordCipher(EnvelopeKey::new(&*identity.derive_key("vault"))?);
         let (metrics, stopping) = (Metrics::new(), watch::Sender::new(false));
         let context =
@@ -45,13 +43,6 @@ impl ServiceRuntime {
             handle: runtime.handle().clone(),
             threads: Some(runtime),
         })
-    }
-
-    /// Like [`ServiceRuntime::open`], but fails if the folder holds no service, so that a typo creates none.
-    pub fn reopen(role: Role, storage: &Storage, migrations: &[&'static str]) -> anyhow::Result<Self> {
-        let folder = storage.state_dir.display();
-        ensure!(storage.state_dir.join(KEY_FILE).exists(), "{folder} holds no {role}. Check --state-dir, or run init");
-        Self::open(role, storage, migrations)
     }
 
     /// Runs `work` from code that is not async.
@@ -69,39 +60,4 @@ impl Drop for ServiceRuntime {
             threads.shutdown_timeout(Duration::from_secs(1));
         }
     }
-}
-
-async fn open_database(
-    role: Role,
-    key: Fingerprint,
-    storage: &Storage,
-    migrations: &[&'static str],
-) -> anyhow::Result<Database> {
-    let name = role.to_string().replace(' ', "_");
-    let (file, marker) = (storage.state_dir.join(format!("{name}.sqlite")), storage.state_dir.join("uses-postgres"));
-    let database = if let Some(url) = &storage.database_url {
-        ensure!(
-            !file.exists(),
-            "{} holds this service's data. Leave out the database URL. To start afresh on Postgres under the same \
-             fingerprint, move that file away and run init with the URL",
-            file.display()
-        );
-        let default =
-            if storage.schema_per_key { format!("blindprop_{name}_{key}") } else { format!("blindprop_{name}") };
-        Database::postgres(url, storage.database_schema.as_ref().unwrap_or(&default)).await?
-    } else {
-        ensure!(!marker.exists(), "this service's data is in Postgres. Give the database URL");
-        Database::sqlite(&file).await?
-    };
-    database.migrate(migrations).await?;
-
-    let mut session = database.write().await?;
-    sql!("INSERT INTO settings (name, value) VALUES ('key', $1) ON CONFLICT DO NOTHING", key).run(&mut session).await?;
-    let owner: Fingerprint = sql!("SELECT value FROM settings WHERE name = 'key'").one(&mut session).await?;
-    session.commit().await?;
-    ensure!(owner == key, "the database belongs to the key {owner}, not {key}. Restore {KEY_FILE} to the state folder");
-    if !database.is_embedded() {
-        std::fs::write(&marker, "").with_context(|| marker.display().to_string())?;
-    }
-    Ok(database)
 }

@@ -20,15 +20,24 @@ pub(crate) async fn with_timeout<T>(statement: impl Future<Output = sqlx::Result
 pub enum DbSession {
     /// Each query on its own.
     Read(AnyPool),
-    /// One transaction, rolled back unless committed, and the write lock.
-    Write(Transaction<'static, Any>, OwnedMutexGuard<()>),
+    /// One transaction, rolled back unless committed, the write lock, and what to do once it is committed.
+    Write(Transaction<'static, Any>, OwnedMutexGuard<()>, Vec<Box<dyn FnOnce() + Send + Sync>>),
 }
 
 impl DbSession {
+    /// Does `effect` only if the transaction is committed. A line of the log must not tell of a change that failed.
+    pub fn after_commit(&mut self, effect: impl FnOnce() + Send + Sync + 'static) {
+        match self {
+            Self::Read(_) => effect(),
+            Self::Write(.., effects) => effects.push(Box::new(effect)),
+        }
+    }
+
     /// Commits the transaction, if there is one.
     pub async fn commit(self) -> Result<()> {
-        if let Self::Write(transaction, _write_lock) = self {
+        if let Self::Write(transaction, _write_lock, effects) = self {
             with_timeout(transaction.commit()).await?;
+            effects.into_iter().for_each(|effect| effect());
         }
         Ok(())
     }

@@ -66,7 +66,7 @@ impl Query {
         Box::pin(async move {
             let outcome = match session {
                 DbSession::Read(pool) => with_timeout(self.0.execute(&*pool)).await,
-                DbSession::Write(transaction, _) => with_timeout(self.0.execute(&mut **transaction)).await,
+                DbSession::Write(transaction, ..) => with_timeout(self.0.execute(&mut **transaction)).await,
             };
             Ok(outcome?.rows_affected())
         })
@@ -76,7 +76,7 @@ impl Query {
         Box::pin(async move {
             match session {
                 DbSession::Read(pool) => with_timeout(self.0.fetch_all(&*pool)).await,
-                DbSession::Write(transaction, _) => with_timeout(self.0.fetch_all(&mut **transaction)).await,
+                DbSession::Write(transaction, ..) => with_timeout(self.0.fetch_all(&mut **transaction)).await,
             }
         })
     }

@@ -123,7 +123,7 @@ async fn admit_first(context: &ServiceContext, request: &Arc<Request>) -> Result
     let detail = "the servers' shares of the kept model come from different training runs, most likely since one was \
                   restored from a backup. Train the model again";
     Kind::Conflict.unless(is_one_model, detail)?;
-    budgets::charge(&mut session, signed_job, &directory).await?;
+    budgets::charge(context, &mut session, signed_job, &directory).await?;
     // In the same transaction as the charge, so that no backup holds a job that is paid for and has yet to draw its seed.
     pin_seeds(context, &mut session, request).await?;
     era::advance(&mut session, 0).await?;

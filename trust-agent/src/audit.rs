@@ -8,7 +8,8 @@ use service::{DbSession, Result, ServiceContext, run_blocking, sql};
 
 /// Logs `event` in the transaction that causes it. With no `readers`, every owner may read it.
 pub async fn append(session: &mut DbSession, event: Event, readers: &[Fingerprint]) -> Result<()> {
-    tracing::info!("{event}");
+    let line = event.to_string();
+    session.after_commit(move || tracing::info!("{line}"));
     let entry = Entry { salt: Digest(protocol::random()), at: protocol::now(), event };
     let entry = serde_json::to_string(&entry).expect("an entry has string keys only");
     let last: Option<(usize, Digest)> =

@@ -8,7 +8,11 @@ use protocol::{
     limits,
     owner::Directory,
 };
-use service::{DbSession, Result, ServiceContext, sql};
+use service::{
+    DbSession, Result, ServiceContext,
+    facts::{self, OwnFact},
+    sql,
+};
 
 use crate::{audit, era};
 
@@ -44,23 +48,29 @@ pub async fn set_cap(context: &ServiceContext, owner: &Owner, study: StudyId, si
     let others = sql!("SELECT COUNT(cap) FROM budgets WHERE owner = $1 AND study <> $2", cap.owner, study);
     let detail = format!("an owner sets caps in at most {} studies", limits::CAPS);
     Kind::OverLimit.unless(others.one::<usize>(&mut session).await? < limits::CAPS, detail)?;
-    sql!(
-        "INSERT INTO budgets (owner, study, spent, cap) VALUES ($1, $2, 0, $3)
-         ON CONFLICT (owner, study) DO UPDATE SET cap = $3",
-        cap.owner,
-        study,
-        signed,
-    )
-    .run(&mut session)
-    .await?;
+    store_cap(&mut session, signed).await?;
+    facts::record_own(context, &mut session, &OwnFact::Capped(signed.clone().into())).await?;
     audit::append(&mut session, Event::CapSet { study, epsilon: cap.epsilon }, &[cap.owner]).await?;
     session.commit().await
 }
 
+/// Stores a cap whose signature was checked.
+pub async fn store_cap(session: &mut DbSession, signed: &Signed<Cap>) -> Result<()> {
+    let store = "INSERT INTO budgets (owner, study, spent, cap) VALUES ($1, $2, 0, $3)
+                 ON CONFLICT (owner, study) DO UPDATE SET cap = $3";
+    sql!(store, signed.claimed().owner, signed.claimed().study, signed).run(session).await.map(drop)
+}
+
 /// Charges a verified job to each of its contributors. If one cannot pay, the caller must not commit.
-pub async fn charge(session: &mut DbSession, signed_job: &SignedJob, directory: &Directory) -> Result<()> {
+pub async fn charge(
+    context: &ServiceContext,
+    session: &mut DbSession,
+    signed_job: &SignedJob,
+    directory: &Directory,
+) -> Result<()> {
     let (job, terms, era) = (signed_job.terms.id(), signed_job.terms.claimed(), era::current(session).await?);
     let (study, cost, contributors) = (terms.study(), terms.settings.epsilon.map(Rho::of), signed_job.contributors());
+    let mut totals = Vec::new();
     for approval in signed_job.approvals.iter().map(Signed::claimed) {
         if !contributors.contains(&approval.owner) {
             continue;
@@ -84,25 +94,32 @@ pub async fn charge(session: &mut DbSession, signed_job: &SignedJob, directory: 
             );
             return Err(Kind::OverLimit.because(detail).into());
         }
-        sql!(
-            "INSERT INTO budgets (owner, study, spent) VALUES ($1, $2, $3)
-             ON CONFLICT (owner, study) DO UPDATE SET spent = $3",
-            approval.owner,
-            study,
-            i64::try_from(total.0).unwrap_or(i64::MAX),
-        )
-        .run(session)
-        .await?;
-        let is_exact = i64::from(cost.is_none());
-        sql!(
-            "INSERT INTO charges (owner, study, job, is_exact) VALUES ($1, $2, $3, $4)",
-            approval.owner,
-            study,
-            job,
-            is_exact
-        )
-        .run(session)
-        .await?;
+        store_charge(session, job, approval.owner, study, total, cost.is_none()).await?;
+        totals.push((approval.owner, total));
     }
-    Ok(())
+    let admitted =
+        OwnFact::Admitted { job, study, is_exact: cost.is_none(), totals, recipients: terms.recipients.clone() };
+    facts::record_own(context, session, &admitted).await
+}
+
+/// Stores that a job has taken an owner's budget to at least this total.
+pub async fn store_charge(
+    session: &mut DbSession,
+    job: JobId,
+    owner: Fingerprint,
+    study: StudyId,
+    total: Rho,
+    is_exact: bool,
+) -> Result<()> {
+    sql!(
+        "INSERT INTO budgets (owner, study, spent) VALUES ($1, $2, $3)
+         ON CONFLICT (owner, study) DO UPDATE SET spent = $3 WHERE budgets.spent < $3",
+        owner,
+        study,
+        i64::try_from(total.0).unwrap_or(i64::MAX),
+    )
+    .run(session)
+    .await?;
+    let charge = "INSERT INTO charges (owner, study, job, is_exact) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING";
+    sql!(charge, owner, study, job, i64::from(is_exact)).run(session).await.map(drop)
 }

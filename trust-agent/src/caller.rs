@@ -4,7 +4,7 @@ use actix_web::HttpRequest;
 use protocol::{Kind, Owner};
 use service::{Result, ServiceContext, bearer, extractor};
 
-use crate::register;
+use crate::{notes, register, state::TrustAgentState};
 
 /// Any registered owner, whatever its standing.
 pub struct RegisteredOwner(pub Owner);
@@ -12,8 +12,14 @@ pub struct RegisteredOwner(pub Owner);
 /// An active owner.
 pub struct ActiveOwner(pub Owner);
 
-/// The trusted cloud.
+/// An active owner who only takes something back, and so is served even while this service catches up after a restore.
+pub struct WithdrawingOwner(pub Owner);
+
+/// The trusted cloud, once it has been heard out.
 pub struct Cloud;
+
+/// The trusted cloud, which may have yet to be heard out.
+pub struct ComparingCloud;
 
 /// The trusted cloud or an active owner.
 pub enum Participant {
@@ -42,20 +48,40 @@ async fn owner(context: &ServiceContext, request: &HttpRequest) -> Result<Owner>
     Ok(identify(context, request).await?.ok_or_else(|| Kind::Forbidden.because("only an owner may do this"))?)
 }
 
-extractor!(RegisteredOwner, |context: ServiceContext, request| owner(&context, &request).await.map(Self)?);
+async fn active_owner(context: &ServiceContext, request: &HttpRequest) -> Result<Owner> {
+    let owner = owner(context, request).await?;
+    Ok(owner.require_active().map(|()| owner)?)
+}
+
+async fn require_cloud(context: &ServiceContext, request: &HttpRequest) -> Result<()> {
+    Ok(Kind::Forbidden.unless(identify(context, request).await?.is_none(), "only the cloud may do this")?)
+}
+
+extractor!(RegisteredOwner, |context: ServiceContext, request| {
+    notes::require_caught_up(&context).await?;
+    owner(&context, &request).await.map(Self)?
+});
 
 extractor!(ActiveOwner, |context: ServiceContext, request| {
-    let owner = owner(&context, &request).await?;
-    owner.require_active().map(|()| Self(owner))?
+    notes::require_caught_up(&context).await?;
+    active_owner(&context, &request).await.map(Self)?
 });
 
-extractor!(Cloud, |context: ServiceContext, request| {
-    Kind::Forbidden
-        .unless(identify(&context, &request).await?.is_none(), "only the cloud may do this")
-        .map(|()| Self)?
+extractor!(WithdrawingOwner, |context: ServiceContext, request| active_owner(&context, &request).await.map(Self)?);
+
+extractor!(ComparingCloud, |context: ServiceContext, request| require_cloud(&context, &request)
+    .await
+    .map(|()| Self)?);
+
+extractor!(Cloud, |state: TrustAgentState, request| {
+    require_cloud(&state.context, &request).await?;
+    notes::require_compared(&state).await.map(|()| Self)?
 });
 
-extractor!(Participant, |context: ServiceContext, request| match identify(&context, &request).await? {
-    Some(owner) => owner.require_active().map(|()| Self::Owner(owner))?,
-    None => Self::Cloud,
+extractor!(Participant, |state: TrustAgentState, request| {
+    notes::require_caught_up(&state.context).await?;
+    match identify(&state.context, &request).await? {
+        Some(owner) => owner.require_active().map(|()| Self::Owner(owner))?,
+        None => notes::require_compared(&state).await.map(|()| Self::Cloud)?,
+    }
 });

@@ -6,8 +6,8 @@ use std::{
 };
 
 use clap::{Args, Parser, Subcommand};
-use protocol::{Fingerprint, Standing, service::Role};
-use service::{Logging, ServiceRuntime, Storage};
+use protocol::{Fingerprint, Standing};
+use service::{Init, Logging, Opening, Storage};
 
 use crate::{Config, admin::Admin};
 
@@ -30,10 +30,11 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Make the key, the administrator's token and the database if they are missing, and print the key's fingerprint
-    Init {
+    /// Make the key, the administrator's token and the database of a new trust agent, and print the key's fingerprint
+    #[command(name = "init")]
+    Initialise {
         #[command(flatten)]
-        storage: Storage,
+        init: Init,
         /// Also do what `trust-cloud` does
         #[arg(long, value_name = "FINGERPRINT")]
         trust_cloud: Option<Fingerprint>,
@@ -81,18 +82,18 @@ struct Subject {
 pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> anyhow::Result<()> {
     let Cli { command, logging } = Cli::parse_from(arguments);
     logging.install();
-    let open = |storage: &Storage| ServiceRuntime::reopen(Role::TrustAgent, storage, migrations::TRUST_AGENT);
+    let open = |storage: &Storage| crate::open_as(storage, Opening::Existing);
     let decide = |Subject { fingerprint, storage }, standing| -> anyhow::Result<()> {
         let organisation = Admin(&open(&storage)?).set_standing(fingerprint, standing)?;
         Ok(writeln!(io::stdout(), "{fingerprint} is {standing}, as {organisation:?}")?)
     };
     match command {
-        Command::Init { storage, trust_cloud } => {
-            let runtime = crate::open(&storage)?;
+        Command::Initialise { init, trust_cloud } => {
+            let runtime = crate::open_as(&init.storage, init.opening())?;
             trust_cloud.into_iter().try_for_each(|cloud| Admin(&runtime).trust_cloud(cloud))?;
             Ok(writeln!(io::stdout(), "{}", runtime.context.fingerprint())?)
         }
-        Command::Serve(config) => crate::start(config)?.0.serve_until_signal(),
+        Command::Serve(config) => crate::serve(open(&config.storage)?, config)?.0.serve_until_signal(),
         Command::TrustCloud(Subject { fingerprint, storage }) => {
             Admin(&open(&storage)?).trust_cloud(fingerprint)?;
             Ok(writeln!(io::stdout(), "the cloud {fingerprint} is trusted")?)

@@ -10,7 +10,7 @@ use std::{
 };
 
 use protocol::{Digest, Kind, audit::Event, secret_file};
-use service::{DbSession, Result, ServiceContext, run_blocking, sql};
+use service::{DbSession, Result, ServiceContext, facts, run_blocking, sql};
 
 use crate::audit;
 
@@ -86,13 +86,33 @@ pub async fn begin(session: &mut DbSession) -> Result<()> {
         sql!("INSERT INTO era (id, mark) VALUES ($1, 0)", era).run(session).await?;
     } else {
         audit::append(session, Event::Restored, &[]).await?;
+        facts::record_change(session).await?;
+        sql!("INSERT INTO settings (name, value) VALUES ('catching up', '') ON CONFLICT DO NOTHING")
+            .run(session)
+            .await?;
     }
     advance(session, 0).await
+}
+
+/// Whether this service has yet to hear from the cloud what it lost in the last restore.
+pub async fn is_catching_up(session: &mut DbSession) -> Result<bool> {
+    sql!("SELECT 1 FROM settings WHERE name = 'catching up'").exists(session).await
+}
+
+/// Notes that the cloud has been heard out.
+pub async fn note_caught_up(context: &ServiceContext) -> Result<()> {
+    if !is_catching_up(&mut context.database.read()).await? {
+        return Ok(());
+    }
+    let mut session = context.database.write().await?;
+    sql!("DELETE FROM settings WHERE name = 'catching up'").run(&mut session).await?;
+    session.after_commit(|| tracing::info!("caught up with the cloud, so owners are served again"));
+    session.commit().await
 }
 
 /// Moves the mark past `floor` and up to the clock, so that it is ahead of every backup even if the file was lost.
 pub async fn advance(session: &mut DbSession, floor: i64) -> Result<()> {
     let mark: i64 = sql!("SELECT mark FROM era").one(session).await?;
-    let clock = std::time::UNIX_EPOCH.elapsed().map_or(0, |elapsed| elapsed.as_millis() as i64);
+    let clock = protocol::now_in_milliseconds();
     sql!("UPDATE era SET mark = $1", mark.max(floor).saturating_add(1).max(clock)).run(session).await.map(drop)
 }

@@ -11,7 +11,7 @@ use protocol::{
 };
 use serde::Deserialize;
 use service::{
-    DbSession, Result, ServiceContext, kept,
+    DbSession, Result, ServiceContext, facts, kept,
     run::{self, Computation, NoiseSource},
     run_blocking, sql,
 };
@@ -87,18 +87,33 @@ pub async fn store_share(context: &ServiceContext, job: JobId, program: &Program
     session.commit().await
 }
 
-/// Ends a job for good. One that was never admitted is recorded too, so that it never will be.
+/// Ends a job for good.
 pub async fn close(context: &ServiceContext, job: JobId, state: JobState, reason: Option<&str>) -> Result<()> {
     Kind::Malformed.unless(state.has_ended(), "a job ends as finished, failed or cancelled")?;
     let mut session = context.database.write().await?;
     if state == JobState::Finished {
-        let trained = sql!("SELECT 1 FROM jobs WHERE id = $1 AND share IS NOT NULL", job).exists(&mut session).await?;
-        Kind::NotReady.unless(trained, "it has no share of this job's result")?;
+        Kind::NotReady.unless(has_share(&mut session, job).await?, "it has no share of this job's result")?;
     }
-    sql!("INSERT INTO jobs (id, state) VALUES ($1, $2) ON CONFLICT DO NOTHING", job, state).run(&mut session).await?;
-    end(&mut session, job, state, reason).await?;
+    end_even_if_unknown(&mut session, job, state, reason).await?;
     session.commit().await?;
     context.database.scrub().await
+}
+
+pub async fn has_share(session: &mut DbSession, job: JobId) -> Result<bool> {
+    sql!("SELECT 1 FROM jobs WHERE id = $1 AND share IS NOT NULL", job).exists(session).await
+}
+
+/// Like [`end`]. A job that was never admitted is recorded too, so that it never will be.
+pub async fn end_even_if_unknown(
+    session: &mut DbSession,
+    job: JobId,
+    state: JobState,
+    reason: Option<&str>,
+) -> Result<()> {
+    sql!("INSERT INTO jobs (id, state, reason) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING", job, state, reason)
+        .run(session)
+        .await?;
+    end(session, job, state, reason).await
 }
 
 /// Destroys a running job's seeds, which makes the cloud's records of the job useless.
@@ -113,6 +128,7 @@ pub async fn end(session: &mut DbSession, job: JobId, state: JobState, reason: O
     );
     if ended.run(session).await? == 1 {
         run::end(session, job).await?;
+        facts::record_change(session).await?;
         if state != JobState::Finished {
             kept::destroy(session, job).await?;
         }

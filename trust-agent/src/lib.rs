@@ -13,6 +13,7 @@ mod era;
 mod jobs;
 mod links;
 mod models;
+mod notes;
 mod pages;
 mod pseudonyms;
 mod queries;
@@ -29,9 +30,9 @@ use std::{path::Path, sync::Arc};
 
 use actix_web::web::Data;
 pub use admin::Admin;
-use protocol::{Address, Fingerprint, service::Role};
+use protocol::{Address, Digest, Fingerprint, service::Role};
 pub use register::Registration;
-use service::{Listener, Running, ServiceRuntime, Storage, run::NoiseSource};
+use service::{Listener, Opening, Running, ServiceRuntime, Storage, run::NoiseSource};
 use state::TrustAgentState;
 
 /// How the trust agent runs.
@@ -60,14 +61,22 @@ impl Config {
 /// A trust agent that serves until it is dropped.
 pub struct TrustAgent(pub Running);
 
-/// Opens the service's state without serving it, after making whatever is missing.
+/// Opens the service's state without serving it, after making it if the service is new.
 pub fn open(storage: &Storage) -> anyhow::Result<ServiceRuntime> {
-    ServiceRuntime::open(Role::TrustAgent, storage, migrations::TRUST_AGENT)
+    open_as(storage, Opening::ExistingOrNew)
 }
 
-/// Starts a trust agent on threads of its own.
+fn open_as(storage: &Storage, opening: Opening) -> anyhow::Result<ServiceRuntime> {
+    ServiceRuntime::open(Role::TrustAgent, storage, migrations::TRUST_AGENT, opening)
+}
+
+/// Starts a trust agent on threads of its own, after making its state if it is new.
 pub fn start(config: Config) -> anyhow::Result<TrustAgent> {
-    let runtime = open(&config.storage)?;
+    serve(open(&config.storage)?, config)
+}
+
+fn serve(runtime: ServiceRuntime, config: Config) -> anyhow::Result<TrustAgent> {
+    runtime.block_on(withdrawal::record_earlier(&runtime.context))?;
     if runtime.block_on(register::trusted_cloud(&mut runtime.context.database.read()))?.is_none() {
         tracing::warn!("no cloud is trusted yet. Run `blindprop-trust-agent trust-cloud FINGERPRINT`");
     }
@@ -80,6 +89,8 @@ pub fn start(config: Config) -> anyhow::Result<TrustAgent> {
         links: links::Links::default(),
         mark,
         noise: config.noise,
+        start: Digest(protocol::random()),
+        has_compared: false.into(),
     });
     let ending_studies = withdrawal::end_studies(state.clone().into_inner());
     let running = Running::start(

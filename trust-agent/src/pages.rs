@@ -122,7 +122,9 @@ async fn console(context: Data<ServiceContext>, operator: Operator) -> Result<Ht
     let (pending, decided): (Vec<_>, Vec<_>) =
         register::all(&context).await?.into_iter().partition(|owner| owner.standing == Standing::Pending);
     let cloud = register::trusted_cloud(&mut context.database.read()).await?;
+    let restores = service::facts::restores::alerts(&mut context.database.read()).await?;
     let content = html! {
+        (restores)
         p.lead { "Anyone can register under any name. Before you activate an owner, confirm its fingerprint with the organisation by a way that you already trust." }
         @for (heading, owners) in [("Waiting for you", &pending), ("Decided", &decided)] {
             h2 { (heading) }

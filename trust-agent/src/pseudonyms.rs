@@ -10,7 +10,11 @@ use protocol::{
     limits,
     pseudonym::{BATCH_IDS, Evaluator, POINT_BYTES, PseudonymKey},
 };
-use service::{DbSession, Result, ServiceContext, membership, run_blocking, sql};
+use service::{
+    DbSession, Result, ServiceContext,
+    facts::{self, OwnFact},
+    membership, run_blocking, sql,
+};
 use twoparty::Seed;
 
 use crate::studies;
@@ -47,6 +51,7 @@ pub async fn issue_key(context: &ServiceContext, creator: Fingerprint, nonce: Di
     Kind::OverLimit.unless(held <= limits::PSEUDONYM_KEYS, too_many)?;
     let stored = sql!("SELECT public_key FROM pseudonym_keys WHERE creator = $1 AND nonce = $2", creator, nonce);
     let public_key = stored.one::<String>(&mut session).await?.parse()?;
+    facts::record_change(&mut session).await?;
     session.commit().await?;
     Ok(PseudonymKey { nonce, public_key })
 }
@@ -74,6 +79,27 @@ impl IdList {
         .await
     }
 
+    /// Stores the number of the list's IDs, if its study is known here.
+    pub async fn store_count(&self, session: &mut DbSession, ids: usize) -> Result<()> {
+        let store = "INSERT INTO id_lists (study, owner, list, ids) SELECT id, $2, $3, $4 FROM studies WHERE id = $1
+                     ON CONFLICT DO NOTHING";
+        sql!(store, self.study, self.owner, self.name, ids).run(session).await.map(drop)
+    }
+
+    /// Stores the hash of a batch, and fails if it has another. Returns whether it is new.
+    pub async fn store_batch(&self, session: &mut DbSession, position: usize, digest: Digest) -> Result<bool> {
+        let Self { study, owner, name } = *self;
+        let first = "SELECT digest FROM id_batches WHERE study = $1 AND owner = $2 AND list = $3 AND position = $4";
+        if let Some(first) = sql!(first, study, owner, name, position).optional::<Digest>(session).await? {
+            return Ok(Kind::Conflict
+                .unless(first == digest, "this batch was answered for other IDs")
+                .map(|()| false)?);
+        }
+        let store = "INSERT INTO id_batches (study, owner, list, position, digest)
+                     SELECT id, $2, $3, $4, $5 FROM studies WHERE id = $1";
+        Ok(sql!(store, study, owner, name, position, digest).run(session).await? == 1)
+    }
+
     /// Counts and logs the list's IDs, unless that was done before.
     pub async fn count(&self, context: &ServiceContext, ids: usize) -> Result<()> {
         let Self { study, owner, name } = *self;
@@ -92,9 +118,8 @@ impl IdList {
             limits::ID_LISTS
         );
         Kind::OverLimit.unless(within, too_many)?;
-        sql!("INSERT INTO id_lists (study, owner, list, ids) VALUES ($1, $2, $3, $4)", study, owner, name, ids)
-            .run(&mut session)
-            .await?;
+        self.store_count(&mut session, ids).await?;
+        facts::record_own(context, &mut session, &OwnFact::IdsCounted { study, owner, list: name, ids }).await?;
         studies::log(&mut session, study, Event::IdsCounted { study, owner, ids }).await?;
         session.commit().await
     }
@@ -110,16 +135,10 @@ impl IdList {
         let allowed = ids.saturating_sub(position.saturating_mul(BATCH_IDS)).min(BATCH_IDS);
         let fits = allowed > 0 && request.len() == allowed * POINT_BYTES;
         Kind::OverLimit.unless(fits, format!("the list was counted with {allowed} IDs in batch {position}"))?;
-        let first = sql!(
-            "INSERT INTO id_batches (study, owner, list, position, digest) VALUES ($1, $2, $3, $4, $5)
-             ON CONFLICT (study, owner, list, position) DO UPDATE SET digest = $5 WHERE id_batches.digest = $5",
-            study,
-            owner,
-            name,
-            position,
-            digest,
-        );
-        Kind::Conflict.unless(first.run(&mut session).await? == 1, "this batch was answered for other IDs")?;
+        if self.store_batch(&mut session, position, digest).await? {
+            let answered = OwnFact::IdsAnswered { study, owner, list: name, position, digest };
+            facts::record_own(context, &mut session, &answered).await?;
+        }
         session.commit().await?;
         Ok(run_blocking(move || evaluator.answer(&request)).await??)
     }

@@ -2,17 +2,17 @@
 
 use std::sync::Arc;
 
-use protocol::{Fingerprint, JobId, Kind, Problem, Signed, audit::Event, query::Query};
+use protocol::{Fingerprint, Problem, Signed, audit::Event, query::Query};
 use serde::Serialize;
 use service::{
-    DbSession, Result, ServiceContext, kept,
+    DbSession, Result, ServiceContext,
     link::Link,
     query::{Asked, VerifiedQuery},
-    run_blocking, sql,
+    run_blocking,
 };
 use twoparty::Channel;
 
-use crate::{audit, jobs, models, register, studies};
+use crate::{audit, jobs, register, studies};
 
 fn send_result<T: Serialize>(link: &mut Link, outcome: std::result::Result<T, &Problem>) {
     link.send(serde_json::to_vec(&outcome).expect("wire types have string keys only")).ok();
@@ -55,16 +55,4 @@ async fn log(session: &mut DbSession, verified: &VerifiedQuery) -> Result<()> {
             audit::append(session, Event::PublishedModelQueried { model: version.id, sender, rows }, &readers).await
         }
     }
-}
-
-pub async fn destroy_model(context: &ServiceContext, job: JobId, owner: Fingerprint) -> Result<()> {
-    let mut session = context.database.write().await?;
-    let contributes = models::contributors(&mut session, Some(job)).await?.contains(&owner);
-    Kind::Forbidden.unless(contributes, "only a contributor can destroy a kept model")?;
-    if sql!("SELECT 1 FROM kept_models WHERE job = $1", job).exists(&mut session).await? {
-        kept::destroy(&mut session, job).await?;
-        jobs::log(&mut session, job, Event::ModelDestroyed { job, owner }).await?;
-    }
-    session.commit().await?;
-    context.database.scrub().await
 }

@@ -7,7 +7,12 @@ use protocol::{
     owner::{Directory, KeyChain},
 };
 use serde::Serialize;
-use service::{DbSession, Result, ServiceContext, sql, sql::Json};
+use service::{
+    DbSession, Result, ServiceContext,
+    facts::{self, OwnFact},
+    sql,
+    sql::Json,
+};
 
 use crate::audit;
 
@@ -124,6 +129,10 @@ pub async fn set_standing(
     }
     sql!("UPDATE owners SET standing = $2 WHERE id = $1", id, standing).run(&mut session).await?;
     audit::append(&mut session, Event::StandingSet { owner: id, standing }, &[id]).await?;
+    let (contact, registered_at) =
+        sql!("SELECT contact, registered_at FROM owners WHERE id = $1", id).one(&mut session).await?;
+    let entry = OwnFact::Registered { owner: Owner { standing, ..owner.clone() }, contact, registered_at };
+    facts::record_own(context, &mut session, &entry).await?;
     session.commit().await.map(|()| owner.organisation)
 }
 
@@ -134,16 +143,50 @@ pub async fn rotate(context: &ServiceContext, id: Fingerprint, signed: &Signed<K
     Kind::BadSignature.unless(chain.first.fingerprint() == id, "the keys are those of another owner")?;
     let mut session = context.database.write().await?;
     let owner = require(&mut session, id).await?;
-    let continues = chain.all().take(owner.keys.all().count()).eq(owner.keys.all());
     let forked = "the registered keys are not in this key file. If you did not rotate them elsewhere, somebody else \
                   has your old key: have the administrator suspend you at once";
-    Kind::Conflict.unless(continues, forked)?;
+    Kind::Conflict.unless(chain.continues(&owner.keys), forked)?;
     owner.require_active()?;
-    if chain.successions.len() > owner.keys.successions.len() {
-        sql!("UPDATE owners SET key_chain = $2 WHERE id = $1", id, Json(chain)).run(&mut session).await?;
-        audit::append(&mut session, Event::KeyRotated { owner: id, key: chain.current().fingerprint() }, &[id]).await?;
+    if store_keys(&mut session, chain).await? {
+        facts::record_own(context, &mut session, &OwnFact::Rotated(chain.clone())).await?;
     }
     session.commit().await
+}
+
+/// Puts back a decision that a restore has undone, and the owner's whole entry if that is lost too.
+pub async fn take_back_decision(
+    session: &mut DbSession,
+    entry: &Owner,
+    contact: &str,
+    registered_at: i64,
+) -> Result<()> {
+    let (id, standing) = (entry.id(), entry.standing);
+    let changed = sql!(
+        "INSERT INTO owners (id, organisation, contact, standing, key_chain, registered_at)
+         VALUES ($1, $2, $3, $4, $5, $6)
+         ON CONFLICT (id) DO UPDATE SET organisation = $2, contact = $3, standing = $4 WHERE owners.standing <> $4",
+        id,
+        entry.organisation,
+        contact,
+        standing,
+        Json(&entry.keys),
+        registered_at,
+    );
+    if changed.run(session).await? == 1 {
+        audit::append(session, Event::StandingSet { owner: id, standing }, &[id]).await?;
+    }
+    Ok(())
+}
+
+/// Stores a checked chain, unless the registered one already goes as far.
+pub async fn store_keys(session: &mut DbSession, chain: &KeyChain) -> Result<bool> {
+    let id = chain.first.fingerprint();
+    if require(session, id).await?.keys.continues(chain) {
+        return Ok(false);
+    }
+    sql!("UPDATE owners SET key_chain = $2 WHERE id = $1", id, Json(chain)).run(session).await?;
+    audit::append(session, Event::KeyRotated { owner: id, key: chain.current().fingerprint() }, &[id]).await?;
+    Ok(true)
 }
 
 pub async fn trusted_cloud(session: &mut DbSession) -> Result<Option<Fingerprint>> {

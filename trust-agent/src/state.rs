@@ -1,7 +1,8 @@
 //! What the trust agent's handlers share.
 
-use std::sync::Arc;
+use std::sync::{Arc, atomic::AtomicBool};
 
+use protocol::Digest;
 use service::{ServiceContext, run::NoiseSource};
 
 use crate::{era::MarkFile, links::Links, throttle::Throttle};
@@ -12,4 +13,8 @@ pub struct TrustAgentState {
     pub links: Links,
     pub mark: MarkFile,
     pub noise: NoiseSource,
+    /// Tells this start from every other.
+    pub start: Digest,
+    /// Whether the cloud has been heard out since then.
+    pub has_compared: AtomicBool,
 }

@@ -25,6 +25,13 @@ pub async fn require_invited(session: &mut DbSession, study: StudyId, owner: Fin
     Ok(creator.optional(session).await?.ok_or_else(|| unknown(study))?)
 }
 
+pub async fn creator(session: &mut DbSession, study: StudyId) -> Result<Fingerprint> {
+    Ok(sql!("SELECT creator FROM studies WHERE id = $1", study)
+        .optional(session)
+        .await?
+        .ok_or_else(|| unknown(study))?)
+}
+
 async fn require_own_servers(context: &ServiceContext, session: &mut DbSession, charter: &Charter) -> Result<()> {
     let cloud = register::trusted_cloud(session).await?;
     let cloud = cloud.ok_or_else(|| Kind::NotReady.because("it works with no cloud yet. Ask its administrator"))?;

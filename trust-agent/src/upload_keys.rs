@@ -4,7 +4,7 @@ use protocol::{
     Blob, Digest, Fingerprint, Kind, StudyId, UploadId, limits,
     upload::{Manifest, UploadKey, key_digest},
 };
-use service::{DbSession, Result, ServiceContext, membership, run_blocking, sql};
+use service::{DbSession, Result, ServiceContext, facts, membership, run_blocking, sql};
 use twoparty::Seed;
 
 const SEED: &str = "upload seed";
@@ -65,6 +65,7 @@ async fn store(context: &ServiceContext, key: &UploadKey, wrapped: Vec<u8>) -> R
         wrapped,
     );
     let stored = stored.run(&mut session).await? == 1;
+    facts::record_change(&mut session).await?;
     session.commit().await.map(|()| stored)
 }
 
@@ -79,7 +80,11 @@ pub async fn seed(context: &ServiceContext, session: &mut DbSession, manifest: &
     );
     let stored: Option<(Digest, Option<Vec<u8>>)> = stored.optional(session).await?;
     let (_, wrapped) = stored.filter(|(digest, _)| *digest == manifest.key).ok_or_else(|| {
-        Kind::BadSignature.because(format!("upload {} is not under the key that was issued for it", outline.id))
+        Kind::BadSignature.because(format!(
+            "upload {} is not under the key that was issued for it. If the trust agent was restored from a backup, its \
+             owner must upload it again",
+            outline.id
+        ))
     })?;
     open_seed(context, SEED, &outline.id.0, &wrapped.ok_or_else(|| withdrawn(outline.id))?)
 }

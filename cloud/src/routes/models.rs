@@ -10,7 +10,9 @@ use protocol::{
     query::{Answers, Query},
 };
 use service::{
-    Result, ServiceContext, kept,
+    Result, ServiceContext,
+    facts::{self, Fact},
+    kept,
     models::{grants, offers, removal, views},
     no_content, read_body,
 };
@@ -130,7 +132,7 @@ async fn grant(
     }
     let mut session = cloud.context.database.write().await?;
     let version = views::own(&mut session, model, caller.0.id()).await?;
-    grants::set(&mut session, &version, owner, *quota).await?;
+    grants::set(&cloud.context, &mut session, &version, owner, *quota).await?;
     session.commit().await?;
     no_content()
 }
@@ -159,8 +161,9 @@ async fn destroy_kept(context: Data<ServiceContext>, caller: Caller, job: Path<J
     let mut session = context.database.write().await?;
     let contributes = jobs::require_recipient(&mut session, *job, caller.0.id()).await?;
     Kind::Forbidden.unless(contributes, "only a contributor can destroy a kept model")?;
-    kept::destroy(&mut session, *job).await?;
-    jobs::cancel_those_applying(&mut session, *job).await?;
+    if jobs::destroy_kept(&mut session, *job).await? {
+        facts::record(&mut session, &Fact::KeptModelDestroyed(*job, caller.0.id())).await?;
+    }
     session.commit().await?;
     context.database.scrub().await?;
     no_content()

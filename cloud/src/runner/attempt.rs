@@ -20,7 +20,7 @@ use tokio::sync::mpsc;
 use twoparty::{Channel, Finished, Run};
 
 use super::{error::AttemptError, host::DatabaseHost, lease::Lease, overlaps::Counted};
-use crate::{dial, jobs, owners, queue::dispatcher::Dispatcher, state::Cloud, uploads};
+use crate::{dial, jobs, notes, owners, queue::dispatcher::Dispatcher, state::Cloud, uploads};
 
 /// A job whose approvals this service has verified.
 struct ApprovedJob {
@@ -64,10 +64,14 @@ pub async fn run(cloud: &Arc<Cloud>, lease: &Arc<Lease>, thread_guard: mpsc::Sen
         let reason = format!("the trust agent runs release {release} and the cloud {RELEASE}; both must run the same");
         return Err(AttemptError::Transient(reason));
     }
+    // A restore may have brought back a job that has ended, or an upload that was withdrawn.
+    notes::compare(cloud).await?;
     let approved = ApprovedJob::load(cloud, lease).await?;
     let model = jobs::model_words(&cloud.context, &mut cloud.context.database.read(), &approved.signed_job).await?;
     let program = Arc::new(prepare(lease, &approved, cloud.noise).await?.with_model(model));
     let Some(run) = have_admitted(cloud, lease, &approved, &program).await? else { return Ok(()) };
+    // Nothing is computed before both services hold the charge, and the counts of shared IDs.
+    notes::compare(cloud).await?;
 
     let finished = train(cloud, lease, &approved, program.clone(), run, thread_guard).await?;
     let mut session = lease.write().await?;
@@ -110,10 +114,8 @@ async fn have_admitted(
         // The trust agent is told of a finish only after the cloud's share is stored.
         (JobState::Finished, _) => {
             let stored = sql!("SELECT 1 FROM job_details WHERE job = $1 AND share IS NOT NULL", job);
-            let lost = "the job finished once, but the cloud no longer has that result, most likely since it was \
-                        restored from a backup. Propose the job again";
             let stored = stored.exists(&mut cloud.context.database.read()).await? && seed == pins.other;
-            if stored { Ok(None) } else { Err(AttemptError::Final(JobState::Failed, lost.into())) }
+            if stored { Ok(None) } else { Err(AttemptError::Final(JobState::Failed, jobs::LOST_HERE.into())) }
         }
         (state, _) => {
             let state = if state.has_ended() { state } else { JobState::Failed };
@@ -154,7 +156,7 @@ async fn prepare(lease: &Lease, approved: &Arc<ApprovedJob>, noise: NoiseSource)
     let (overlaps, program) = joined.await?.map_err(|cause| approved.failure(&cause))?;
     // Stored even if there are too few rows, since the overlaps then show why.
     let mut session = lease.write().await?;
-    overlaps.store(&mut session, approved.signed_job.terms.claimed().study(), id).await?;
+    overlaps.store(&lease.context, &mut session, approved.signed_job.terms.claimed().study(), id).await?;
     session.commit().await?;
     program.map_err(|cause| approved.failure(&cause))
 }

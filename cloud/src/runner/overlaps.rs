@@ -11,7 +11,15 @@ use protocol::{
     Fingerprint, JobId, Overlaps, StudyId,
     job::{NoisyOverlap, OVERLAP_SIGMA},
 };
-use service::{DbSession, Result, sql, sql::Json};
+use service::{
+    DbSession, Result, ServiceContext,
+    facts::{self, OwnFact},
+    sql,
+    sql::Json,
+};
+
+/// Keeps a fact at about 200 kB, however many members a study has.
+const COUNTS_IN_A_FACT: usize = 1000;
 
 /// What the pseudonyms of a job's uploads say.
 pub enum Counted {
@@ -62,11 +70,17 @@ impl Counted {
     }
 
     /// Stores what the job's recipients may see.
-    pub async fn store(self, session: &mut DbSession, study: StudyId, job: JobId) -> Result<()> {
+    pub async fn store(
+        self,
+        context: &ServiceContext,
+        session: &mut DbSession,
+        study: StudyId,
+        job: JobId,
+    ) -> Result<()> {
         let update = match self {
             Self::Exact(overlaps) => sql!("UPDATE job_details SET joined = $2 WHERE job = $1", job, Json(overlaps)),
             Self::Noisy(counts) => {
-                let counts = first_counts(session, study, job, counts).await?;
+                let counts = first_counts(context, session, study, counts).await?;
                 sql!("UPDATE job_details SET noisy_overlaps = $2 WHERE job = $1", job, Json(counts))
             }
         };
@@ -76,19 +90,25 @@ impl Counted {
 
 /// Puts the study's first count of each pair in place of the `fresh` one, and stores those that are the first.
 async fn first_counts(
+    context: &ServiceContext,
     session: &mut DbSession,
     study: StudyId,
-    job: JobId,
     fresh: Vec<NoisyOverlap>,
 ) -> Result<Vec<NoisyOverlap>> {
+    // Release 0.3.0 stored its counts here.
     let stored: Vec<Json<Vec<NoisyOverlap>>> =
         sql!("SELECT counts FROM overlap_counts WHERE study = $1", study).all(session).await?;
-    let known = BTreeMap::from_iter(stored.into_iter().flat_map(|counts| counts.0).map(|count| (count.owners, count)));
-    let new = Vec::from_iter(fresh.iter().filter(|count| !known.contains_key(&count.owners)));
-    if !new.is_empty() {
-        sql!("INSERT INTO overlap_counts (job, study, counts) VALUES ($1, $2, $3)", job, study, Json(new))
-            .run(session)
-            .await?;
+    let mut known =
+        BTreeMap::from_iter(stored.into_iter().flat_map(|counts| counts.0).map(|count| (count.owners, count)));
+    // The trust agent gives these back after a restore, so that no pair is counted with fresh noise.
+    for own in facts::own_facts_of_study(context, session, study).await? {
+        if let OwnFact::OverlapsCounted { counts, .. } = own {
+            counts.into_iter().for_each(|count| _ = known.entry(count.owners).or_insert(count));
+        }
+    }
+    let new = Vec::from_iter(fresh.iter().filter(|count| !known.contains_key(&count.owners)).copied());
+    for counts in new.chunks(COUNTS_IN_A_FACT) {
+        facts::record_own(context, session, &OwnFact::OverlapsCounted { study, counts: counts.into() }).await?;
     }
     Ok(fresh.into_iter().map(|count| known.get(&count.owners).copied().unwrap_or(count)).collect())
 }

@@ -159,7 +159,7 @@ impl Command {
                 return ui.result(&studies, grid(["study", "name"], rows));
             }
         };
-        study.warnings().iter().for_each(|warning| ui.warn(warning));
+        study.warnings().iter().chain(&study.losses()).for_each(|warning| ui.warn(warning));
         let view = review::study(&study, &client.jobs(study.id)?);
         ui.result(&view.json, view.text)
     }

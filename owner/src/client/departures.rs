@@ -3,8 +3,8 @@
 use protocol::study::Departure;
 use protocol::{Fingerprint, JobId, Signed, StudyId};
 
-use super::{Client, studies::Study};
-use crate::error::{Error, Result};
+use super::{Client, second_half, studies::Study};
+use crate::error::Result;
 
 impl Client {
     /// The study to [leave](Client::leave). Its whole ID serves even if the cloud is away or hides the study.
@@ -35,6 +35,6 @@ impl Client {
         let ended = self.trust_agent.put("/v1/departures", departure)?;
         let done = "the membership has ended and the keys of its uploads are destroyed";
         let told = self.cloud().and_then(|cloud| cloud.put::<()>("/v1/departures", departure));
-        told.map(|()| ended).map_err(|source| Error::CloudHasNotDeleted { done, source })
+        second_half(told, done).map(|()| ended)
     }
 }

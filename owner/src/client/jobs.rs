@@ -284,7 +284,14 @@ impl Client {
             let release = release.by(server.key())?;
             Ok((release.run, release.open(job.id, &self.identity)?))
         };
-        let ((clouds_run, cloud), (trust_agents_run, trust_agent)) = (share(self.cloud()?)?, share(&self.trust_agent)?);
+        let (clouds_run, cloud) = share(self.cloud()?)?;
+        // A job finishes at the trust agent first. The cloud takes up to a second to notice that this was undone.
+        let (trust_agents_run, trust_agent) = share(&self.trust_agent).map_err(|error| match error.kind() {
+            Some(Kind::NotFound | Kind::NotReady) => {
+                Error::JobEnded { state: JobState::Failed, reason: run::LOST_RESULT.into() }
+            }
+            _ => error,
+        })?;
         run::require_same(clouds_run, trust_agents_run).map_err(Error::invalid)?;
         JobResult::from_shares(&job.study.schema.layout(), &job.settings, &cloud, &trust_agent)
             .map_err(|cause| Kind::Damaged.because(cause.to_string()).into())

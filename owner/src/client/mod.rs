@@ -168,8 +168,19 @@ impl Client {
         }
     }
 
-    /// The second half of a withdrawal. If it fails, the error says what is already `done`.
     fn delete_at_cloud(&self, path: &str, done: &'static str) -> Result<()> {
-        self.cloud().and_then(|cloud| cloud.delete(path)).map_err(|source| Error::CloudHasNotDeleted { done, source })
+        second_half(self.cloud().and_then(|cloud| cloud.delete(path)), done)
+    }
+}
+
+/// Judges the cloud's half of a withdrawal. If it has failed, the error says what is already `done`.
+///
+/// The cloud may have nothing to delete, having heard from the trust agent first or been restored from a backup.
+fn second_half(outcome: Result<(), protocol::Error>, done: &'static str) -> Result<()> {
+    match outcome {
+        Err(source) if source.kind() != Some(protocol::Kind::NotFound) => {
+            Err(Error::CloudHasNotDeleted { done, source })
+        }
+        _ => Ok(()),
     }
 }

@@ -108,6 +108,24 @@ impl Study {
         self.ids.get(&member).copied().unwrap_or(0)
     }
 
+    /// Whether the trust agent has lost an upload's key in a restore. Its owner must upload again.
+    pub fn is_lost(&self, upload: UploadId) -> bool {
+        self.view.lost.contains(&upload)
+    }
+
+    /// What to do about each such upload.
+    pub fn losses(&self) -> Vec<String> {
+        let loss = |upload: &Upload| {
+            format!(
+                "upload {:.8} is of no use, since the trust agent was restored from a backup that lacks its key. {} \
+                 must upload it again",
+                upload.id,
+                self.organisation(upload.owner)
+            )
+        };
+        self.uploads.iter().filter(|upload| self.is_lost(upload.id)).map(loss).collect()
+    }
+
     /// The ways in which a member, together with the cloud, might learn who is in another's table.
     pub fn warnings(&self) -> Vec<String> {
         if self.oblivious_prf.is_none() && self.schema.id().is_some() {

@@ -9,7 +9,7 @@ use super::{
     Client,
     studies::{Study, Upload},
 };
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, unless_not_found};
 use protocol::{
     Digest, JobId, Kind, Signed, UploadId,
     envelope::EnvelopeKey,
@@ -98,7 +98,10 @@ impl Client {
         let charter = study.view.membership.charter.digest();
         let manifest =
             Manifest { outline, charter, key: key_digest(&public_key.0), contents: contents_digest(&digests) };
-        let replaces = replaces.filter(|&old| old != upload.id);
+        // The same rows take the place of an upload whose key is lost.
+        let is_sent_again = |&lost: &UploadId| self.has_uploaded(study, lost, &source.digest);
+        let replaces =
+            replaces.or_else(|| study.view.lost.iter().copied().find(is_sent_again)).filter(|&old| old != upload.id);
         let path = format!("{path}/manifest");
         self.send_signed(manifest, |manifest| Ok(cloud.put::<()>(&path, &Completion { manifest, replaces })?))?;
         replaces.map_or(Ok(()), |old| self.destroy_key(old))?;
@@ -110,13 +113,19 @@ impl Client {
     /// The kept models that were trained on it end too. Returns their jobs.
     pub fn withdraw(&self, upload: UploadId) -> Result<Vec<JobId>> {
         // The key goes first: without it the data is noise, whatever the cloud then does.
-        let ended = self.trust_agent.put(&format!("/v1/uploads/{upload}/withdrawal"), &())?;
-        let done = "the upload's key is destroyed and its kept models have ended";
-        self.delete_at_cloud(&format!("/v1/uploads/{upload}"), done).map(|()| ended)
+        let path = format!("/v1/uploads/{upload}");
+        let Some(ended) =
+            unless_not_found(self.trust_agent.put(&format!("{path}/withdrawal"), &()).map_err(Error::from))?
+        else {
+            // A restore may have taken the key, and the cloud still has the data.
+            return Ok(self.cloud()?.delete(&path).map(|()| Vec::new())?);
+        };
+        self.delete_at_cloud(&path, "the upload's key is destroyed and its kept models have ended").map(|()| ended)
     }
 
+    /// A key that a restore has taken is as good as destroyed.
     fn destroy_key(&self, upload: UploadId) -> Result<()> {
-        Ok(self.trust_agent.delete(&format!("/v1/uploads/{upload}/key"))?)
+        unless_not_found(self.trust_agent.delete(&format!("/v1/uploads/{upload}/key")).map_err(Error::from)).map(drop)
     }
 
     fn upload_tag(&self, upload: UploadId, cells: &[u8; 32]) -> Digest {

@@ -7,7 +7,13 @@ use protocol::{
 };
 
 use super::Version;
-use crate::{error::Result, session::DbSession, sql};
+use crate::{
+    context::ServiceContext,
+    error::Result,
+    facts::{self, Counted, OwnFact, QueryCount},
+    session::DbSession,
+    sql,
+};
 
 /// What a finished job's own terms allow `owner` to ask its kept model, and the rows that it has asked by any name.
 pub(crate) async fn of_job(session: &mut DbSession, job: JobId, owner: Fingerprint) -> Result<Grant> {
@@ -51,18 +57,43 @@ pub(super) async fn holders(session: &mut DbSession, version: &Version) -> Resul
 }
 
 /// Sets what `owner` may ask under a version's name, in all. The caller has checked the publisher and the owner.
-pub async fn set(session: &mut DbSession, version: &Version, owner: Fingerprint, quota: u32) -> Result<()> {
+pub async fn set(
+    context: &ServiceContext,
+    session: &mut DbSession,
+    version: &Version,
+    owner: Fingerprint,
+    quota: u32,
+) -> Result<()> {
     let offer @ Offer { publisher, name, .. } = version.offer();
     let past = format!("the model's contributors approve at most {} rows for each owner", offer.quota);
     Kind::OverLimit.unless(offer.job.is_none() || offer.kept_job().is_some() || quota <= offer.quota, past)?;
-    let change = "UPDATE name_grants SET quota = $4 WHERE publisher = $1 AND name = $2 AND owner = $3";
-    if sql!(change, publisher, name, owner, i64::from(quota)).run(session).await? == 0 && quota > 0 {
+    let known =
+        sql!("SELECT 1 FROM name_grants WHERE publisher = $1 AND name = $2 AND owner = $3", publisher, name, owner);
+    if !known.exists(session).await? {
+        if quota == 0 {
+            return Ok(());
+        }
         let count = sql!("SELECT COUNT(*) FROM name_grants WHERE publisher = $1 AND name = $2", publisher, name);
         let has_room = count.one::<usize>(session).await? < GRANTS;
         Kind::OverLimit.unless(has_room, format!("a model has grants for at most {GRANTS} owners"))?;
-        add(session, offer, Grant { owner, quota: quota as usize, used: 0 }).await?;
     }
-    Ok(())
+    store(session, *publisher, name, owner, quota).await?;
+    facts::record_own(context, session, &OwnFact::Granted { publisher: *publisher, name: name.clone(), owner, quota })
+        .await
+}
+
+/// Stores a grant's quota, if a model is on offer under that name.
+pub async fn store(
+    session: &mut DbSession,
+    publisher: Fingerprint,
+    name: &str,
+    owner: Fingerprint,
+    quota: u32,
+) -> Result<()> {
+    let store = "INSERT INTO name_grants (publisher, name, owner, quota, used)
+                 SELECT $1, $2, $3, $4, 0 WHERE EXISTS (SELECT 1 FROM offers WHERE publisher = $1 AND name = $2)
+                 ON CONFLICT (publisher, name, owner) DO UPDATE SET quota = $4";
+    sql!(store, publisher, name, owner, i64::from(quota)).run(session).await.map(drop)
 }
 
 /// Records a grant under the offer's name, unless its owner has one.
@@ -71,20 +102,32 @@ pub async fn add(session: &mut DbSession, offer: &Offer, Grant { owner, quota, u
     sql!(insert, offer.publisher, offer.name, owner, quota, used).run(session).await.map(drop)
 }
 
-/// Counts rows that `owner` asks of a published model. Its versions are alike, so they share one count.
-pub(crate) async fn count_published(
+/// Counts a query's rows. Returns false if there is no such model here.
+///
+/// The versions of a published model are alike, so they share one count. No new name or offer starts that of a kept one again.
+pub(crate) async fn count(
     session: &mut DbSession,
-    offer: &Offer,
-    owner: Fingerprint,
-    rows: usize,
-) -> Result<()> {
-    let count = "UPDATE name_grants SET used = used + $4 WHERE publisher = $1 AND name = $2 AND owner = $3";
-    sql!(count, offer.publisher, offer.name, owner, rows).run(session).await.map(drop)
-}
-
-/// Counts rows that `owner` asks of a kept model. No new name or offer starts this count again.
-pub(crate) async fn count_kept(session: &mut DbSession, job: JobId, owner: Fingerprint, rows: usize) -> Result<()> {
-    let count = "INSERT INTO kept_queries (job, owner, used) VALUES ($1, $2, $3)
-                 ON CONFLICT (job, owner) DO UPDATE SET used = kept_queries.used + $3";
-    sql!(count, job, owner, rows).run(session).await.map(drop)
+    QueryCount { sender, rows, model, .. }: &QueryCount,
+) -> Result<bool> {
+    // No quota is larger, and the sum stays in range whatever the other service says.
+    let rows = i64::from(u32::try_from(*rows).unwrap_or(u32::MAX));
+    let count = match model {
+        Counted::Published { publisher, name, .. } => sql!(
+            "INSERT INTO name_grants (publisher, name, owner, quota, used)
+             SELECT $1, $2, $3, 0, $4 WHERE EXISTS (SELECT 1 FROM offers WHERE publisher = $1 AND name = $2)
+             ON CONFLICT (publisher, name, owner) DO UPDATE SET used = name_grants.used + $4",
+            publisher,
+            name,
+            sender,
+            rows,
+        ),
+        Counted::Kept(job) => sql!(
+            "INSERT INTO kept_queries (job, owner, used) SELECT job, $2, $3 FROM kept_models WHERE job = $1
+             ON CONFLICT (job, owner) DO UPDATE SET used = kept_queries.used + $3",
+            job,
+            sender,
+            rows,
+        ),
+    };
+    Ok(count.run(session).await? == 1)
 }

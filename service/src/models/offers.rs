@@ -8,7 +8,7 @@ use protocol::{
 };
 
 use super::{Version, grants, removal, views};
-use crate::{error::Result, session::DbSession, sql, sql::Json};
+use crate::{error::Result, facts, session::DbSession, sql, sql::Json};
 
 /// Lists show this many digits of an ID.
 const SHORT_ID: usize = 8;
@@ -65,7 +65,9 @@ pub async fn record(
     for contributor in contributors.iter().filter(|&contributor| contributor != publisher) {
         sql!("INSERT INTO offer_contributors (model, owner) VALUES ($1, $2)", id, contributor).run(session).await?;
     }
-    tracing::info!(model = %id, %publisher, "model offered");
+    let publisher = *publisher;
+    session.after_commit(move || tracing::info!(model = %id, %publisher, "model offered"));
+    facts::record_change(session).await?;
     start_if_kept_and_approved(session, id).await.map(|()| true)
 }
 

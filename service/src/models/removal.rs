@@ -3,7 +3,12 @@
 use protocol::{Fingerprint, JobId, Kind, ModelId, limits::MODEL_VERSIONS, model::Offer};
 
 use super::{Version, views};
-use crate::{error::Result, session::DbSession, sql};
+use crate::{
+    error::Result,
+    facts::{self, Fact},
+    session::DbSession,
+    sql,
+};
 
 /// Deletes these versions, and nothing else.
 pub async fn delete(session: &mut DbSession, ids: &[ModelId]) -> Result<()> {
@@ -37,17 +42,22 @@ pub(super) async fn make_room(session: &mut DbSession, offer: &Offer) -> Result<
     delete(session, &ids).await
 }
 
-/// Deletes a version, and those that it replaced: they would otherwise answer in its place.
-async fn end(session: &mut DbSession, ended: &Version, is_also_ended: impl Fn(&Version) -> bool) -> Result<()> {
+/// Deletes a version, and those that it replaced: they would otherwise answer in its place. Returns all of them.
+async fn end(
+    session: &mut DbSession,
+    ended: &Version,
+    is_also_ended: impl Fn(&Version) -> bool,
+) -> Result<Vec<ModelId>> {
     let is_ended =
         |other: &Version| other.id == ended.id || (ended.is_live && other.place < ended.place) || is_also_ended(other);
     let (gone, left): (Vec<_>, Vec<_>) = versions(session, ended.offer()).await?.into_iter().partition(is_ended);
-    delete(session, &Vec::from_iter(gone.iter().map(|version| version.id))).await?;
+    let gone = Vec::from_iter(gone.iter().map(|version| version.id));
+    delete(session, &gone).await?;
     if left.is_empty() {
         let Offer { publisher, name, .. } = ended.offer();
         sql!("DELETE FROM name_grants WHERE publisher = $1 AND name = $2", publisher, name).run(session).await?;
     }
-    Ok(())
+    Ok(gone)
 }
 
 /// Withdraws a version. If it is approved, so are the others of its name that `caller` publishes or contributed to.
@@ -55,8 +65,21 @@ pub async fn withdraw(session: &mut DbSession, id: ModelId, caller: Fingerprint)
     let version = views::visible(session, id, caller).await?;
     Kind::Forbidden
         .unless(version.is_governed_by(caller), "only its publisher or a contributor can withdraw a model")?;
-    tracing::info!(model = %id, by = %caller, "model withdrawn");
-    end(session, &version, |other| version.is_approved() && other.is_governed_by(caller)).await
+    session.after_commit(move || tracing::info!(model = %id, by = %caller, "model withdrawn"));
+    for gone in end(session, &version, |other| version.is_approved() && other.is_governed_by(caller)).await? {
+        let mut earlier = 0;
+        while !facts::record(session, &Fact::OfferWithdrawn(gone, earlier)).await? {
+            earlier += 1;
+        }
+    }
+    Ok(())
+}
+
+/// Withdraws a version that the other service knows to be withdrawn.
+pub async fn withdraw_as_heard(session: &mut DbSession, id: ModelId) -> Result<()> {
+    let version = Version::load(session, id).await?;
+    session.after_commit(move || tracing::info!(model = %id, "model withdrawn"));
+    end(session, &version, |_| false).await.map(drop)
 }
 
 /// Deletes every offer of a job's kept model.

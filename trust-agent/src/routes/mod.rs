@@ -3,10 +3,11 @@
 mod budgets;
 mod jobs;
 mod models;
+mod notes;
 mod owners;
 mod pieces;
 mod queries;
 mod studies;
 
 pub const APIS: &[service::Api] =
-    &[owners::API, studies::API, jobs::API, budgets::API, models::API, queries::API, pieces::API];
+    &[owners::API, studies::API, jobs::API, budgets::API, models::API, queries::API, pieces::API, notes::API];

@@ -94,7 +94,7 @@ async fn grant(
     if *quota > 0 {
         register::require(&mut session, owner).await?.require_active()?;
     }
-    grants::set(&mut session, &version, owner, *quota).await?;
+    grants::set(&context, &mut session, &version, owner, *quota).await?;
     session.commit().await?;
     no_content()
 }

@@ -15,7 +15,7 @@ use service::{Result, ServiceContext, no_content};
 use crate::{
     audit,
     caller::{ActiveOwner, Participant, RegisteredOwner},
-    register,
+    notes, register,
     state::TrustAgentState,
 };
 
@@ -65,6 +65,7 @@ async fn rotate(
     signed: Json<Signed<KeyChain>>,
 ) -> Result<HttpResponse> {
     state.throttle.admit(&request)?;
+    notes::require_caught_up(&state.context).await?;
     register::rotate(&state.context, *owner, &signed).await?;
     no_content()
 }

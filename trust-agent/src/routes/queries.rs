@@ -8,8 +8,10 @@ use protocol::JobId;
 use service::{Result, ServiceContext, link, no_content};
 
 use crate::{
-    caller::{ActiveOwner, Cloud},
+    caller::{Cloud, WithdrawingOwner},
     queries,
+    state::TrustAgentState,
+    withdrawal,
 };
 
 service::routes!(query_link, destroy_kept);
@@ -37,7 +39,11 @@ async fn query_link(
 /// For a contributor: destroys the trust agent's share of a kept model.
 #[utoipa::path(responses((status = 204, description = "The share is destroyed")))]
 #[delete("/v1/jobs/{job}/model")]
-async fn destroy_kept(context: Data<ServiceContext>, caller: ActiveOwner, job: Path<JobId>) -> Result<HttpResponse> {
-    queries::destroy_model(&context, *job, caller.0.id()).await?;
+async fn destroy_kept(
+    state: Data<TrustAgentState>,
+    caller: WithdrawingOwner,
+    job: Path<JobId>,
+) -> Result<HttpResponse> {
+    withdrawal::destroy_model(&state, *job, caller.0.id()).await?;
     no_content()
 }

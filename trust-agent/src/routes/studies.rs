@@ -12,7 +12,7 @@ use protocol::{
 use service::{Result, ServiceContext, no_content, read_body};
 
 use crate::{
-    caller::ActiveOwner,
+    caller::{ActiveOwner, WithdrawingOwner},
     pseudonyms::{self, IdList},
     state::TrustAgentState,
     studies, withdrawal,
@@ -35,12 +35,13 @@ async fn issue_pseudonym_key(
 #[utoipa::path(responses((status = 204, description = "Those invited are known as members")))]
 #[put("/v1/studies/{study}")]
 async fn learn_study(
-    context: Data<ServiceContext>,
+    state: Data<TrustAgentState>,
     caller: ActiveOwner,
     study: Path<StudyId>,
     membership: Json<Membership>,
 ) -> Result<HttpResponse> {
-    studies::learn(&context, *study, &caller.0, membership.0).await?;
+    studies::learn(&state.context, *study, &caller.0, membership.0).await?;
+    withdrawal::recall_departures(&state, *study).await?;
     no_content()
 }
 
@@ -93,7 +94,7 @@ async fn answer_ids(
 #[put("/v1/departures")]
 async fn depart(
     state: Data<TrustAgentState>,
-    caller: ActiveOwner,
+    caller: WithdrawingOwner,
     departure: Json<Signed<Departure>>,
 ) -> Result<Json<Vec<JobId>>> {
     withdrawal::depart(&state, &caller.0, &departure).await.map(Json)
@@ -104,7 +105,7 @@ async fn depart(
 #[put("/v1/uploads/{upload}/withdrawal")]
 async fn withdraw(
     state: Data<TrustAgentState>,
-    caller: ActiveOwner,
+    caller: WithdrawingOwner,
     upload: Path<UploadId>,
 ) -> Result<Json<Vec<JobId>>> {
     withdrawal::withdraw(&state, *upload, caller.0.id()).await.map(Json)

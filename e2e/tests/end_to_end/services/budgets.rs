@@ -57,13 +57,20 @@ fn a_budget_is_renewed_by_no_failure_replacement_or_restore() {
     let (norths, study) = (unwanted.uploads[0].id, pair.south.study(pair.study.id).unwrap());
     let souths = Table::of(&[1], 1..ROWS).upload(&pair.south, &study, Some(unwanted.uploads[1].id)).unwrap().id;
     let propose = || pair.north.propose(&pair.study, &pair.settings, &[norths, souths]).unwrap();
-    services.trust_agent.back_up("one");
+    let both = [&services.trust_agent, &services.cloud];
+    both.iter().for_each(|service| service.back_up("one"));
     spend(&services, &pair, &propose());
     assert_eq!([&pair.north, &pair.south].map(spent), [jobs(2); 2]);
 
-    // North has no account of its own, and so only South's budget survives.
+    // The cloud gives the charge back to the trust agent.
+    services.settle();
     services.trust_agent.restore("one");
     services.trust_agent.restart(&[]);
+    assert_eq!([&pair.north, &pair.south].map(spent), [jobs(2); 2]);
+
+    // If both have lost it, only South's budget survives, since North has no account of its own.
+    both.iter().for_each(|service| service.restore("one"));
+    both.iter().for_each(|service| service.restart(&[]));
     assert_eq!([&pair.north, &pair.south].map(spent), [jobs(1), jobs(2)]);
     spend(&services, &pair, &propose());
     let elsewhere = Client::new(pair.south.identity().clone(), services.endpoints()).unwrap();

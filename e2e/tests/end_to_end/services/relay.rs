@@ -63,6 +63,11 @@ impl Relay {
         state.stall_at = Some(state.carried + bytes);
     }
 
+    /// The bytes so far, in both directions.
+    pub fn carried(&self) -> u64 {
+        self.state().carried
+    }
+
     pub fn stalled(&self) -> bool {
         self.state().stalled()
     }

@@ -95,6 +95,9 @@ fn an_approval_runs_once_and_shares_of_two_runs_are_refused() {
     pair.finish(&job);
     cloud.restore("finished");
     cloud.restart(&[]);
+    assert!(pair.failure(&job).contains("no longer has its share of that run"));
+    // The recipient compares the runs too, whatever the cloud says.
+    cloud.tamper(sql!("UPDATE jobs SET state = 'finished'"));
     assert!(pair.south.outcome(&job).unwrap_err().to_string().contains("different runs"));
 }
 

@@ -61,7 +61,9 @@ fn a_job_that_had_not_begun_at_the_upgrade_waits_for_new_approvals() {
         include_str!("../../../../migrations/cloud/0001_initial.sql"),
         include_str!("../../../../migrations/cloud/0002_elm.sql"),
     ];
-    let before = service::ServiceRuntime::open(protocol::service::Role::Cloud, &storage, &released).unwrap();
+    let before =
+        service::ServiceRuntime::open(protocol::service::Role::Cloud, &storage, &released, service::Opening::Existing)
+            .unwrap();
     let unjoin = sql!("UPDATE job_details SET joined = NULL WHERE share IS NULL");
     assert_eq!(before.block_on(unjoin.run(&mut before.context.database.read())).unwrap(), 1);
     drop(before);

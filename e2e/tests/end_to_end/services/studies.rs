@@ -23,7 +23,7 @@ use super::{
     harness::{Consortium, eventually, refused},
 };
 
-fn file(ids: impl Iterator<Item = usize>) -> NamedTempFile {
+pub fn file(ids: impl Iterator<Item = usize>) -> NamedTempFile {
     let file = NamedTempFile::with_suffix(".csv").unwrap();
     fs::write(&file, ids.fold("patient,age\n".to_owned(), |text, id| text + &format!("p{id},50\n"))).unwrap();
     file
@@ -47,7 +47,7 @@ fn shared(first: &[Pseudonym], second: &[Pseudonym]) -> usize {
     first.iter().filter(|pseudonym| second.contains(pseudonym)).count()
 }
 
-fn events(owner: &Client) -> Vec<Event> {
+pub fn events(owner: &Client) -> Vec<Event> {
     let entries = owner.audit_log().unwrap().verify(owner.trust_agent().key()).unwrap();
     entries.into_iter().map(|entry| entry.event).collect()
 }
@@ -213,9 +213,7 @@ fn a_kept_model_outlasts_a_replacement_and_ends_with_a_withdrawal() {
     let job = keep_model(&north, &study);
     let old = job.uploads[0].id;
     let new = Table::of(&[0], 0..1).upload(&north, &north.study(study.id).unwrap(), Some(old)).unwrap();
-    eventually("the outbox is sent", || {
-        (services.cloud.count(sql!("SELECT COUNT(*) FROM notices")) == 0).then_some(())
-    });
+    services.settle();
     assert_eq!((north.withdraw(new.id).unwrap(), kept_models(&services)), (vec![], [1, 1]));
     assert_eq!((north.withdraw(old).unwrap(), kept_models(&services)), (vec![job.id], [0, 0]));
 }
