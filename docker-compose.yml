@@ -8,6 +8,16 @@ x-confined: &confined
   tmpfs: [/tmp]
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
+  # Docker gives each container the proxy of its client's configuration. These talk only to each other.
+  environment: &no-proxy
+    http_proxy: ""
+    HTTP_PROXY: ""
+    https_proxy: ""
+    HTTPS_PROXY: ""
+    all_proxy: ""
+    ALL_PROXY: ""
+    no_proxy: "*"
+    NO_PROXY: "*"
 
 x-blindprop: &blindprop
   <<: *confined
@@ -25,6 +35,7 @@ x-owner: &owner
   restart: on-failure:3
   networks: [public]
   environment:
+    <<: *no-proxy
     EPOCHS: ${EPOCHS:-4}
     EXACT: ${EXACT:-}
     TRUST_AGENT_PORT: ${TRUST_AGENT_PORT:-7700}
@@ -66,7 +77,7 @@ services:
     volumes:
       - ./docker/postgres.sh:/start.sh:ro
       - postgres-secrets:/secrets:ro
-      - postgres:/var/lib/postgresql/data
+      - postgres:/var/lib/postgresql
     healthcheck:
       <<: *patience
       test: [CMD, pg_isready, --host=/tmp]

@@ -1,9 +1,11 @@
 # Starts Postgres with a database and a role for each service. A role reaches only its own, and only over TLS.
 set -eu
-cluster=$PGDATA/cluster
+# Not $PGDATA, which differs between the image's versions and may lie outside the volume.
+volume=/var/lib/postgresql
+cluster=$volume/cluster
 
 if [ ! -d "$cluster" ]; then
-    new=$PGDATA/new
+    new=$volume/new
     rm -rf "$new"
     initdb --pgdata="$new" --encoding=UTF8 --locale=C --auth=reject >/dev/null
     printf '%s\n' 'local all postgres peer' 'hostssl sameuser all all scram-sha-256' >"$new/pg_hba.conf"

@@ -6,9 +6,12 @@ use std::{
 };
 
 use clap::{Parser, Subcommand};
-use service::{Init, Logging, Opening};
+use service::{
+    Init, Logging, Opening, Storage,
+    open_jobs::{Cancel, List},
+};
 
-use crate::{config::Config, queue::connection::Nats};
+use crate::{config::Config, open_jobs, queue::connection::Nats};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -36,17 +39,22 @@ enum Command {
     /// Do pairings and walks for a cloud that has the same NATS server and worker key
     #[command(mut_arg("nats_url", |url| url.required(true)))]
     Worker(Nats),
+    Jobs(List),
+    Cancel(Cancel),
 }
 
 /// Runs the program with these arguments, the first being its name.
 pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> anyhow::Result<()> {
     let Cli { command, logging } = Cli::parse_from(arguments);
     logging.install();
+    let open = |storage: &Storage| crate::open_as(storage, Opening::Existing);
     match command {
         Command::Init(init) => {
             Ok(writeln!(io::stdout(), "{}", crate::open_as(&init.storage, init.opening())?.context.fingerprint())?)
         }
         Command::Serve(config) => crate::serve(*config, Opening::Existing)?.serve_until_signal(),
         Command::Worker(nats) => crate::queue::worker::work(&nats),
+        Command::Jobs(list) => list.run(&open(&list.storage)?, open_jobs::all),
+        Command::Cancel(cancel) => cancel.run(&open(&cancel.storage)?, open_jobs::cancel),
     }
 }

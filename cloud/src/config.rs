@@ -6,11 +6,12 @@ use clap::value_parser;
 use protocol::{Address, Fingerprint};
 use service::{Listener, Storage, run::NoiseSource};
 
-use crate::queue::connection::Nats;
+use crate::{queue::connection::Nats, webhooks::Destinations};
 
 const MAX_JOBS: u16 = 2;
 const MAX_CELLS: usize = 1_000_000_000;
 const LEASE_SECONDS: u16 = 20;
+const TURN_SECONDS: u32 = 300;
 const STANDING_SECONDS: u16 = 30;
 
 /// How the cloud runs.
@@ -33,6 +34,9 @@ pub struct Config {
     /// Jobs that this process trains at once; others wait their turn
     #[arg(long, env = "BLINDPROP_MAX_JOBS", value_name = "N", default_value_t = MAX_JOBS)]
     pub max_jobs: u16,
+    /// How long a job holds its slot while another study's waits with as good a claim
+    #[arg(long, env = "BLINDPROP_TURN_SECONDS", value_name = "SECONDS", default_value_t = TURN_SECONDS)]
+    pub turn_seconds: u32,
     /// Cells that one owner may have uploaded at a time, at about 100 bytes each
     #[arg(long, env = "BLINDPROP_MAX_CELLS", value_name = "N", default_value_t = MAX_CELLS)]
     pub max_cells: usize,
@@ -49,6 +53,8 @@ pub struct Config {
     pub elm_matrix: usize,
     #[command(flatten)]
     pub nats: Nats,
+    #[command(flatten)]
+    pub webhooks: Destinations,
     #[arg(skip)]
     pub noise: NoiseSource,
 }
@@ -68,11 +74,13 @@ impl Config {
             trust_agent_key,
             trust_agent_ca: None,
             max_jobs: MAX_JOBS,
+            turn_seconds: TURN_SECONDS,
             max_cells: MAX_CELLS,
             lease_seconds: LEASE_SECONDS,
             standing_seconds: STANDING_SECONDS,
             elm_matrix: elm::Matrix::USUAL_SIDE,
             nats: Nats::default(),
+            webhooks: Destinations::default(),
             noise: NoiseSource::Secret,
         }
     }

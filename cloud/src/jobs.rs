@@ -15,7 +15,7 @@ use service::{
 };
 use twoparty::Tally;
 
-use crate::{models, owners, state::Cloud, studies, uploads};
+use crate::{models, owners, state::Cloud, studies, uploads, webhooks};
 
 /// Why a job fails whose result this service has lost.
 pub const LOST_HERE: &str = "the job finished once, but the cloud no longer has that result, most likely since it was \
@@ -129,6 +129,7 @@ pub async fn propose(cloud: &Cloud, job: JobId, proposer: &Owner, terms: Signed<
             .run(&mut session)
             .await?;
     }
+    webhooks::announce(&mut session, job, JobState::Proposed).await?;
     session.after_commit(move || tracing::info!(%job, %study, "job proposed"));
     facts::record_change(&mut session).await?;
     session.commit().await
@@ -203,6 +204,7 @@ pub async fn end(session: &mut DbSession, job: JobId, state: JobState, reason: O
     }
     sql!("DELETE FROM records WHERE job = $1", job).run(session).await?;
     run::end(session, job).await?;
+    webhooks::announce(session, job, state).await?;
     let reason = reason.map(String::from);
     session.after_commit(move || tracing::info!(%job, %state, reason, "job ended"));
     if state != JobState::Finished {
@@ -251,7 +253,7 @@ pub async fn status(session: &mut DbSession, job: JobId) -> Result<JobStatus> {
             );
             awaiting = missing.all(session).await?;
         }
-        JobState::Running if expires < now() => {
+        JobState::Running if expires < session.now().await? => {
             (state, reason) =
                 (JobState::Queued, Some("the process that ran it has stopped, and no other is free yet".into()));
         }

@@ -14,6 +14,7 @@ mod limiter;
 mod maintenance;
 mod models;
 mod notes;
+mod open_jobs;
 mod owner_cache;
 mod owners;
 mod pages;
@@ -25,6 +26,7 @@ mod state;
 mod studies;
 mod tunnel;
 mod uploads;
+mod webhooks;
 
 use std::{sync::Arc, time::Duration};
 
@@ -78,6 +80,7 @@ fn serve(config: Config, opening: Opening) -> anyhow::Result<Running> {
         wake_scheduler: Notify::new(),
         query_limiter: limiter::QueryLimiter::default(),
         validators: Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from)).into(),
+        destinations: config.webhooks,
         multiplier: agents::Multiplier::new(config.elm_matrix)?,
     });
     let shared = Data::from(cloud.clone());
@@ -90,6 +93,15 @@ fn serve(config: Config, opening: Opening) -> anyhow::Result<Running> {
         }),
     )?;
     tracing::info!(kernels = %twoparty::backend(), "ready to train");
-    let scheduler = runner::schedule(cloud.clone(), config.max_jobs.into(), config.lease_seconds.into());
-    Ok(running.with_task(scheduler).with_task(notes::run(cloud.clone())).with_task(maintenance::run(cloud)))
+    let slots = runner::Slots {
+        count: config.max_jobs.into(),
+        lease_seconds: config.lease_seconds.into(),
+        turn: Duration::from_secs(config.turn_seconds.into()),
+    };
+    let scheduler = runner::schedule(cloud.clone(), slots);
+    Ok(running
+        .with_task(scheduler)
+        .with_task(notes::run(cloud.clone()))
+        .with_task(webhooks::deliver(cloud.clone()))
+        .with_task(maintenance::run(cloud)))
 }

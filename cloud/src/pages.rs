@@ -1,21 +1,22 @@
-//! The operator's console. It shows public facts only, and changes nothing.
+//! The operator's console. It shows public facts only, and can cancel jobs.
 
 use actix_web::{
-    HttpResponse, get,
+    HttpRequest, HttpResponse, get,
     http::StatusCode,
-    web::{Data, Path, ServiceConfig},
+    post,
+    web::{Data, Form, Path, ServiceConfig},
 };
 use maud::{Markup, html};
 use protocol::{Fingerprint, JobState, JobSummary, StudyId, job::JobView, owner::Directory, study::StudyView};
-use service::{Result, ServiceContext, operator::Operator, page, sql};
+use service::{Result, ServiceContext, open_jobs::Cancellation, operator::Operator, page, sql};
 
-use crate::{jobs, owners, state::Cloud, studies};
+use crate::{jobs, open_jobs, owners, state::Cloud, studies};
 
 /// A page shows this many of a study's jobs, newest first.
 const JOBS_SHOWN: usize = 20;
 
 pub fn configure(config: &mut ServiceConfig) {
-    config.service(home).service(console).service(study_page);
+    config.service(home).service(console).service(study_page).service(cancel_job);
 }
 
 #[get("/")]
@@ -35,6 +36,7 @@ async fn console(context: Data<ServiceContext>, operator: Operator) -> Result<Ht
     .all(&mut context.database.read())
     .await?;
     let restores = service::facts::restores::alerts(&mut context.database.read()).await?;
+    let open = open_jobs::all(&context).await?;
     let content = html! {
         (restores)
         p.lead { "The cloud computes on ciphertexts. It has no cell, weight or metric to show." }
@@ -50,8 +52,19 @@ async fn console(context: Data<ServiceContext>, operator: Operator) -> Result<Ht
                 } } }
             } }
         }
+        (service::open_jobs::table(&operator, &open))
     };
     Ok(page::render(&context, Some(&operator), StatusCode::OK, "Studies", content))
+}
+
+#[post("/console/cancellations")]
+async fn cancel_job(
+    context: Data<ServiceContext>,
+    operator: Operator,
+    request: HttpRequest,
+    form: Form<Cancellation>,
+) -> HttpResponse {
+    form.answer(&context, &operator, &request, open_jobs::cancel).await
 }
 
 #[get("/console/studies/{study}")]

@@ -24,6 +24,7 @@ pub struct Cloud {
     pub wake_scheduler: Notify,
     /// Bounds the threads that validate chunks.
     pub validators: Arc<Semaphore>,
+    pub destinations: crate::webhooks::Destinations,
     pub multiplier: Multiplier,
     pub query_limiter: QueryLimiter,
 }

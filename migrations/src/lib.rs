@@ -10,6 +10,7 @@ pub const CLOUD: &[&str] = &[
     include_str!("../cloud/0006_studies.sql"),
     include_str!("../cloud/0007_named_models.sql"),
     include_str!("../cloud/0008_facts.sql"),
+    include_str!("../cloud/0009_turns_and_webhooks.sql"),
     include_str!("../cloud/0011_pieces.sql"),
 ];
 

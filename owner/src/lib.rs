@@ -25,6 +25,7 @@ mod home;
 mod jobs;
 mod local_job;
 mod locks;
+mod outages;
 mod overview;
 pub mod prediction;
 mod pseudonyms;

@@ -40,7 +40,7 @@ impl Home {
             Err(refusal) if refusal.kind() == Some(Kind::Unauthenticated) => Some(refusal),
             standing => standing.map(|_| None)?,
         };
-        // A wrong clock is refused in the same way, so an earlier key must be seen to be the current one.
+        // Any unknown key is refused in the same way, so an earlier key must be seen to be the current one.
         let is_current = |earlier: Identity| as_client(&earlier).is_ok_and(|earlier| earlier.standing().is_ok());
         let next = if refusal.is_some() && identity.before_rotations().any(is_current) {
             identity

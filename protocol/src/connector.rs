@@ -11,7 +11,7 @@ use ureq::{
     Agent, Error,
     config::Config,
     unversioned::{
-        resolver::DefaultResolver,
+        resolver::Resolver,
         transport::{
             Buffers, ConnectProxyConnector, ConnectionDetails, Connector, Either, LazyBuffers, NextTimeout,
             TcpConnector, Transport, TransportAdapter,
@@ -22,10 +22,10 @@ use ureq::{
 use crate::certificates::system_tls;
 
 /// An HTTP client that trusts the `pinned` certificates, or else the system's.
-pub(crate) fn http_client(config: Config, pinned: Option<Arc<ClientConfig>>) -> Agent {
+pub fn http_client(config: Config, pinned: Option<Arc<ClientConfig>>, resolver: impl Resolver) -> Agent {
     let tls = TlsConnector { pinned, has_proxy: config.proxy().is_some() };
     let connector = ().chain(ConnectProxyConnector::default()).chain(TcpConnector::default()).chain(tls);
-    Agent::with_parts(config, connector, DefaultResolver::default())
+    Agent::with_parts(config, connector, resolver)
 }
 
 #[derive(Debug)]

@@ -8,6 +8,7 @@
 pub mod audit;
 pub mod budget;
 mod certificates;
+mod clocks;
 mod connector;
 mod dialling;
 pub mod envelope;
@@ -33,8 +34,10 @@ pub mod service;
 mod signed;
 pub mod study;
 pub mod upload;
+pub mod webhook;
 
 pub use certificates::{system_tls, tls_provider};
+pub use connector::http_client;
 pub use dialling::Dialling;
 pub use error::Error;
 pub use identity::{Identity, PublicKeys};

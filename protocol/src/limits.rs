@@ -42,6 +42,12 @@ pub const MODEL_VERSIONS: usize = 8;
 pub const REPLACED_MODEL_SECONDS: i64 = 24 * 3600;
 /// Owners with a grant under one name.
 pub const GRANTS: usize = 10_000;
+/// Bytes in a webhook's URL.
+pub const WEBHOOK_BYTES: usize = 2000;
+/// Notifications that wait for one owner's webhook. Another discards the oldest.
+pub const NOTIFICATIONS: usize = 1000;
+/// Seconds for which the cloud tries to deliver a notification.
+pub const NOTIFICATION_SECONDS: i64 = 3 * 24 * 3600;
 /// Characters in a study's purpose.
 pub const PURPOSE_CHARS: usize = 2000;
 /// Keys for pseudonyms that the trust agent makes for one creator. A study that the cloud refuses uses one up.

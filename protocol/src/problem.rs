@@ -30,6 +30,7 @@ kinds! {
     BadSignature = 400, "urn:blindprop:bad-signature", "A signed statement does not hold";
     BadEnvelope = 400, "urn:blindprop:bad-envelope", "An envelope does not open";
     Unauthenticated = 401, "urn:blindprop:unauthenticated", "The caller is not known";
+    Clock = 401, "urn:blindprop:clock", "Two clocks differ too much";
     NotActive = 403, "urn:blindprop:not-active", "The owner is not active";
     Forbidden = 403, "urn:blindprop:forbidden", "The caller may not do this";
     NotApproved = 403, "urn:blindprop:not-approved", "The job lacks an approval";

@@ -20,7 +20,7 @@ pub struct Proxy {
 
 impl Proxy {
     /// The proxy for a host, unless it is on loopback or `NO_PROXY` lists it.
-    pub(crate) fn from_environment(host: &str, port: u16) -> Result<Option<Self>, Error> {
+    pub fn from_environment(host: &str, port: u16) -> Result<Option<Self>, Error> {
         Self::choose(host, port, |name| std::env::var(name).ok())
     }
 
@@ -71,6 +71,12 @@ impl Proxy {
         }
         request.push_str("\r\n");
         request
+    }
+}
+
+impl From<Proxy> for ureq::Proxy {
+    fn from(proxy: Proxy) -> Self {
+        proxy.setting
     }
 }
 

@@ -14,10 +14,11 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use ureq::{
     Agent as HttpClient,
     http::{Request, Uri},
+    unversioned::resolver::DefaultResolver,
 };
 
 use crate::{
-    certificates, connector,
+    certificates, clocks, connector,
     error::Error,
     identity::PublicKeys,
     ids::Fingerprint,
@@ -97,7 +98,7 @@ impl Address {
             .timeout_connect(Some(Duration::from_secs(10)))
             .timeout_per_read(Some(Duration::from_secs(120)))
             .timeout_per_write(Some(Duration::from_secs(120)));
-        Ok(connector::http_client(config.build(), self.pinned_tls()?))
+        Ok(connector::http_client(config.build(), self.pinned_tls()?, DefaultResolver::default()))
     }
 }
 
@@ -198,6 +199,7 @@ pub struct Remote {
     key: Fingerprint,
     caller: Keyring,
     patience: Duration,
+    other_service: Option<(Role, Address)>,
     introduced: AtomicBool,
     /// The last token, with the period in which it was signed and the keys.
     token: Mutex<Option<((i64, PublicKeys), String)>>,
@@ -217,9 +219,25 @@ impl Remote {
             key,
             caller: caller.into(),
             patience,
+            other_service: None,
             introduced: false.into(),
             token: Mutex::default(),
         })
+    }
+
+    /// Names the other service, whose clock settles whose is wrong.
+    pub fn beside(self, role: Role, address: Address) -> Self {
+        Self { other_service: Some((role, address)), ..self }
+    }
+
+    /// The refusal for a clock, with the verdict of all three if both services tell theirs.
+    fn name_wrong_clock(&self) -> Option<Error> {
+        let lead = |role, address: &Address| {
+            Some((role, address.introduce(role).ok()?.claimed().time?.saturating_sub(crate::now())))
+        };
+        let ((other, its_address), service) = (self.other_service.as_ref()?, self.connection.role);
+        let verdict = clocks::verdict([lead(service, self.address())?, lead(*other, its_address)?]);
+        Some(Error::Refused { service, problem: Kind::Clock.because(verdict) })
     }
 
     /// Where the service is.
@@ -314,6 +332,9 @@ impl Remote {
             match result {
                 Err(error) if error.kind() == Some(Kind::Unauthenticated) && self.caller.renew(keys) => {}
                 Err(error) if error.is_transient() && waited + pause < self.patience => thread::sleep(pause),
+                Err(error) if error.kind() == Some(Kind::Clock) => {
+                    return Err(self.name_wrong_clock().unwrap_or(error));
+                }
                 result => return result,
             }
             pause = (2 * pause).min(Duration::from_secs(2));

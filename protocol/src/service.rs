@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 pub use crate::role::Role;
 use crate::{
+    clocks,
     identity::Identity,
     ids::Fingerprint,
     limits::TOKEN_SECONDS,
@@ -31,6 +32,8 @@ pub struct Introduction {
     pub release: String,
     /// The other service that it works with.
     pub partner: Option<Fingerprint>,
+    /// What its clock shows.
+    pub time: Option<i64>,
 }
 
 /// A bearer token. The caller signs it itself, which proves that it holds its key.
@@ -59,7 +62,8 @@ impl Signed<Token> {
             self.by(self.signer().fingerprint()).map_err(|cause| Kind::Unauthenticated.because(cause.detail))?;
         Kind::Unauthenticated.unless(token.aud == audience, "the token is for another service")?;
         let valid = (now()..=now() + TOKEN_SECONDS).contains(&token.exp);
-        Kind::Unauthenticated.unless(valid, "the token is not valid now. Check this machine's clock")
+        let lead = clocks::difference(token.exp.saturating_sub(now() + TOKEN_SECONDS / 2));
+        Kind::Clock.unless(valid, format!("its caller's clock is {lead} its own. Set the one that is wrong"))
     }
 
     /// Checks that the signer is the current key of `subject`, the register's entry for the token's subject.

@@ -35,13 +35,33 @@ impl ServiceContext {
     pub fn introduction(&self, partner: Option<Fingerprint>) -> Signed<Introduction> {
         Signed::new(
             &self.identity,
-            Introduction { role: self.role, protocol: PROTOCOL, release: RELEASE.into(), partner },
+            Introduction {
+                role: self.role,
+                protocol: PROTOCOL,
+                release: RELEASE.into(),
+                partner,
+                time: Some(protocol::now()),
+            },
         )
     }
 
     /// Resolves once the service is shutting down.
     pub async fn stopped(&self) {
         self.stopping.subscribe().wait_for(|stopping| *stopping).await.ok();
+    }
+
+    /// Runs `round` every second until the service stops. Failures are logged where they arise.
+    pub async fn every_second<F: Future<Output = crate::Result<()>>>(&self, round: impl Fn() -> F) {
+        let rounds = async {
+            loop {
+                round().await.ok();
+                tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+            }
+        };
+        tokio::select! {
+            () = rounds => {}
+            () = self.stopped() => {}
+        }
     }
 
     /// Compares hashes, so the time taken says nothing about the token.

@@ -3,9 +3,15 @@
 //! One writer runs at a time, on Postgres too. Their transactions are short, and what one has read stays true until it
 //! commits, so no query needs a row lock or a retry.
 
-use std::{path::Path, sync::Arc, time::Duration};
+use std::{
+    io::Write,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
 
 use anyhow::{Context, ensure};
+use protocol::Kind;
 use sqlx::{
     AnyPool, AssertSqlSafe, ConnectOptions, Executor, Row, SqlSafeStr,
     any::{AnyConnectOptions, AnyPoolOptions},
@@ -14,18 +20,24 @@ use sqlx::{
 use tokio::sync::{Mutex, Notify};
 
 use crate::{
-    error::Result,
-    session::{DbSession, with_timeout},
+    error::{BUSY, Result},
+    postgres,
+    session::{DbSession, WriteTurn, with_timeout},
     sql,
 };
 
 const SCRUB_PAUSE: Duration = Duration::from_secs(5);
+/// How long a writer waits for the others of its process.
+const QUEUE_PATIENCE: Duration = Duration::from_secs(20);
+/// What a disk must have room for, if the service is to count as ready.
+const ROOM_BYTES: usize = 1 << 20;
 
 /// A service's database.
 #[derive(Clone)]
 pub struct Database {
     pool: AnyPool,
-    embedded: bool,
+    /// Where SQLite's file is, unless this is Postgres.
+    folder: Option<PathBuf>,
     /// Queues this process's writers fairly, and without a connection each.
     write_lock: Arc<Mutex<()>>,
     /// Notified when a reader has prevented the removal of deleted rows from SQLite's log.
@@ -40,27 +52,30 @@ impl Database {
         }
         let url = crate::sqlite_url::of(&std::path::absolute(file)?)?;
         let setup = "PRAGMA busy_timeout = 30000; PRAGMA journal_mode = WAL; PRAGMA secure_delete = ON";
-        let database = Self::connect(url.as_str(), setup.into(), true).await;
-        database.with_context(|| format!("cannot open {}", file.display()))
+        let database = async {
+            sqlx::any::install_default_drivers();
+            let options = url.as_str().parse::<AnyConnectOptions>()?.disable_statement_logging();
+            // A pool would hide the cause of a failure behind its timeout.
+            sqlx::Connection::close(options.connect().await?).await?;
+            Self::connect(options, setup.into(), std::path::absolute(file)?.parent().map(PathBuf::from)).await
+        };
+        database.await.with_context(|| format!("cannot open {}", file.display()))
     }
 
     pub(crate) async fn postgres(url: &str, schema: &str) -> anyhow::Result<Self> {
-        ensure!(
-            url.starts_with("postgres://") || url.starts_with("postgresql://"),
-            "the database URL must start with postgres://. Leave it out to use the embedded SQLite"
-        );
         let plain = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'_';
         ensure!(
             (1..64).contains(&schema.len()) && schema.bytes().all(plain),
             "a schema name is up to 63 of a-z, 0-9 and _"
         );
-        // The timeout takes the write lock away from a process that hangs. At a stricter isolation, a writer would
-        // read the database as it was before it waited for that lock.
+        // The first timeout takes the write lock away from a process that hangs, and the second spares the others the
+        // wait. At a stricter isolation, a writer would read the database as it was before it waited for that lock.
         let setup = format!(
             "SET search_path TO \"{schema}\"; SET idle_in_transaction_session_timeout TO '30s';
-             SET default_transaction_isolation TO 'read committed'"
+             SET lock_timeout TO '10s'; SET default_transaction_isolation TO 'read committed'"
         );
-        Self::connect(url, setup, false).await.context("cannot connect to Postgres. Check the database URL")
+        sqlx::any::install_default_drivers();
+        Self::connect(postgres::reach(url).await?, setup, None).await
     }
 
     /// Creates the schema that was named on connecting, if it is missing.
@@ -74,12 +89,7 @@ impl Database {
         Ok(transaction.commit().await?)
     }
 
-    async fn connect(url: &str, setup: String, embedded: bool) -> anyhow::Result<Self> {
-        sqlx::any::install_default_drivers();
-        let options = url.parse::<AnyConnectOptions>()?.disable_statement_logging();
-        // A pool would hide the cause of a failure behind its timeout.
-        let first = tokio::time::timeout(Duration::from_secs(10), options.connect()).await;
-        sqlx::Connection::close(first.context("no answer in 10 seconds")??).await?;
+    async fn connect(options: AnyConnectOptions, setup: String, folder: Option<PathBuf>) -> anyhow::Result<Self> {
         let pool = AnyPoolOptions::new().max_connections(8).acquire_timeout(Duration::from_secs(10));
         let pool = pool.after_connect(move |connection, _| {
             let setup = AssertSqlSafe(setup.clone());
@@ -87,7 +97,7 @@ impl Database {
         });
         Ok(Self {
             pool: pool.connect_with(options).await?,
-            embedded,
+            folder,
             write_lock: Arc::default(),
             unscrubbed: Arc::default(),
         })
@@ -99,12 +109,19 @@ impl Database {
             Migration::new(version, "".into(), MigrationType::Simple, text.into_sql_str(), false)
         };
         let migrator = Migrator::with_migrations((1..).zip(migrations).map(migration).collect());
-        migrator.run(&self.pool).await.context("cannot bring the database up to date. A newer release may have used it")
+        let mut connection = self.pool.acquire().await?;
+        if !self.is_embedded() {
+            // Another process may be migrating, for however long. The setting must not outlast this.
+            connection.close_on_drop();
+            connection.execute("SET lock_timeout TO 0").await?;
+        }
+        let migrated = migrator.run(&mut connection).await;
+        migrated.context("cannot bring the database up to date. A newer release may have used it")
     }
 
     /// Whether it is SQLite, which only one process serves.
     pub fn is_embedded(&self) -> bool {
-        self.embedded
+        self.folder.is_some()
     }
 
     /// For queries that change nothing.
@@ -114,19 +131,38 @@ impl Database {
 
     /// Waits for the write lock. Call no other service, and compute nothing long, before committing.
     pub async fn write(&self) -> Result<DbSession> {
-        let write_lock = self.write_lock.clone().lock_owned().await;
-        if self.embedded {
-            return Ok(DbSession::Write(self.pool.begin_with("BEGIN IMMEDIATE").await?, write_lock, Vec::new()));
+        let turn = tokio::time::timeout(QUEUE_PATIENCE, WriteTurn::wait_for(self.write_lock.clone())).await;
+        let turn = turn.map_err(|_| {
+            tracing::error!("a write was given up, since an earlier one has not ended");
+            Kind::Unavailable.because(BUSY)
+        })?;
+        if self.is_embedded() {
+            return Ok(DbSession::Write(self.pool.begin_with("BEGIN IMMEDIATE").await?, turn, Vec::new()));
         }
-        let mut session = DbSession::Write(with_timeout(self.pool.begin()).await?, write_lock, Vec::new());
+        let mut session = DbSession::Write(with_timeout(self.pool.begin()).await?, turn, Vec::new());
         sql!("SELECT 1 FROM pg_advisory_xact_lock(hashtext(current_schema()))").run(&mut session).await?;
         Ok(session)
+    }
+
+    /// Commits a write that changes nothing, and claims some space for a moment: a small write fits on a full disk.
+    pub(crate) async fn try_writing(&self) -> Result<()> {
+        let mut session = self.write().await?;
+        sql!("UPDATE settings SET value = value WHERE name = 'key'").run(&mut session).await?;
+        if let Some(folder) = self.folder.clone() {
+            let claim = move || tempfile::tempfile_in(folder)?.write_all(&vec![0; ROOM_BYTES]);
+            crate::run_blocking(claim).await?.map_err(sqlx::Error::Io)?;
+        } else {
+            // The rows are not logged, so they reach neither a replica nor an archive.
+            sql!("CREATE UNLOGGED TABLE room AS SELECT generate_series(1, 8000)").run(&mut session).await?;
+            sql!("DROP TABLE room").run(&mut session).await?;
+        }
+        session.commit().await
     }
 
     /// Removes deleted rows from SQLite's write-ahead log: now, or as soon as a long reader such as a backup is done.
     /// Postgres reuses their space after its own vacuum.
     pub async fn scrub(&self) -> Result<()> {
-        if self.embedded {
+        if self.is_embedded() {
             let _write_lock = self.write_lock.lock().await;
             let mut connection = self.pool.acquire().await?.detach();
             connection.execute("PRAGMA busy_timeout = 500").await?;
@@ -192,6 +228,45 @@ mod tests {
         // A paused clock leaps to the next deadline as soon as there is nothing to do but wait.
         tokio::time::pause();
         let long = "WITH RECURSIVE c(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM c WHERE n < 3e6) SELECT MAX(n) FROM c";
-        assert_eq!(sql!(long).exists(&mut session).await.unwrap_err().0.kind, protocol::Kind::Unavailable);
+        assert_eq!(sql!(long).exists(&mut session).await.unwrap_err().0.kind, Kind::Unavailable);
+    }
+
+    #[tokio::test]
+    async fn a_writer_does_not_queue_for_ever() {
+        let folder = tempfile::tempdir().unwrap();
+        let database = with_secret(folder.path()).await;
+        let _hanging = database.write().await.unwrap();
+        tokio::time::pause();
+        assert_eq!(database.write().await.err().unwrap().0.detail, BUSY);
+    }
+
+    #[tokio::test]
+    async fn a_request_commits_nothing_once_its_caller_has_given_up() {
+        let folder = tempfile::tempdir().unwrap();
+        let database = with_secret(folder.path()).await;
+        let change_slowly = async || {
+            let mut session = database.write().await?;
+            sql!("UPDATE t SET secret = 'changed'").run(&mut session).await?;
+            tokio::time::pause();
+            tokio::time::advance(Duration::from_secs(60)).await;
+            tokio::time::resume();
+            session.commit().await
+        };
+        let secret = async || sql!("SELECT secret FROM t").one::<String>(&mut database.read()).await.unwrap();
+        assert!(
+            crate::session::for_caller(change_slowly()).await.unwrap_err().0.detail.contains("nothing was changed")
+        );
+        assert_eq!(secret().await, "a secret");
+        change_slowly().await.unwrap();
+        assert_eq!(secret().await, "changed");
+    }
+
+    #[tokio::test]
+    async fn a_full_disk_is_named() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut session = with_secret(folder.path()).await.write().await.unwrap();
+        sql!("PRAGMA max_page_count = 4").run(&mut session).await.unwrap();
+        let error = sql!("INSERT INTO t VALUES (zeroblob(100000))").run(&mut session).await.unwrap_err();
+        assert!(error.0.detail.contains("disk is full"), "{error}");
     }
 }

@@ -20,8 +20,35 @@ impl From<sqlx::Error> for HttpError {
             sqlx::Error::ColumnDecode { .. } | sqlx::Error::Decode(_) | sqlx::Error::RowNotFound => {
                 Kind::Damaged.because("a row of the database is damaged or missing. Its operator must restore it")
             }
-            _ => Kind::Unavailable.because("its database is failing. Try again later"),
+            _ => Kind::Unavailable.because(for_callers(&cause)),
         })
+    }
+}
+
+pub(crate) const BUSY: &str = "writes to its database are held up, so nothing was changed. Try again later";
+
+/// The cause of a database's failure, without the hosts and statements that only the operator's log should have.
+fn for_callers(cause: &sqlx::Error) -> &'static str {
+    const FULL: &str = "its disk is full. Its operator must make room";
+    const READ_ONLY: &str = "its database takes no writes. Its operator must see to that";
+    const AWAY: &str = "it cannot reach its database. Try again later";
+    let code = match cause {
+        sqlx::Error::Database(cause) => cause.code().unwrap_or_default(),
+        sqlx::Error::Io(cause) => match cause.kind() {
+            io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => return FULL,
+            io::ErrorKind::ReadOnlyFilesystem | io::ErrorKind::PermissionDenied => return READ_ONLY,
+            _ => return AWAY,
+        },
+        sqlx::Error::PoolTimedOut => return AWAY,
+        _ => "".into(),
+    };
+    // Postgres's codes have five characters. SQLite's are shorter numbers, with the kind in the low byte.
+    match (&*code, code.parse::<u32>().ok().filter(|_| code.len() < 5).map(|code| code & 0xff)) {
+        ("53100", _) | (_, Some(13)) => FULL,
+        ("25006", _) | (_, Some(8)) => READ_ONLY,
+        ("55P03", _) | (_, Some(5)) => BUSY,
+        (code, None) if code.starts_with("08") || code.starts_with("57P") => AWAY,
+        _ => "its database is failing. Try again later",
     }
 }
 

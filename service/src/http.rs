@@ -127,7 +127,7 @@ pub(crate) async fn observe(
     next: Next<impl MessageBody>,
 ) -> actix_web::Result<ServiceResponse<impl MessageBody>> {
     let start = Instant::now();
-    let response = next.call(request).await?;
+    let response = crate::session::for_caller(next.call(request)).await?;
     let route = response.request().match_pattern().unwrap_or_else(|| "other".into());
     let (method, status, time) = (response.request().method(), response.status().as_u16(), start.elapsed());
     context.metrics.observe(&route, status, time);

@@ -3,24 +3,23 @@
 use actix_web::{HttpRequest, HttpResponse, get, web::Data};
 use protocol::Kind;
 
-use crate::{context::ServiceContext, error::Result, request::bearer_text, response::no_content, sql};
+use crate::{context::ServiceContext, error::Result, readiness::Readiness, request::bearer_text};
 
 crate::routes!(health, readiness, metrics, describe);
 
 /// Whether the process is alive.
-#[utoipa::path(security(()), responses((status = 204, description = "Alive")))]
+#[utoipa::path(security(()), responses((status = 200, description = "Alive")))]
 #[get("/healthz")]
-async fn health() -> Result<HttpResponse> {
-    no_content()
+async fn health() -> HttpResponse {
+    HttpResponse::Ok().finish()
 }
 
-/// Whether the service can take requests: its database answers and it is not shutting down.
-#[utoipa::path(security(()), responses((status = 204, description = "Ready")))]
+/// Whether the service can take requests: its database takes writes and has room, and it is not shutting down.
+#[utoipa::path(security(()), responses((status = 200, description = "Ready")))]
 #[get("/readyz")]
-async fn readiness(context: Data<ServiceContext>) -> Result<HttpResponse> {
+async fn readiness(context: Data<ServiceContext>, trial: Data<Readiness>) -> Result<HttpResponse> {
     Kind::Unavailable.unless(!*context.stopping.borrow(), "it is shutting down")?;
-    sql!("SELECT 1 FROM settings").exists(&mut context.database.read()).await?;
-    no_content()
+    trial.check(&context.database).await.map(|()| HttpResponse::Ok().finish())
 }
 
 /// Metrics for Prometheus.

@@ -61,8 +61,10 @@ impl Running {
         tracing::info!(url = address.url(), key = %context.fingerprint(), "the {} is listening", context.role);
 
         let document = Data::new(http::document(context.role, apis));
+        let readiness = Data::new(crate::readiness::Readiness::default());
         let application = move || {
-            let shared = App::new().app_data(Data::from(context.clone())).app_data(document.clone());
+            let shared =
+                App::new().app_data(Data::from(context.clone())).app_data(document.clone()).app_data(readiness.clone());
             apis.iter()
                 .fold(shared, |app, api| app.configure(api.configure))
                 .configure(&*configure)

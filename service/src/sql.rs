@@ -13,6 +13,9 @@ use crate::{
     session::{DbSession, with_timeout},
 };
 
+/// A statement that changes more rows than this is slow for a good reason.
+const MANY_ROWS: u64 = 100;
+
 /// A query with its parameters `$1`, `$2` and so on.
 #[macro_export]
 macro_rules! sql {
@@ -64,11 +67,16 @@ impl Query {
     // These two return boxed futures, so that the driver's code is compiled once and not into every handler.
     fn execute(self, session: &mut DbSession) -> BoxFuture<'_, Result<u64>> {
         Box::pin(async move {
-            let outcome = match session {
-                DbSession::Read(pool) => with_timeout(self.0.execute(&*pool)).await,
-                DbSession::Write(transaction, ..) => with_timeout(self.0.execute(&mut **transaction)).await,
+            let (transaction, turn) = match session {
+                DbSession::Read(pool) => return Ok(with_timeout(self.0.execute(&*pool)).await?.rows_affected()),
+                DbSession::Write(transaction, turn, _) => (transaction, turn),
             };
-            Ok(outcome?.rows_affected())
+            let start = tokio::time::Instant::now();
+            let rows = with_timeout(self.0.execute(&mut **transaction)).await?.rows_affected();
+            if rows > MANY_ROWS {
+                turn.excuse(start.elapsed());
+            }
+            Ok(rows)
         })
     }
 
@@ -209,3 +217,4 @@ tuple!(A 0, B 1);
 tuple!(A 0, B 1, C 2);
 tuple!(A 0, B 1, C 2, D 3);
 tuple!(A 0, B 1, C 2, D 3, E 4);
+tuple!(A 0, B 1, C 2, D 3, E 4, F 5);

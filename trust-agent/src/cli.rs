@@ -7,9 +7,12 @@ use std::{
 
 use clap::{Args, Parser, Subcommand};
 use protocol::{Fingerprint, Standing};
-use service::{Init, Logging, Opening, Storage};
+use service::{
+    Init, Logging, Opening, Storage,
+    open_jobs::{Cancel, List},
+};
 
-use crate::{Config, admin::Admin};
+use crate::{Config, admin::Admin, open_jobs};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -66,6 +69,8 @@ enum Command {
     Suspend(Subject),
     /// End a suspension
     Reinstate(Subject),
+    Jobs(List),
+    Cancel(Cancel),
     /// Void all waiting approvals. Run it before serving from a snapshot that includes the state folder
     Restored(Storage),
 }
@@ -106,6 +111,8 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> 
         Command::Activate { fingerprints, storage } => (fingerprints.into_iter())
             .try_for_each(|fingerprint| decide(Subject { fingerprint, storage: storage.clone() }, Standing::Active)),
         Command::Reinstate(subject) => decide(subject, Standing::Active),
+        Command::Jobs(list) => list.run(&open(&list.storage)?, open_jobs::all),
+        Command::Cancel(cancel) => cancel.run(&open(&cancel.storage)?, open_jobs::cancel),
         Command::Reject(subject) => decide(subject, Standing::Rejected),
         Command::Suspend(subject) => decide(subject, Standing::Suspended),
     }

@@ -14,6 +14,7 @@ mod jobs;
 mod links;
 mod models;
 mod notes;
+mod open_jobs;
 mod pages;
 mod pseudonyms;
 mod queries;
@@ -93,6 +94,7 @@ fn serve(runtime: ServiceRuntime, config: Config) -> anyhow::Result<TrustAgent> 
         has_compared: false.into(),
     });
     let ending_studies = withdrawal::end_studies(state.clone().into_inner());
+    let cutting_links = open_jobs::cut_cancelled_links(state.clone().into_inner());
     let running = Running::start(
         runtime,
         &config.listener,
@@ -101,7 +103,7 @@ fn serve(runtime: ServiceRuntime, config: Config) -> anyhow::Result<TrustAgent> 
             service.app_data(state.clone()).configure(pages::configure);
         }),
     );
-    Ok(TrustAgent(running?.with_task(ending_studies)))
+    Ok(TrustAgent(running?.with_task(ending_studies).with_task(cutting_links)))
 }
 
 impl TrustAgent {

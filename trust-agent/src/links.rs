@@ -20,6 +20,12 @@ impl Links {
         cut
     }
 
+    /// The jobs that have a link.
+    pub fn jobs(&self) -> Vec<JobId> {
+        let links = self.0.lock().expect("no holder of this lock panics");
+        links.iter().filter(|(_, holder)| !holder.is_closed()).map(|(&job, _)| job).collect()
+    }
+
     pub fn cut(&self, job: JobId) {
         self.0.lock().expect("no holder of this lock panics").remove(&job);
     }

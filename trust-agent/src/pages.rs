@@ -11,17 +11,19 @@ use protocol::{Fingerprint, Profile, PublicKeys, Standing, limits};
 use serde::Deserialize;
 use service::{
     HttpError, Result, ServiceContext,
+    open_jobs::Cancellation,
     operator::{Operator, require_same_origin},
     page,
 };
 
 use crate::{
+    open_jobs,
     register::{self, Registration},
     state::TrustAgentState,
 };
 
 pub fn configure(config: &mut ServiceConfig) {
-    config.service(registration_page).service(apply).service(console).service(decide);
+    config.service(registration_page).service(apply).service(console).service(decide).service(cancel_job);
 }
 
 #[derive(Default, Deserialize)]
@@ -121,6 +123,7 @@ fn owner_table(operator: &Operator, owners: &[Registration]) -> Markup {
 async fn console(context: Data<ServiceContext>, operator: Operator) -> Result<HttpResponse> {
     let (pending, decided): (Vec<_>, Vec<_>) =
         register::all(&context).await?.into_iter().partition(|owner| owner.standing == Standing::Pending);
+    let open = open_jobs::all(&context).await?;
     let cloud = register::trusted_cloud(&mut context.database.read()).await?;
     let restores = service::facts::restores::alerts(&mut context.database.read()).await?;
     let content = html! {
@@ -130,6 +133,7 @@ async fn console(context: Data<ServiceContext>, operator: Operator) -> Result<Ht
             h2 { (heading) }
             @if owners.is_empty() { p.empty { "Nobody." } } @else { (owner_table(&operator, owners)) }
         }
+        (service::open_jobs::table(&operator, &open))
         h2 { "Cloud" }
         @if let Some(cloud) = cloud {
             p { "Jobs are run with the cloud whose key is " code { (cloud) } }
@@ -138,6 +142,16 @@ async fn console(context: Data<ServiceContext>, operator: Operator) -> Result<Ht
         }
     };
     Ok(page::render(&context, Some(&operator), StatusCode::OK, "Owners", content))
+}
+
+#[post("/console/cancellations")]
+async fn cancel_job(
+    context: Data<ServiceContext>,
+    operator: Operator,
+    request: HttpRequest,
+    form: Form<Cancellation>,
+) -> HttpResponse {
+    form.answer(&context, &operator, &request, open_jobs::cancel).await
 }
 
 #[derive(Deserialize)]

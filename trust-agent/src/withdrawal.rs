@@ -1,6 +1,6 @@
 //! Destroying keys: when an upload is withdrawn, when a member departs, and when a study ends.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use protocol::{Fingerprint, JobId, JobState, Kind, Owner, Signed, StudyId, UploadId, audit::Event, study::Departure};
 use service::{
@@ -10,8 +10,6 @@ use service::{
 };
 
 use crate::{audit, jobs, models, register, state::TrustAgentState, studies, upload_keys::withdrawn};
-
-const INTERVAL: Duration = Duration::from_secs(1);
 
 /// A transaction that destroys keys, and the jobs whose links it must cut afterwards.
 pub struct Destruction<'a> {
@@ -182,19 +180,13 @@ pub async fn record_earlier(context: &ServiceContext) -> Result<()> {
 
 /// Destroys the keys of each study that ends, until the service stops.
 pub async fn end_studies(state: Arc<TrustAgentState>) {
-    let rounds = async {
-        loop {
-            // Failures are logged where they arise, and the next round tries again.
-            for study in membership::due(&mut state.context.database.read()).await.unwrap_or_default() {
-                end_study(&state, study).await.ok();
-            }
-            tokio::time::sleep(INTERVAL).await;
+    let round = || async {
+        for study in membership::due(&mut state.context.database.read()).await? {
+            end_study(&state, study).await.ok();
         }
+        Ok(())
     };
-    tokio::select! {
-        () = rounds => {}
-        () = state.context.stopped() => {}
-    }
+    state.context.every_second(round).await;
 }
 
 async fn end_study(state: &TrustAgentState, study: StudyId) -> Result<()> {

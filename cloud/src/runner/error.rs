@@ -16,7 +16,7 @@ pub enum AttemptError {
 impl AttemptError {
     fn of(kind: Option<Kind>, reason: String) -> Self {
         match kind {
-            None | Some(Kind::Unavailable | Kind::Unauthenticated | Kind::NotReady | Kind::Other) => {
+            None | Some(Kind::Unavailable | Kind::Unauthenticated | Kind::Clock | Kind::NotReady | Kind::Other) => {
                 Self::Transient(reason)
             }
             Some(Kind::StaleApproval) => Self::StaleApproval,

@@ -188,7 +188,7 @@ impl Host for DatabaseHost {
                 .await?;
             session.commit().await
         });
-        written.map_err(to_io)
+        written.map_err(to_io).map(|()| _ = self.lease.give_way_if_asked())
     }
 
     fn progress(&mut self, progress: Progress) -> io::Result<()> {

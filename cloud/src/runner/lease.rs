@@ -1,4 +1,6 @@
 //! One process's exclusive right to run a job. Every write checks it, so a process that lost it changes nothing.
+//!
+//! Its times are by the database's clock, since those of the processes may differ.
 
 use std::{
     sync::{
@@ -9,9 +11,10 @@ use std::{
 };
 
 use backprop::Progress;
-use protocol::{Digest, JobId, JobState, Kind, now};
+use protocol::{Digest, JobId, JobState, Kind};
 use service::{DbSession, Result, ServiceContext, sql, sql::Json};
 
+use super::turns::Queue;
 use crate::{jobs, queue::dispatcher::JobMonitor};
 
 /// How often progress is stored, if it has moved.
@@ -20,45 +23,49 @@ const REPORT: Duration = Duration::from_millis(300);
 pub struct Lease {
     pub context: Arc<ServiceContext>,
     pub job: JobId,
+    pub taken: Instant,
     token: Digest,
     seconds: i64,
     unreported: Mutex<Option<Progress>>,
     stopped: AtomicBool,
+    asked_to_give_way: AtomicBool,
+    gives_way: AtomicBool,
 }
 
 impl Lease {
-    /// Takes the oldest approved job that no live process holds.
+    /// Takes the approved job whose turn it is, of those that no live process holds.
     pub async fn take(context: &Arc<ServiceContext>, seconds: i64) -> Result<Option<Self>> {
-        let free = || {
-            sql!(
-                "SELECT id FROM jobs WHERE state IN ('queued', 'running') AND lease_expires < $1 ORDER BY place LIMIT 1",
-                now()
-            )
-        };
-        if !free().exists(&mut context.database.read()).await? {
+        if Queue::load(&mut context.database.read()).await?.next().is_none() {
             return Ok(None);
         }
         let mut session = context.database.write().await?;
-        let Some(job) = free().optional(&mut session).await? else { return Ok(None) };
+        let Some(job) = Queue::load(&mut session).await?.next() else { return Ok(None) };
         let token = Digest(protocol::random());
-        sql!(
-            "UPDATE jobs SET state = 'running', reason = NULL, lease = $2, lease_expires = $3 WHERE id = $1",
-            job,
-            token,
-            now() + seconds
-        )
-        .run(&mut session)
-        .await?;
-        session.commit().await?;
-        tracing::info!(%job, "job taken up");
-        Ok(Some(Self {
+        sql!("UPDATE jobs SET state = 'running', reason = NULL, lease = $2 WHERE id = $1", job, token)
+            .run(&mut session)
+            .await?;
+        let lease = Self {
             context: context.clone(),
             job,
+            taken: Instant::now(),
             token,
             seconds,
             unreported: Mutex::default(),
             stopped: false.into(),
-        }))
+            asked_to_give_way: false.into(),
+            gives_way: false.into(),
+        };
+        lease.extend(&mut session).await?;
+        session.commit().await?;
+        tracing::info!(%job, "job taken up");
+        Ok(Some(lease))
+    }
+
+    async fn extend(&self, session: &mut DbSession) -> Result<()> {
+        let now = session.now().await?;
+        let extended =
+            sql!("UPDATE jobs SET lease_expires = $2, served_at = $3 WHERE id = $1", self.job, now + self.seconds, now);
+        extended.run(session).await.map(drop)
     }
 
     pub async fn void_all(context: &ServiceContext) -> Result<()> {
@@ -94,9 +101,7 @@ impl Lease {
 
     async fn renew(&self, progress: Option<Progress>) -> Result<()> {
         let mut session = self.write().await?;
-        sql!("UPDATE jobs SET lease_expires = $2 WHERE id = $1", self.job, now() + self.seconds)
-            .run(&mut session)
-            .await?;
+        self.extend(&mut session).await?;
         if let Some(progress) = progress {
             sql!("UPDATE jobs SET progress = $2 WHERE id = $1", self.job, Json(progress)).run(&mut session).await?;
         }
@@ -115,6 +120,19 @@ impl Lease {
 
     pub fn stop_work(&self) {
         self.stopped.store(true, Ordering::Relaxed);
+    }
+
+    pub fn ask_to_give_way(&self, is_asked: bool) {
+        self.asked_to_give_way.store(is_asked, Ordering::Relaxed);
+    }
+
+    /// For a moment at which stopping loses no work. Returns whether the job is to free its slot.
+    pub fn give_way_if_asked(&self) -> bool {
+        if self.asked_to_give_way.load(Ordering::Relaxed) {
+            self.gives_way.store(true, Ordering::Relaxed);
+            self.stop_work();
+        }
+        self.gives_way.load(Ordering::Relaxed)
     }
 
     pub async fn set_state(&self, state: JobState, reason: Option<&str>) -> Result<()> {
@@ -136,11 +154,19 @@ impl Lease {
     /// Lets another process, or the next start of this one, resume the job without waiting.
     pub async fn hand_back(&self) -> Result<()> {
         let mut session = self.write().await?;
-        let reason = "the process that ran it was shut down, and no other is free yet";
+        let reason = if self.gives_way.load(Ordering::Relaxed) {
+            "it has paused so that other jobs get their turn, and will go on where it stopped"
+        } else {
+            "the process that ran it was shut down, and no other is free yet"
+        };
+        tracing::info!(job = %self.job, reason, "job handed back");
+        // A second ahead, which puts it behind the jobs that are being served right now.
+        let served_at = session.now().await? + 1;
         sql!(
-            "UPDATE jobs SET state = 'queued', reason = $2, lease = NULL, lease_expires = 0 WHERE id = $1",
+            "UPDATE jobs SET state = 'queued', reason = $2, lease = NULL, lease_expires = 0, served_at = $3 WHERE id = $1",
             self.job,
-            reason
+            reason,
+            served_at,
         )
         .run(&mut session)
         .await?;

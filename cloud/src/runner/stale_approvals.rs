@@ -1,10 +1,10 @@
 //! A job that has not started waits again for each owner who has changed its key since approving it.
 
-use protocol::{Kind, Signed, job::Approval};
+use protocol::{JobState, Kind, Signed, job::Approval};
 use service::{Result, sql};
 
 use super::lease::Lease;
-use crate::{jobs, owners, state::Cloud};
+use crate::{jobs, owners, state::Cloud, webhooks};
 
 /// Forgets the approvals under retired keys and gives up the job. Fails if all have been replaced meanwhile.
 pub async fn ask_again(cloud: &Cloud, lease: &Lease) -> Result<()> {
@@ -21,6 +21,7 @@ pub async fn ask_again(cloud: &Cloud, lease: &Lease) -> Result<()> {
     Kind::Conflict.unless(forgotten > 0, "every approval is current")?;
     let reopen = "UPDATE jobs SET state = 'proposed', reason = NULL, lease = NULL, lease_expires = 0 WHERE id = $1";
     sql!(reopen, lease.job).run(&mut session).await?;
+    webhooks::announce(&mut session, lease.job, JobState::Proposed).await?;
     session.commit().await?;
     tracing::info!(job = %lease.job, "job waits for approvals under new keys");
     Ok(())

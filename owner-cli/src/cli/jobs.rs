@@ -218,7 +218,7 @@ pub(super) struct Watch {
 
 impl Watch {
     pub(super) fn run(self, client: &Client, ui: Ui) -> Result<()> {
-        let job = client.find_job(&self.which.job)?;
+        let job = client.job_to_watch(&self.which.job, &Reporter::new(ui))?;
         let status = client.watch(&job, &Reporter::new(ui))?;
         ui.result(&status_json(&job, &status), format_args!("Job {:.8} is finished.", job.id))
     }
@@ -265,11 +265,14 @@ pub(super) struct Fetch {
 
 impl Fetch {
     pub(super) fn run(self, client: &Client, ui: Ui) -> Result<()> {
-        let mut job = client.find_job(&self.which.job)?;
-        if self.wait {
-            client.watch(&job, &Reporter::new(ui))?;
-            job = client.job(job.id)?;
-        }
+        let job = if self.wait {
+            let reporter = Reporter::new(ui);
+            let job = client.job_to_watch(&self.which.job, &reporter)?;
+            client.watch(&job, &reporter)?;
+            client.job_to_watch(&job.id.to_string(), &reporter)?
+        } else {
+            client.find_job(&self.which.job)?
+        };
         match (client.finding(&job)?, &self.ids) {
             (Finding::Scored(scored), Some(file)) => {
                 let predictions = client.predictions(&job, scored, file, &self.encode.options(), &Reporter::new(ui))?;

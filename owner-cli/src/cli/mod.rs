@@ -9,6 +9,7 @@ mod jobs;
 mod keys;
 mod local;
 mod models;
+mod notify;
 mod queries;
 mod studies;
 mod uploads;
@@ -75,6 +76,7 @@ enum Command {
     Approve(jobs::Approve),
     Budget(budget::Budget),
     Watch(jobs::Watch),
+    Notify(notify::Notify),
     Cancel(jobs::Cancel),
     Fetch(jobs::Fetch),
     Predict(local::Predict),
@@ -116,6 +118,7 @@ impl Cli {
             Command::Approve(command) => command.run(&home.client()?, ui),
             Command::Budget(command) => command.run(&home.client()?, ui),
             Command::Watch(command) => command.run(&home.client()?, ui),
+            Command::Notify(command) => command.run(&home.client()?, ui),
             Command::Cancel(command) => command.run(&home.client()?, ui),
             Command::Fetch(command) => command.run(&home.client()?, ui),
             Command::Predict(command) => command.run(ui),

@@ -251,9 +251,9 @@ impl Client {
         Ok(tidy(self.cloud()?.get(&format!("/v1/jobs/{job}/status"))?))
     }
 
-    /// Follows a job until it has finished, through any outage that begins meanwhile.
+    /// Follows a job until it has finished, through any outage.
     pub fn wait(&self, job: JobId, report: &mut dyn FnMut(&JobStatus)) -> Result<JobStatus> {
-        let mut status = self.status(job)?;
+        let mut status = crate::outages::outlasting(&crate::events::Silent, || self.status(job))?;
         loop {
             report(&status);
             match status.state {

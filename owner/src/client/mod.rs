@@ -9,6 +9,7 @@ mod pins;
 mod queries;
 pub(crate) mod studies;
 pub(crate) mod uploads;
+mod webhook;
 
 use std::{
     path::PathBuf,
@@ -83,7 +84,7 @@ impl Client {
         let trust_agent = Remote::new(Role::TrustAgent, trust_agent, trust_agent_key, identity.clone(), PATIENCE)?;
         Ok(Self {
             identity,
-            trust_agent: trust_agent.into(),
+            trust_agent: trust_agent.beside(Role::Cloud, cloud.clone()).into(),
             cloud_address: cloud,
             cloud: OnceLock::new(),
             pins: Pins::Memory(Default::default()),
@@ -120,7 +121,7 @@ impl Client {
             protocol::Error::invalid("the trust agent works with no cloud yet. Ask its administrator")
         })?;
         let cloud = Remote::new(Role::Cloud, self.cloud_address.clone(), key, self.identity.clone(), PATIENCE)?;
-        Ok(self.cloud.get_or_init(|| cloud))
+        Ok(self.cloud.get_or_init(|| cloud.beside(Role::TrustAgent, self.trust_agent.address().clone())))
     }
 
     /// Applies to the trust agent's administrator. Repeating it is harmless.

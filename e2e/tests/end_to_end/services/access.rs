@@ -31,7 +31,10 @@ const OPEN: [&str; 6] = [
     "put /v1/owners/{owner}/keys",
 ];
 /// The routes on which an active owner sees only what is its own, or whose fingerprint it knows.
-const FOR_ANY_ACTIVE_OWNER: [&str; 7] = [
+const FOR_ANY_ACTIVE_OWNER: [&str; 10] = [
+    "get /v1/webhook",
+    "put /v1/webhook",
+    "delete /v1/webhook",
     "get /v1/budgets/{study}",
     "put /v1/pseudonym-keys/{nonce}",
     "get /v1/models",
@@ -43,7 +46,7 @@ const FOR_ANY_ACTIVE_OWNER: [&str; 7] = [
 
 #[test]
 fn every_route_turns_away_whoever_has_no_business_there() {
-    let services = Consortium::with(&[], &["--standing-seconds=0"]);
+    let services = Consortium::with(&[], &["--standing-seconds=0", "--webhook-allow=127.0.0.1"]);
     let pair = Pair::new(&services);
     let (pending, outsider, stranger) =
         (services.pending_owner("Pending"), services.owner("Outsider"), Identity::generate());
@@ -97,6 +100,7 @@ fn every_route_turns_away_whoever_has_no_business_there() {
         "put /v1/models/{model}/grants/{owner}" => json!(1),
         "put /v1/models/{model}/inherited" => json!(view),
         "put /v1/queries" => json!(query),
+        "put /v1/webhook" => json!(format!("http://{}/", services.cloud.relay.address)),
         _ => json!([]),
     };
     let mut walked = 0;

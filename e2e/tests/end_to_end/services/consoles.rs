@@ -10,20 +10,20 @@ use super::{
 
 const MARKUP: &str = "<script>alert('\"&')</script>";
 
-struct Browser<'a> {
-    service: &'a Service,
-    cookie: String,
-    site: &'static str,
+pub struct Browser<'a> {
+    pub service: &'a Service,
+    pub cookie: String,
+    pub site: &'static str,
 }
 
 impl Browser<'_> {
-    fn get(&self, path: &str) -> (u16, String) {
+    pub fn get(&self, path: &str) -> (u16, String) {
         let mut response = http().get(self.service.url(path)).header("cookie", &self.cookie).call().unwrap();
         assert!(response.headers()["content-security-policy"].to_str().unwrap().starts_with("default-src 'none'"));
         (response.status().as_u16(), response.body_mut().read_to_string().unwrap())
     }
 
-    fn post(&mut self, path: &str, form: &[(&str, &str)]) -> (u16, String) {
+    pub fn post(&mut self, path: &str, form: &[(&str, &str)]) -> (u16, String) {
         let request =
             http().post(self.service.url(path)).header("cookie", &self.cookie).header("sec-fetch-site", self.site);
         let mut response = request.send_form(form.iter().copied()).unwrap();
@@ -35,7 +35,7 @@ impl Browser<'_> {
     }
 
     /// Signs in, and returns the session's form token.
-    fn sign_in(&mut self) -> String {
+    pub fn sign_in(&mut self) -> String {
         assert_eq!(self.post("/console/sign-in", &[("token", "a guess")]).0, 403);
         assert_eq!(self.get("/console"), (303, String::new()));
         assert_eq!(self.post("/console/sign-in", &[("token", &self.service.admin_token())]).0, 303);

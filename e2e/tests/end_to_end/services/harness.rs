@@ -139,6 +139,14 @@ impl Service {
         }
     }
 
+    /// Runs another of its program's commands on this service's state.
+    pub fn command(&self, arguments: &[&str]) -> std::process::Output {
+        let storage =
+            self.flags.iter().filter(|flag| flag.starts_with("--state-dir") || flag.starts_with("--database"));
+        let program = format!("blindprop-{}", self.role).replace(' ', "-");
+        Command::new(PROGRAMS).arg(program).args(arguments).args(storage).output().unwrap()
+    }
+
     /// Kills the process with SIGKILL, if there is one.
     pub fn kill(&self) {
         self.relay.point_at(None);

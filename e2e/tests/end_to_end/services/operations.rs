@@ -108,7 +108,7 @@ fn limits_are_refused_at_once_and_metrics_count_them() {
     assert!(metrics.contains("blindprop_jobs{state=\"proposed\"} 32"), "{metrics}");
     assert!(metrics.contains("blindprop_http_requests_total{route=\"/v1/jobs/{job}\",status=\"422\"} 2"), "{metrics}");
     for path in ["/healthz", "/readyz"] {
-        assert_eq!(http().get(services.cloud.url(path)).call().unwrap().status(), 204);
+        assert_eq!(http().get(services.cloud.url(path)).call().unwrap().status(), 200);
     }
 }
 
@@ -116,7 +116,7 @@ fn limits_are_refused_at_once_and_metrics_count_them() {
 fn introduce_as(identity: &Identity, role: Role, protocol: u32) -> SocketAddr {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = listener.local_addr().unwrap();
-    let introduction = Introduction { role, protocol, release: "9.0.0".into(), partner: None };
+    let introduction = Introduction { role, protocol, release: "9.0.0".into(), partner: None, time: None };
     let body = format!("\"{}\"", Signed::new(identity, introduction));
     thread::spawn(move || {
         for mut socket in listener.incoming().flatten() {

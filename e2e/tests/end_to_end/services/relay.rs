@@ -19,6 +19,8 @@ struct State {
     carried: u64,
     /// Once `carried` is past this, nothing more gets through.
     stall_at: Option<u64>,
+    /// The connection that next sends these bytes goes silent: neither end hears from the other again, not even its end.
+    silence_at: Option<&'static [u8]>,
 }
 
 impl State {
@@ -68,6 +70,10 @@ impl Relay {
         self.state().carried
     }
 
+    pub fn silence_at(&self, bytes: &'static [u8]) {
+        self.state().silence_at = Some(bytes);
+    }
+
     pub fn stalled(&self) -> bool {
         self.state().stalled()
     }
@@ -107,6 +113,10 @@ fn connect(state: &Weak<Mutex<State>>, caller: TcpStream) -> Option<()> {
                 state.carried += length as u64;
                 if state.recording {
                     state.conversations[index][direction].extend_from_slice(&buffer[..length]);
+                }
+                if state.silence_at.take_if(|bytes| memchr::memmem::find(&buffer[..length], bytes).is_some()).is_some()
+                {
+                    return;
                 }
                 let stalled = state.stalled();
                 drop(state);
