@@ -42,7 +42,7 @@ fn the_first_releases_state_opens_and_its_job_resumes() {
 }
 
 #[test]
-fn the_third_releases_state_opens_and_its_job_resumes() {
+fn the_third_releases_state_opens_and_its_uploads_train() {
     opens_and_resumes("v0.3", copy_sqlite);
 }
 
@@ -122,13 +122,18 @@ fn opens_and_resumes(name: &str, restore_database: impl Fn(&Path, &str, &mut Sto
     let known: Vec<Vec<f32>> = serde_json::from_slice(&fs::read(fixture.join("weights.json")).unwrap()).unwrap();
     assert_eq!(weights(&owner, finished), known);
 
-    let resumed = wait(&owner, interrupted).unwrap().tally.unwrap();
-    let tables = [Table::of(&[0, 2], 0..study.uploads[0].rows), Table::of(&[1], 0..study.uploads[1].rows)];
-    assert_eq!(owner.outcome(interrupted).unwrap(), expected(&tables, &interrupted.settings));
-    // A release that computes differently may start the job over. This one must not.
-    if backprop::PROGRAM_VERSION == 1 {
-        assert_eq!(weights(&owner, interrupted), known);
-        assert!(resumed.openings < finished.status.tally.unwrap().openings);
+    if name < "v0.3" {
+        wait(&owner, interrupted).unwrap();
+        let tables = [Table::of(&[0, 2], 0..study.uploads[0].rows), Table::of(&[1], 0..study.uploads[1].rows)];
+        assert_eq!(owner.outcome(interrupted).unwrap(), expected(&tables, &interrupted.settings));
+    } else {
+        // From that release on, a job that has begun is bound to the program's version.
+        assert!(wait(&owner, interrupted).unwrap_err().to_string().contains("Propose it again"));
+        let own = owner.propose(&study, &interrupted.settings, &[interrupted.uploads[0].id]).unwrap();
+        approve(&owner, &own).unwrap();
+        wait(&owner, &own).unwrap();
+        let table = Table::of(&[0, 2], 0..study.uploads[0].rows);
+        assert_eq!(owner.outcome(&own).unwrap(), expected(&[table], &own.settings));
     }
     assert_eq!(owner.budget(&study).unwrap().unbounded_towards.len(), 1);
     let log = owner.audit_log().unwrap();
