@@ -13,6 +13,7 @@ use crate::{
     given_model::SealedModel,
     identity::Identity,
     ids::{Blob, Digest, Fingerprint, JobId, RunId, StudyId, UploadId},
+    limits::NOISY_JOB_ROWS,
     owner::{Directory, Owner},
     problem::{Kind, Problem},
     run::SeedHashes,
@@ -169,6 +170,9 @@ impl SignedJob {
         let fits = terms.settings.epsilon.is_none() || leading.map(|(own, _)| own.rows).sum::<usize>() <= MAX_ROWS;
         let detail = format!("with noise, the uploads whose rows a job takes have at most {MAX_ROWS} together");
         Kind::Unsuitable.unless(fits, detail)?;
+        let all_rows = self.outlines().map(|outline| outline.rows).sum::<usize>();
+        let detail = format!("with noise, all of a job's uploads have at most {} rows together", NOISY_JOB_ROWS);
+        Kind::Unsuitable.unless(terms.settings.epsilon.is_none() || all_rows <= NOISY_JOB_ROWS, detail)?;
 
         let (digest, mut approvers) = (self.terms.digest(), BTreeSet::new());
         for signed in &self.approvals {

@@ -56,3 +56,10 @@ pub const PSEUDONYM_KEYS: usize = 4 * STUDIES;
 pub const ID_LISTS: usize = 2000;
 /// IDs in all those lists together.
 pub const IDS: usize = 1 << 25;
+/// The rows of all the uploads of a job with noise. However they overlap, their join then fits a large message, so
+/// that no refusal shows the overlap.
+pub const NOISY_JOB_ROWS: usize = 10_000_000;
+// Each row has a place in the join, and each joined row may be marked as a further one of its person.
+const _: () = assert!(
+    NOISY_JOB_ROWS * "[4194303,4194303],".len() + backprop::MAX_ROWS * "4194303,".len() < LARGE_MESSAGE_BYTES / 8 * 7
+);

@@ -1,12 +1,16 @@
 //! A job whose description has been checked.
 
+use std::ops::Range;
+
 use serde::Serialize;
 
 use super::edges::Edges;
 use super::sites::SiteColumn;
 use super::split::Split;
+use crate::arithmetic::MAX_OPENED;
+use crate::fixed::formats::NOISY_GRADIENT;
 use crate::fixed::seeded::Purpose;
-use crate::limits::{MIN_ROWS, MIN_STEPS};
+use crate::limits::{MAX_BATCH, MAX_FEATURES, MIN_ROWS, MIN_STEPS};
 use crate::privacy::NoiseSeed;
 use crate::privacy::noise::Noise;
 use crate::privacy::plan::NoisePlan;
@@ -16,6 +20,11 @@ use crate::{Error, Join, Layout, ModelWords, Result, Settings, UploadShape};
 /// Changes whenever the same job would compute or store anything differently. Both servers must agree on it, and
 /// work stored under another version is redone.
 pub const PROGRAM_VERSION: u32 = 3;
+
+/// A block of so many rows still has gradients that can be opened.
+const MOST_BLOCK_ROWS: usize = (MAX_OPENED >> NOISY_GRADIENT) as usize;
+/// A block of so many values still fits a message. It is twice the largest batch of the widest table.
+const MOST_BLOCK_CELLS: usize = 2 * MAX_BATCH * MAX_FEATURES;
 
 /// A job that is within every limit and ready to run.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -106,9 +115,19 @@ impl Program {
         &self.model
     }
 
+    /// The positions of the rows that a block uses.
+    ///
+    /// Persons with many rows can be steered into one block. Its last rows are then left out, since a job that failed
+    /// for a block's size would show that size.
+    pub(crate) fn positions(&self, block: usize) -> Range<usize> {
+        let widest = self.settings.hidden.iter().map(|units| 2 * units).fold(self.layout.feature_count(), usize::max);
+        let (most, Range { start, end }) = (MOST_BLOCK_CELLS / widest.max(1), self.blocks.positions(block));
+        start..end.min(start + most.min(MOST_BLOCK_ROWS))
+    }
+
     /// The height of a block's matrices. A block that has drawn no row gets an empty one.
     pub(crate) fn rows_in(&self, block: usize) -> usize {
-        self.blocks.positions(block).len().max(1)
+        self.positions(block).len().max(1)
     }
 
     /// What the dither is drawn from.

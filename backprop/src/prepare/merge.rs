@@ -38,7 +38,7 @@ impl BlockReader {
         program: &Program,
         block: usize,
     ) -> Result<Vec<HeldCells>> {
-        let (positions, width) = (program.blocks.positions(block), program.layout.inputs.len() + 1);
+        let (positions, width) = (program.positions(block), program.layout.inputs.len() + 1);
         let mut uploads = Vec::new();
         for (upload, placed) in program.join.uploads().iter().enumerate() {
             let placements = placed.within(&positions);

@@ -95,7 +95,9 @@ impl Party<'_> {
                 words.iter().map(move |word| (cut(word.wrapping_sub(min), range.bits()), range.bits(), min))
             })
         };
-        let tops: Zeroizing<Vec<bool>> = Zeroizing::new(cuts().map(|(cut, ..)| cut.top).collect());
+        // Growing would leave copies that are not wiped.
+        let mut tops = Bits::new(Vec::with_capacity(shares.iter().map(|(words, _)| words.len()).sum()));
+        tops.extend(cuts().map(|(cut, ..)| cut.top));
         let mut wide = self.add_bits(tops.len(), width, |index| tops[index], |share| share)?;
         for (share, (cut, bits, min)) in wide.iter_mut().zip(cuts()) {
             *share = i128::from(cut.low) + i128::from(min) - (*share << bits);

@@ -75,6 +75,16 @@ fn every_row_is_in_one_block_with_all_of_its_person() {
 }
 
 #[test]
+fn no_block_of_large_persons_grows_past_what_can_be_opened() {
+    let layout = Layout { rows_per_person: 1000, ..Layout::new(vec![Column::Number], Column::Category { count: 2 }) };
+    let rows_of = |person| (0..if person < 30 { 1000 } else { 2 }).map(move |row| (pseudonym(person, row), vec![1, 1]));
+    let rows = Vec::from_iter((0..20_000).flat_map(rows_of));
+    let job = blurred(program(&layout, &Settings::with_noise(TRAINING_EPSILON), &[rows]), 0);
+    assert!(job.blocks.positions(0).len() > 30_000);
+    assert_eq!((0..job.split.blocks()).map(|block| job.rows_in(block)).max(), Some(4096));
+}
+
+#[test]
 fn a_join_of_no_rows_trains_like_any_other() {
     let layout = Layout::new(vec![Column::Number], Column::Category { count: 2 });
     let settings = Settings { rows: crate::RowChoice::Complete, ..Settings::with_noise(TRAINING_EPSILON) };
