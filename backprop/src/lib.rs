@@ -39,6 +39,7 @@ mod statistics;
 pub mod survival;
 mod training;
 
+pub use arithmetic::pace::Pace;
 pub use arithmetic::plan::Cost;
 pub use error::{Error, Result};
 pub use fixed::formats::FEATURE_LIMIT;
@@ -61,7 +62,7 @@ pub use statistics::figure::Figure;
 pub use statistics::regression::RegressionScores;
 pub use statistics::risks::{CalibrationGroup, RiskScores, Threshold};
 pub use statistics::spread::{Distribution, MeanAndDeviation};
-pub use training::estimate::estimate;
+pub use training::estimate::{estimate, estimate_with_opened};
 pub use training::holdout::Holdout;
 pub use training::outcome::{Epoch, Layer, Network, Outcome, Score};
 pub use training::result::{Divided, JobResult, Part};

@@ -26,9 +26,14 @@ enum Table {
     /// Where the BGN time of a training step and of an upload goes.
     Step,
     /// A training step, beside SPU's CHEETAH if SPU_PYTHON names an interpreter that has it.
-    Training,
-    /// Whole jobs: small, wide, and over a slow link.
+    Training {
+        /// One network only, such as 30-8-1.
+        network: Option<String>,
+    },
+    /// Whole jobs from tiny to wide, on loopback and over a slow link, beside their estimates.
     Jobs,
+    /// A job with noise over a slow link against loopback, and its round trips a step.
+    Link,
     /// The trust agent of a job that the parent process runs.
     #[command(hide = true)]
     TrustAgent,
@@ -45,15 +50,17 @@ fn main() {
         Some(Table::Step) => step::print(),
         #[cfg(feature = "peers")]
         Some(Table::KernelRow { row }) => kernels::print_ours(row),
-        Some(Table::Training) => training::print(),
-        Some(Table::Jobs) => training::print_whole_jobs(),
+        Some(Table::Training { network }) => training::print(network.as_deref()),
+        Some(Table::Jobs) => training::print_estimates(),
+        Some(Table::Link) => training::print_slow_link(),
         Some(Table::TrustAgent) => training::serve_as_trust_agent(),
         None => {
             #[cfg(feature = "peers")]
             kernels::print();
             step::print();
-            training::print();
-            training::print_whole_jobs();
+            training::print(None);
+            training::print_estimates();
+            training::print_slow_link();
         }
     }
 }

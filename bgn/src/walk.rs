@@ -22,7 +22,7 @@
 //! Stopping at a few walkers and offering an anchor for each saves a tenth at four, but each anchor needs a window and
 //! a table of its own.
 //!
-//! **W** is J, and at least 128. About 2 in W of the evaluator's steps bring a new candidate, so there are at most
+//! **W** is 4 J within 128 to 512, and at least J. About 2 in W of the evaluator's steps bring a new candidate, so there are at most
 //! about 35 until J reaches its limit, at Z = 2^26.
 //!
 //! For Z up to 32, listing all 2Z + 1 points is cheaper. That is the case J = W = 1.
@@ -58,7 +58,8 @@ use crate::kernel::trail::{self, MAX_JUMPS, Route};
 
 /// Up to this bound every point is listed.
 const LISTED_BOUND: u64 = 32;
-const MIN_WINDOW: usize = 128;
+/// A window of four times J has a quarter of the candidates. Past these lengths its steps cost more than they do.
+const WINDOWS: (u64, u64) = (128, 512);
 /// The marks that name a point.
 const KEY_MARKS: usize = 9;
 
@@ -98,7 +99,7 @@ impl Walk {
             return Ok(Self { bound, jumps: 1, window: 1 });
         }
         let jumps = (bound.isqrt() / 2).min(MAX_JUMPS);
-        Ok(Self { bound, jumps, window: MIN_WINDOW.max(jumps as usize) })
+        Ok(Self { bound, jumps, window: (4 * jumps).clamp(WINDOWS.0, WINDOWS.1).max(jumps) as usize })
     }
 
     /// The key holder's landmark for each pad.

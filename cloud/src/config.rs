@@ -10,6 +10,7 @@ use crate::{queue::connection::Nats, webhooks::Destinations};
 
 const MAX_JOBS: u16 = 2;
 const MAX_CELLS: usize = 1_000_000_000;
+const PACE_MINUTES: u16 = 360;
 const LEASE_SECONDS: u16 = 20;
 const TURN_SECONDS: u32 = 300;
 const STANDING_SECONDS: u16 = 30;
@@ -48,6 +49,9 @@ pub struct Config {
     #[arg(long, env = "BLINDPROP_STANDING_SECONDS", value_name = "SECONDS", default_value_t = STANDING_SECONDS)]
     #[arg(value_parser = value_parser!(u16).range(..=60))]
     pub standing_seconds: u16,
+    /// How long a measurement of the servers' speed serves owners' estimates; 0 makes none
+    #[arg(long, env = "BLINDPROP_PACE_MINUTES", value_name = "MINUTES", default_value_t = PACE_MINUTES)]
+    pub pace_minutes: u16,
     /// Rows and columns of the matrix that split agents share; it is never stored
     #[arg(long, env = "BLINDPROP_ELM_MATRIX", value_name = "N", default_value_t = elm::Matrix::USUAL_SIDE)]
     pub elm_matrix: usize,
@@ -60,7 +64,7 @@ pub struct Config {
 }
 
 impl Config {
-    /// On a free loopback port.
+    /// On a free loopback port. It measures no pace, since nobody there reviews a job.
     pub fn local(
         state_dir: &Path,
         database_url: Option<&str>,
@@ -78,6 +82,7 @@ impl Config {
             max_cells: MAX_CELLS,
             lease_seconds: LEASE_SECONDS,
             standing_seconds: STANDING_SECONDS,
+            pace_minutes: 0,
             elm_matrix: elm::Matrix::USUAL_SIDE,
             nats: Nats::default(),
             webhooks: Destinations::default(),

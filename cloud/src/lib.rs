@@ -17,6 +17,7 @@ mod notes;
 mod open_jobs;
 mod owner_cache;
 mod owners;
+mod pace;
 mod pages;
 mod queries;
 mod queue;
@@ -77,6 +78,7 @@ fn serve(config: Config, opening: Opening) -> anyhow::Result<Running> {
         max_cells: config.max_cells,
         noise: config.noise,
         queue: queue::connection::Queue::new(&config.nats)?.map(Arc::new),
+        paces: pace::Paces::new(Duration::from_secs(60 * u64::from(config.pace_minutes))),
         wake_scheduler: Notify::new(),
         query_limiter: limiter::QueryLimiter::default(),
         validators: Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from)).into(),

@@ -7,7 +7,7 @@ use service::{ServiceContext, run::NoiseSource, run_blocking};
 use tokio::sync::{Notify, Semaphore};
 
 use crate::{
-    agents::Multiplier, limiter::QueryLimiter, notes::Comparison, owner_cache::ActiveOwnerCache,
+    agents::Multiplier, limiter::QueryLimiter, notes::Comparison, owner_cache::ActiveOwnerCache, pace::Paces,
     queue::connection::Queue,
 };
 
@@ -26,6 +26,7 @@ pub struct Cloud {
     pub validators: Arc<Semaphore>,
     pub destinations: crate::webhooks::Destinations,
     pub multiplier: Multiplier,
+    pub paces: Paces,
     pub query_limiter: QueryLimiter,
 }
 

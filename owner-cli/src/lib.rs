@@ -3,6 +3,7 @@
 mod check;
 pub mod cli;
 pub mod elm;
+mod estimate;
 mod file_remedy;
 pub mod finding;
 pub mod host;

@@ -1,14 +1,11 @@
 //! Studies and jobs as an owner sees them: what it needs to know before it approves.
 
-use std::time::Duration;
-
 use anyhow::Result;
-use backprop::{Cost, JobKind, RowChoice};
-use indicatif::{DecimalBytes, HumanDuration};
+use backprop::{JobKind, RowChoice};
 use owner::Model;
 use owner::calendar::last_day;
 use owner::review::{self, OfferTerms, QueryTerms, Setting, names, state};
-use owner::{Estimate, Job, Study, Upload};
+use owner::{Job, Study, Upload};
 use protocol::owner::Directory;
 use protocol::study::Charter;
 use protocol::{Fingerprint, JobState, JobStatus, JobSummary, Overlaps};
@@ -77,7 +74,7 @@ pub(crate) fn job(job: &Job) -> Result<View> {
         ("Proposed by", names(study, &[job.proposer])),
         (what, network),
         (how, training),
-        ("Estimate", cost(&estimate)),
+        ("Estimate", crate::estimate::text(job, &estimate)),
         (whither, destination),
         ("Approved by", if job.approved_by.is_empty() { "nobody yet".into() } else { names(study, &job.approved_by) }),
         (
@@ -248,22 +245,6 @@ pub(crate) fn offer(model: &Model, study: &Study, owners: &Directory) -> String 
         grid(["owner", "rows"], audience.quotas.iter().map(row)),
         Exposure::new(shape, audience.quotas.values().map(|&quota| u64::from(quota)).sum())
     )
-}
-
-fn cost(Estimate { least, most }: &Estimate) -> String {
-    let time = |cost: &Cost| {
-        HumanDuration(Duration::try_from_secs_f64(cost.cpu_seconds.max(1.0)).unwrap_or_default()).to_string()
-    };
-    let span = match least.as_ref().map(time) {
-        _ if most.cpu_seconds < 1.0 => "under a second".into(),
-        Some(least) if least == time(most) => format!("about {least}"),
-        Some(least) => match least.split_once(' ') {
-            Some((number, unit)) if time(most).contains(unit) => format!("{number} to {}", time(most)),
-            _ => format!("{least} to {}", time(most)),
-        },
-        None => format!("at most {}", time(most)),
-    };
-    format!("{span} of CPU time on cores with AVX-512 IFMA, and up to {} of traffic", DecimalBytes(most.bytes))
 }
 
 fn overlap_sections(job: &Job, overlaps: &Overlaps) -> Vec<String> {

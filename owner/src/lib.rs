@@ -42,7 +42,8 @@ pub use approval::{Approvable, Reviewed};
 pub use audit::Audit;
 pub use budget::Budget;
 pub use client::{
-    Client, Endpoints, Estimate, Job, Model, Pin, ReadRows, Replies, Source, Study, StudyOptions, Target, Upload,
+    Client, CostRange, Endpoints, Estimate, Job, Model, Pin, ReadRows, Replies, Source, Study, StudyOptions, Target,
+    Upload,
 };
 pub use error::{Error, Result};
 pub use ethics::EthicsPage;

@@ -1,5 +1,7 @@
 //! The accepting end of a WebSocket, as a link needs it.
 
+use std::sync::Arc;
+
 use actix_web::{HttpRequest, HttpResponse, web::Payload};
 use actix_ws::{Item, Message};
 use futures_util::{Stream, StreamExt};
@@ -7,8 +9,9 @@ use protocol::Kind;
 use twoparty::MAX_MESSAGE;
 
 use crate::{
+    context::ServiceContext,
     error::Result,
-    link::{Frame, FrameSink},
+    link::{self, Frame, FrameSink, Link},
 };
 
 /// The sending half.
@@ -35,6 +38,18 @@ pub fn accept(
     let mut fragments = Vec::new();
     let frames = messages.max_frame_size(MAX_MESSAGE).map(move |message| frame(&mut fragments, message.ok()));
     Ok((response, Socket(session), frames))
+}
+
+/// The same response, and a link that lasts until either side drops it or the service stops.
+pub fn accept_link(context: Arc<ServiceContext>, request: &HttpRequest, body: Payload) -> Result<(HttpResponse, Link)> {
+    let ((response, sink, frames), (link, forwarder)) = (accept(request, body)?, link::pair());
+    actix_web::rt::spawn(async move {
+        tokio::select! {
+            () = forwarder.run(sink, frames) => {}
+            () = context.stopped() => {}
+        }
+    });
+    Ok((response, link))
 }
 
 /// Bytes are copied out. As slices, even a few would prevent the whole read buffer from being freed.

@@ -19,6 +19,10 @@ pub fn agree_on_job<'a>(program: &Program, run: &Run, channel: &'a mut dyn Chann
     agree(&(program_digest(program)?, run.id), channel)
 }
 
+pub fn agree_on_probes(channel: &mut dyn Channel) -> Result<Link<'_>> {
+    agree(&("probes", JOB_MESSAGES, PROGRAM_VERSION), channel)
+}
+
 /// The hash of a program, and of the versions that decide what it computes and sends.
 pub fn program_digest(program: &Program) -> Result<[u8; 32]> {
     Ok(digest(&(JOB_MESSAGES, PROGRAM_VERSION, program))?.into())

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::io;
 
 use backprop::{CHUNK_ROWS, Progress};
+use zeroize::Zeroizing;
 
 use crate::upload::{Encryptor, public_key};
 use crate::work::Workers;
@@ -48,6 +49,24 @@ pub trait Host {
     /// A chunk that passed [`upload::check`](crate::upload::check) when it arrived.
     fn upload_chunk(&mut self, upload: usize, chunk: usize) -> io::Result<Vec<u8>>;
 
+    /// What any job last stored of this chunk with [`Host::store_opened_chunk`]. A damaged record counts as absent.
+    fn opened_chunk(&mut self, upload: usize, chunk: usize) -> io::Result<Option<Vec<u8>>> {
+        let _ = (upload, chunk);
+        Ok(None)
+    }
+
+    /// Stores the cloud's shares of a chunk until its upload is destroyed. Without that, each job opens it anew.
+    fn store_opened_chunk(&mut self, upload: usize, chunk: usize, record: Vec<u8>) -> io::Result<()> {
+        let _ = (upload, chunk, Zeroizing::new(record));
+        Ok(())
+    }
+
+    /// Deletes those shares of all of an upload's chunks.
+    fn discard_opened_chunks(&mut self, upload: usize) -> io::Result<()> {
+        let _ = upload;
+        Ok(())
+    }
+
     /// The record last put under this key.
     fn get(&mut self, kind: RecordKind, key: &str) -> io::Result<Option<Vec<u8>>>;
 
@@ -70,6 +89,7 @@ pub trait Host {
 #[derive(Clone, Default)]
 pub struct MemoryHost {
     uploads: Vec<(Vec<u8>, Vec<Vec<u8>>)>,
+    opened: HashMap<(usize, usize), Vec<u8>>,
     records: HashMap<(RecordKind, String), Vec<u8>>,
 }
 
@@ -82,6 +102,11 @@ impl MemoryHost {
         let chunks = codes.chunks(CHUNK_ROWS * columns.max(1)).map(|chunk| encryptor.encrypt(chunk, columns));
         self.uploads.push((key, chunks.collect::<Result<_>>()?));
         Ok(seed)
+    }
+
+    /// The host of another job on the same uploads.
+    pub fn for_next_job(&self) -> Self {
+        Self { records: HashMap::new(), ..self.clone() }
     }
 }
 
@@ -96,6 +121,20 @@ impl Host for MemoryHost {
             .and_then(|(_, chunks)| chunks.get(chunk))
             .cloned()
             .ok_or(io::ErrorKind::NotFound.into())
+    }
+
+    fn opened_chunk(&mut self, upload: usize, chunk: usize) -> io::Result<Option<Vec<u8>>> {
+        Ok(self.opened.get(&(upload, chunk)).cloned())
+    }
+
+    fn store_opened_chunk(&mut self, upload: usize, chunk: usize, record: Vec<u8>) -> io::Result<()> {
+        self.opened.insert((upload, chunk), record);
+        Ok(())
+    }
+
+    fn discard_opened_chunks(&mut self, upload: usize) -> io::Result<()> {
+        self.opened.retain(|&(of, _), _| of != upload);
+        Ok(())
     }
 
     fn get(&mut self, kind: RecordKind, key: &str) -> io::Result<Option<Vec<u8>>> {

@@ -24,7 +24,14 @@ pub struct Finished {
 pub fn train_as_cloud(program: &Program, channel: &mut dyn Channel, host: &mut dyn Host, run: Run) -> Result<Finished> {
     let mut secure = Secure::cloud(agree_on_job(program, &run, channel)?, host)?;
     let mask = Zeroizing::new(blake3::derive_key("Blindprop 1 mask of a result", run.secret.expose()));
-    let Divided { released, kept } = compute(program, &mut secure, run)?;
+    let computed = compute(program, &mut secure, run);
+    if let Err(Error::Program(backprop::Error::InvalidUpload { upload })) = computed {
+        // The opening may have been at fault, as with a broken worker. That must not fail later jobs too.
+        drop(secure);
+        host.discard_opened_chunks(upload).map_err(Error::Host)?;
+        return Err(Error::Program(backprop::Error::InvalidUpload { upload }));
+    }
+    let Divided { released, kept } = computed?;
     // The trust agent's share is final only now that the last checkpoint is stored.
     secure.party.link.send_blob(&*mask)?;
     Ok(Finished { share: masked(released, &mask, 1), kept_model: kept, tally: secure.tally() })

@@ -16,6 +16,7 @@ mod link;
 mod opening;
 mod oprf;
 mod ot;
+pub mod pace;
 mod published;
 pub mod query;
 mod reveal;

@@ -32,7 +32,8 @@ impl Opening {
     pub fn new(bound: u64, ring_bits: u32) -> Result<Self> {
         let bound = bound.max(1);
         let walk = Walk::new(bound)?;
-        Ok(Self { table: Table { words: walk.table_words(), word_bytes: ring_bits.div_ceil(8) as usize }, bound, walk })
+        let load = walk.table_words() - Table::SPARE_WORDS;
+        Ok(Self { table: Table { load, word_bytes: ring_bits.div_ceil(8) as usize }, bound, walk })
     }
 
     /// The cloud's shares of each run of entries, which are fresh random words. Workers walk ahead meanwhile.

@@ -5,6 +5,7 @@ pub(crate) mod calculator;
 pub mod clear;
 mod interface;
 mod layers;
+pub mod pace;
 pub(crate) mod plan;
 pub(crate) mod records;
 mod spool;

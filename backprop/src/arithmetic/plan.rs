@@ -6,12 +6,14 @@ use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
 use super::clear::Clear;
+use super::pace::{Amounts, Pace, Resource};
 use super::{
-    Arithmetic, Chunk, Elementwise, Opened, Operand, Product, RecordName, Ring, TILE, TrainingArithmetic, UPLOAD_SLOTS,
+    Arithmetic, Chunk, Elementwise, Opened, Operand, Product, RecordName, Ring, TILE, TrainingArithmetic, Transfers,
+    UPLOAD_SLOTS,
 };
 use super::{Branch, DIGIT_BITS, DIGITS_A_TABLE, MOST_STOCKED, shared_low_bits};
 use crate::fixed::{Matrix, Range, Words};
-use crate::{Products, Progress, Result};
+use crate::{Column, Products, Progress, Result};
 
 /// What a job is expected to take.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -26,6 +28,18 @@ pub struct Cost {
     pub round_trips: u64,
     /// CPU time of both servers together, on a core with AVX-512 IFMA.
     pub cpu_seconds: f64,
+    /// The time from its start to its end, if the servers' pace is known.
+    #[serde(default)]
+    pub wall_seconds: Option<f64>,
+    #[serde(skip)]
+    amounts: Amounts,
+}
+
+impl Cost {
+    /// The same, with the wall time at this pace.
+    pub fn at(self, pace: Option<&Pace>) -> Self {
+        Self { wall_seconds: pace.map(|pace| pace.wall_seconds(&self.amounts)), ..self }
+    }
 }
 
 /// Counts that can be scaled by fractions.
@@ -36,6 +50,10 @@ pub struct Work {
     bytes: f64,
     messages: f64,
     pub microseconds: f64,
+    /// The microseconds that spread over cores, by resource.
+    spread: Amounts,
+    /// The bytes that travel while as many go the other way.
+    crossing_bytes: f64,
 }
 
 // Both servers' CPU time in microseconds, fitted to the training benchmark.
@@ -49,6 +67,8 @@ const G2_SLOT: f64 = 15.0;
 const TRANSFER: f64 = 0.08;
 const CARRIED_BYTE: f64 = 0.001;
 const MESSAGE: f64 = 40.0;
+/// So much of a layer of transfers is one thread's work.
+const SMALL_LAYER: f64 = 8192.0 * TRANSFER;
 
 // Sizes on the wire.
 const G1_BYTES: f64 = 96.0;
@@ -56,6 +76,8 @@ const G2_BYTES: f64 = 192.0;
 const GT_BYTES: f64 = 576.0;
 const CHOICE_BYTES: f64 = 4.0;
 const WORD_BYTES: f64 = 8.0;
+/// Each block of a transfer's vector is sent in whole bytes.
+const PACKING: f64 = 1.03;
 
 impl AddAssign for Work {
     fn add_assign(&mut self, other: Self) {
@@ -64,6 +86,8 @@ impl AddAssign for Work {
         self.bytes += other.bytes;
         self.messages += other.messages;
         self.microseconds += other.microseconds;
+        self.spread.0.iter_mut().zip(other.spread.0).for_each(|(own, other)| *own += other);
+        self.crossing_bytes += other.crossing_bytes;
     }
 }
 
@@ -77,6 +101,8 @@ impl Mul<f64> for Work {
             bytes: self.bytes * times,
             messages: self.messages * times,
             microseconds: self.microseconds * times,
+            spread: Amounts(self.spread.0.map(|own| own * times)),
+            crossing_bytes: self.crossing_bytes * times,
         }
     }
 }
@@ -89,11 +115,62 @@ impl From<Work> for Cost {
             bytes: work.bytes as u64,
             round_trips: (work.messages / 2.0) as u64,
             cpu_seconds: work.microseconds / 1e6,
+            wall_seconds: None,
+            amounts: work.amounts(),
         }
     }
 }
 
 impl Work {
+    pub fn amounts(&self) -> Amounts {
+        let mut amounts = self.spread;
+        amounts[Resource::Small] = self.microseconds - self.spread.0.iter().sum::<f64>() - self.messages * MESSAGE;
+        amounts[Resource::Messages] = self.messages;
+        amounts[Resource::Bytes] = self.bytes - self.crossing_bytes / 2.0;
+        amounts
+    }
+
+    /// The messages alone, whose number does not grow with a matrix, and all the rest.
+    pub fn split_off_messages(self) -> (Self, Self) {
+        let mut messages = Self::default();
+        messages.messages(self.messages as usize);
+        (messages, Self { messages: 0.0, microseconds: self.microseconds - messages.microseconds, ..self })
+    }
+
+    /// Opening a chunk for the first time.
+    pub fn of_opening(rows: usize, columns: impl Iterator<Item = Column>) -> Self {
+        let (mut work, mut cells, vectors) = (Self::default(), 0, rows.div_ceil(UPLOAD_SLOTS));
+        for column in columns {
+            work.pairings(rows + vectors, vectors);
+            work.openings(rows, u64::from(column.max_code()).div_ceil(2), WORD_BYTES as u32);
+            cells += rows;
+        }
+        work.spend(Resource::Pairing, cells as f64 * 2.0 * G1_SLOT);
+        work.bytes += cells as f64 * WORD_BYTES;
+        work.messages(3);
+        work.words(cells);
+        work
+    }
+
+    fn spend(&mut self, resource: Resource, microseconds: f64) {
+        self.microseconds += microseconds;
+        self.spread[resource] += microseconds;
+    }
+
+    /// Work that spreads over cores only past a small layer's.
+    fn layer(&mut self, resource: Resource, microseconds: f64) {
+        self.microseconds += microseconds.min(SMALL_LAYER);
+        self.spend(resource, (microseconds - SMALL_LAYER).max(0.0));
+    }
+
+    fn product_from_transfers(&mut self, transfers: Transfers) {
+        let (count, load) = (2.0 * transfers.count() as f64, 2.0 * transfers.load() as f64 / 8.0);
+        let bytes = count * CHOICE_BYTES + load * PACKING;
+        self.bytes += bytes;
+        self.crossing_bytes += bytes;
+        self.layer(Resource::Carrying, count * TRANSFER + load * CARRIED_BYTE);
+    }
+
     fn messages(&mut self, count: usize) {
         self.messages += count as f64;
         self.microseconds += count as f64 * MESSAGE;
@@ -101,7 +178,7 @@ impl Work {
 
     fn transfers(&mut self, count: usize, payload_bytes: f64) {
         self.bytes += count as f64 * CHOICE_BYTES + payload_bytes;
-        self.microseconds += count as f64 * TRANSFER;
+        self.layer(Resource::Bulk, count as f64 * TRANSFER);
     }
 
     /// One message of transfers that each carry a word.
@@ -140,14 +217,20 @@ impl Work {
     fn openings(&mut self, count: usize, bound: u64, word_bytes: u32) {
         let (count, root) = (count as f64, libm::sqrt(bound as f64));
         self.openings += count;
-        self.bytes += count * (64.0 + (67.0 + (root / 7.0).min(37.0)) * f64::from(word_bytes));
-        self.microseconds += count * (FINAL_EXPONENTIATION + PAD + OPENING + root * WALK_PER_ROOT_OF_BOUND);
+        let jumps = (root / 2.0).min(4032.0);
+        let window = (4.0 * jumps).clamp(128.0, 512.0).max(jumps);
+        let load =
+            if bound <= 32 { 2.0 * bound as f64 + 1.0 } else { 7.5 + 9.2 * bound as f64 / (jumps + 1.0) / window };
+        self.bytes += count * (64.0 + 1.25 * load * f64::from(word_bytes));
+        self.spend(Resource::Opening, count * (FINAL_EXPONENTIATION + PAD + OPENING));
+        self.spend(Resource::Walking, count * root * WALK_PER_ROOT_OF_BOUND);
     }
 
     fn pairings(&mut self, count: usize, border: usize) {
         self.pairings += count as f64;
         self.bytes += border as f64 * GT_BYTES;
-        self.microseconds += count as f64 * PAIRING + border as f64 * (FINAL_EXPONENTIATION + PAD);
+        self.spend(Resource::Pairing, count as f64 * PAIRING);
+        self.spend(Resource::Opening, border as f64 * (FINAL_EXPONENTIATION + PAD));
     }
 
     /// Encrypting `vectors` vectors of `slots` shared values, in tiles.
@@ -155,7 +238,7 @@ impl Work {
         let points = (vectors * (slots + slots.div_ceil(tile))) as f64;
         self.transfers(vectors * slots, (vectors * slots) as f64 * (WORD_BYTES + 1.0));
         self.bytes += points * bytes;
-        self.microseconds += points * microseconds;
+        self.spend(Resource::Pairing, points * microseconds);
     }
 
     fn left_operand(&mut self, matrix: &Matrix) {
@@ -201,10 +284,7 @@ impl Arithmetic for Plan<'_> {
                 self.work.transfers(rows * columns, (rows * columns) as f64 * WORD_BYTES);
             }
             if !product.is_paired(way) {
-                let transfers = product.transfers(ring.bits(product));
-                let bytes = transfers.load() as f64 / 4.0;
-                self.work.transfers(2 * transfers.count(), bytes);
-                self.work.microseconds += bytes * CARRIED_BYTE;
+                self.work.product_from_transfers(product.transfers(ring.bits(product)));
                 if let Operand::Packed { .. } = product.left {
                     self.work.bytes += (rows * inner) as f64 * WORD_BYTES;
                 }
@@ -238,15 +318,9 @@ impl TrainingArithmetic for Plan<'_> {
     }
 
     fn open_cells(&mut self, chunk: &Chunk<'_>) -> Result<Opened> {
-        let (cells, vectors) = (chunk.rows * chunk.columns.len(), chunk.rows.div_ceil(UPLOAD_SLOTS));
-        for column in chunk.columns {
-            self.work.pairings(chunk.rows + vectors, vectors);
-            self.work.openings(chunk.rows, u64::from(column.max_code()).div_ceil(2), WORD_BYTES as u32);
-        }
-        self.work.microseconds += cells as f64 * 2.0 * G1_SLOT;
-        self.work.messages(3);
-        self.work.words(cells);
-        Ok(Opened { codes: zeros(cells), residue: zeros(1) })
+        // An earlier job may have opened it, so the caller adds `Work::of_opening` where none has.
+        self.work.messages(1);
+        Ok(Opened { codes: zeros(chunk.rows * chunk.columns.len()), residue: zeros(1) })
     }
 
     fn save(&mut self, name: RecordName<'_>, record: &[u8]) -> Result<()> {

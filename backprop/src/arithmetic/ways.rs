@@ -91,7 +91,7 @@ impl Ring {
     /// About the traffic that a link between two sites carries while a message is on its way.
     const BITS_A_MESSAGE: usize = 1 << 19;
     /// About the words of an opening's table for each entry.
-    const TABLE_WORDS: usize = 32;
+    const TABLE_WORDS: usize = 28;
 
     /// The ring that gets products that are made together done sooner.
     pub fn of(all: &[Product<'_>], products: Products) -> Self {

@@ -19,7 +19,9 @@ use crate::{CHUNK_ROWS, Cost, Join, Layout, ModelWords, Program, Result, Setting
 /// The cost of each kind of task in one job.
 pub(crate) struct TaskCosts {
     by_kind: HashMap<Discriminant<Task>, Work>,
-    opening_a_cell: Work,
+    /// Checking an opened chunk takes some messages, and other work for each cell.
+    checking_a_chunk: Work,
+    checking_a_cell: Work,
 }
 
 impl TaskCosts {
@@ -51,13 +53,16 @@ impl TaskCosts {
         let mut ignore = |_| ();
         let mut plan = Plan::new(Clear::new(&[], &mut ignore), program.settings.products);
         let (mut state, mut noise) = (S::start(program, &mut plan), program.noise_from(&[]));
-        let mut costs = Self { by_kind: HashMap::new(), opening_a_cell: Work::default() };
+        let mut costs =
+            Self { by_kind: HashMap::new(), checking_a_chunk: Work::default(), checking_a_cell: Work::default() };
         for (_, task) in program.tasks() {
             state.perform(program, &mut plan, noise.as_mut(), task)?;
             let work = std::mem::take(&mut plan.work);
             costs.by_kind.entry(discriminant(&task)).or_insert(work);
-            if let Task::Open { .. } = task {
-                costs.opening_a_cell += work * (1.0 / cells as f64);
+            if let Task::Open { chunk, .. } = task {
+                let (messages, rest) = work.split_off_messages();
+                costs.checking_a_chunk = if chunk == 0 { messages } else { costs.checking_a_chunk };
+                costs.checking_a_cell += rest * (1.0 / cells as f64);
             }
         }
         Ok(costs)
@@ -66,7 +71,16 @@ impl TaskCosts {
     pub fn of(&self, program: &Program, task: Task) -> Work {
         let Task::Open { upload, chunk } = task else { return self.of_kind(task) };
         let shape = &program.join.uploads()[upload].shape;
-        self.opening_a_cell * ((shape.rows - chunk * CHUNK_ROWS).min(CHUNK_ROWS) * shape.columns.len()) as f64
+        self.of_chunk(&program.layout, shape, (shape.rows - chunk * CHUNK_ROWS).min(CHUNK_ROWS), false)
+    }
+
+    fn of_chunk(&self, layout: &Layout, shape: &UploadShape, rows: usize, is_opened: bool) -> Work {
+        let (mut work, kinds) = (self.checking_a_cell * (rows * shape.columns.len()) as f64, layout.columns());
+        work += self.checking_a_chunk;
+        if !is_opened {
+            work += Work::of_opening(rows, shape.columns.iter().map(|&column| kinds[column]));
+        }
+        work
     }
 
     fn of_kind(&self, task: Task) -> Work {
@@ -78,14 +92,28 @@ impl TaskCosts {
 ///
 /// Before every owner has approved, the real number must stay hidden: ask with the least and the most it could be.
 pub fn estimate(layout: &Layout, settings: &Settings, uploads: &[UploadShape], joined_rows: usize) -> Result<Cost> {
+    estimate_with_opened(layout, settings, uploads, &[], joined_rows)
+}
+
+/// The same, where earlier jobs have opened the uploads at the positions in `opened`.
+pub fn estimate_with_opened(
+    layout: &Layout,
+    settings: &Settings,
+    uploads: &[UploadShape],
+    opened: &[usize],
+    joined_rows: usize,
+) -> Result<Cost> {
     settings.check(layout)?;
     check_limit("the number of joined rows", joined_rows, 0..=MAX_ROWS)?;
     let (costs, split) =
         (TaskCosts::new(layout, settings, joined_rows)?, Split::new(layout, settings, joined_rows, |_| false));
     let mut work = Work::default();
-    for upload in uploads {
+    for (position, upload) in uploads.iter().enumerate() {
         upload.check(layout)?;
-        work += costs.opening_a_cell * (upload.rows * upload.columns.len()) as f64;
+        let of_chunk = |rows| costs.of_chunk(layout, upload, rows, opened.contains(&position));
+        let before_last = upload.rows.saturating_sub(1) / CHUNK_ROWS;
+        work += of_chunk(CHUNK_ROWS) * before_last as f64;
+        work += of_chunk(upload.rows - before_last * CHUNK_ROWS);
     }
     let whole_steps = split.batches as f64 * f64::from(first_epochs(layout, settings, split));
     for (task, times) in [

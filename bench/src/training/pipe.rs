@@ -1,5 +1,6 @@
 //! A channel over pipes that can pretend to be a long, narrow network.
 
+use std::fmt;
 use std::io::{self, Read, Write};
 use std::sync::mpsc::{Sender, channel};
 use std::time::{Duration, Instant};
@@ -7,7 +8,7 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 
 /// The link to imitate.
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Network {
     pub round_trip: Duration,
     pub bits_a_second: f64,
@@ -15,6 +16,16 @@ pub struct Network {
 
 impl Network {
     pub const LOCAL: Self = Self { round_trip: Duration::ZERO, bits_a_second: f64::MAX };
+    pub const DISTANT: Self = Self { round_trip: Duration::from_millis(20), bits_a_second: 100e6 };
+}
+
+impl fmt::Display for Network {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if *self == Self::LOCAL {
+            return f.write_str("loopback");
+        }
+        write!(f, "{} ms, {} Mbit/s", self.round_trip.as_millis(), self.bits_a_second / 1e6)
+    }
 }
 
 pub struct Pipe<R> {

@@ -1,14 +1,15 @@
-//! One job on made-up rows, with this process as the cloud and a child as the trust agent.
+//! Jobs on made-up rows, with this process as the cloud and a child as the trust agent.
 
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::process::Command;
 use std::time::Instant;
 
-use backprop::{Column, Join, Layout, Outcome, Program, Settings};
+use backprop::privacy::NoiseSeed;
+use backprop::{Column, Cost, Join, Layout, Outcome, Pace, Program, Settings};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use twoparty::{Channel, MemoryHost, Seed, TrustAgentKeys};
+use twoparty::{Channel, MemoryHost, Run, Seed, TrustAgentKeys};
 
 use super::pipe::{Network, Pipe};
 use crate::measure::{timed, values};
@@ -19,10 +20,10 @@ pub struct Spent {
     pub cloud_seconds: f64,
     pub trust_agent_seconds: f64,
     pub wall_seconds: f64,
-    pub estimated_seconds: f64,
     pub bytes: f64,
     pub round_trips: f64,
     pub trust_agent_peak_bytes: f64,
+    pub tasks: usize,
 }
 
 impl Spent {
@@ -30,14 +31,13 @@ impl Spent {
         self.cloud_seconds + self.trust_agent_seconds
     }
 
-    /// What each of `steps` further steps added to the shorter job.
-    pub fn more_than(self, shorter: Self, steps: usize) -> Self {
-        let added = |of: fn(Self) -> f64| (of(self) - of(shorter)) / steps as f64;
+    /// What each of `count` further rows or steps added to the shorter job.
+    pub fn more_than(self, shorter: Self, count: usize) -> Self {
+        let added = |of: fn(Self) -> f64| (of(self) - of(shorter)) / count as f64;
         Self {
             cloud_seconds: added(|job| job.cloud_seconds),
             trust_agent_seconds: added(|job| job.trust_agent_seconds),
             wall_seconds: added(|job| job.wall_seconds),
-            estimated_seconds: added(|job| job.estimated_seconds),
             bytes: added(|job| job.bytes),
             round_trips: added(|job| job.round_trips),
             ..self
@@ -53,44 +53,83 @@ fn receive<T: DeserializeOwned>(pipe: &mut impl Channel) -> T {
     serde_json::from_slice(&pipe.receive().unwrap()).unwrap()
 }
 
-/// Trains, and checks that the model is the clear run's.
-pub fn train(inputs: usize, outputs: usize, rows: usize, settings: Settings, network: Network) -> Spent {
-    let classes = outputs.max(2) as u16;
-    let layout = Layout::new(vec![Column::Number; inputs], Column::Category { count: classes });
-    let mut codes: Vec<u16> = values(rows * (inputs + 1), 16).into_iter().map(|value| value as u16).collect();
-    codes.chunks_mut(inputs + 1).for_each(|row| row[inputs] = 1 + row[0] / (u16::MAX / classes + 1));
-    let pseudonyms: Vec<_> = (0..rows as u128).map(u128::to_be_bytes).collect();
-    let join = Join::new(&layout, &settings, &[(&(0..=inputs).collect::<Vec<_>>(), &pseudonyms)]).unwrap();
-    let estimate = backprop::estimate(&layout, &settings, &join.shapes(), rows).unwrap();
-    let mut host = MemoryHost::default();
-    let seed = host.add_upload(&codes, inputs + 1).unwrap();
+fn noise_seeds() -> [NoiseSeed; 2] {
+    [1, 2].map(|byte| NoiseSeed::from_bytes([byte; 32]))
+}
 
+/// What the child is to do: a job with the seed of its upload, or else a measurement of the pace.
+type Order = Option<(Layout, Settings, Join, [u8; 32])>;
+
+/// Runs `cloud` against a child that has been given the order.
+fn with_trust_agent<T>(order: &Order, network: Network, cloud: impl FnOnce(&mut Pipe<UnixStream>) -> T) -> T {
     let (ours, theirs) = UnixStream::pair().unwrap();
     let mut trust_agent =
         Command::new(std::env::current_exe().unwrap()).arg("trust-agent").stdin(OwnedFd::from(theirs)).spawn().unwrap();
     let mut pipe = Pipe::new(ours.try_clone().unwrap(), ours, network);
-    send(&mut pipe, &(&layout, &settings, &join, seed.expose(), network));
-    let program = Program::new(layout, settings, join).unwrap();
-    let started = Instant::now();
-    let (cloud, cloud_seconds) =
-        timed(|| twoparty::train_as_cloud(&program, &mut pipe, &mut host, twoparty::Run::in_memory(None)).unwrap());
-    let wall_seconds = started.elapsed().as_secs_f64();
-    let (share, trust_agent_seconds, trust_agent_peak_bytes): (Vec<i64>, f64, f64) = receive(&mut pipe);
+    send(&mut pipe, &(order, network));
+    let result = cloud(&mut pipe);
     send(&mut pipe, &());
     assert!(trust_agent.wait().unwrap().success());
+    result
+}
 
-    let outcome = Outcome::from_shares(program.layout(), program.settings(), &cloud.share, &share).unwrap();
-    assert_eq!(outcome, backprop::train_clear(&program, &[codes], &[], &mut |_| ()).unwrap());
-    let (bytes, round_trips) = (cloud.tally.bytes as f64, cloud.tally.round_trips as f64);
-    let estimated_seconds = estimate.cpu_seconds;
-    Spent {
-        cloud_seconds,
-        trust_agent_seconds,
-        wall_seconds,
-        estimated_seconds,
-        bytes,
-        round_trips,
-        trust_agent_peak_bytes,
+/// What the cloud would find for its estimates.
+pub fn measure_pace(network: Network) -> Pace {
+    with_trust_agent(&None, network, |pipe| {
+        let started = Instant::now();
+        twoparty::pace::measure(pipe, &|| started.elapsed()).unwrap()
+    })
+}
+
+/// Numbers and a label. Only the first job on it opens it.
+pub struct Upload {
+    layout: Layout,
+    codes: Vec<u16>,
+    host: MemoryHost,
+    seed: Seed,
+}
+
+impl Upload {
+    /// For a network of these widths.
+    pub fn new([inputs, _, outputs]: [usize; 3], rows: usize) -> Self {
+        let classes = outputs.max(2) as u16;
+        let layout = Layout::new(vec![Column::Number; inputs], Column::Category { count: classes });
+        let mut codes: Vec<u16> = values(rows * (inputs + 1), 16).into_iter().map(|value| value as u16).collect();
+        codes.chunks_mut(inputs + 1).for_each(|row| row[inputs] = 1 + row[0] / (u16::MAX / classes + 1));
+        let mut host = MemoryHost::default();
+        Self { seed: host.add_upload(&codes, inputs + 1).unwrap(), layout, codes, host }
+    }
+
+    fn join(&self, settings: &Settings) -> Join {
+        let columns = Vec::from_iter(0..=self.layout.inputs.len());
+        let pseudonyms = Vec::from_iter((0..(self.codes.len() / columns.len()) as u128).map(u128::to_be_bytes));
+        Join::new(&self.layout, settings, &[(&columns, &pseudonyms)]).unwrap()
+    }
+
+    /// The cost of a first job.
+    pub fn estimate(&self, settings: &Settings) -> Cost {
+        let shapes = self.join(settings).shapes();
+        backprop::estimate(&self.layout, settings, &shapes, shapes[0].rows).unwrap()
+    }
+
+    /// Trains, and checks that the model is the clear run's.
+    pub fn train(&mut self, settings: Settings, network: Network) -> Spent {
+        let (join, [noise, _]) = (self.join(&settings), noise_seeds());
+        let order = Some((self.layout.clone(), settings.clone(), join.clone(), *self.seed.expose()));
+        let program = Program::new(self.layout.clone(), settings, join).unwrap();
+        self.host = self.host.for_next_job();
+        let ((cloud, cloud_seconds), wall_seconds, told) = with_trust_agent(&order, network, |pipe| {
+            let (started, run) = (Instant::now(), Run::in_memory(Some(noise)));
+            let timed = timed(|| twoparty::train_as_cloud(&program, pipe, &mut self.host, run).unwrap());
+            (timed, started.elapsed().as_secs_f64(), receive::<(Vec<i64>, f64, f64)>(pipe))
+        });
+        let ((share, trust_agent_seconds, trust_agent_peak_bytes), mut tasks) = (told, 0);
+        let clear =
+            backprop::train_clear(&program, std::slice::from_ref(&self.codes), &noise_seeds(), &mut |_| tasks += 1);
+        let outcome = Outcome::from_shares(program.layout(), program.settings(), &cloud.share, &share);
+        assert_eq!(outcome.unwrap(), clear.unwrap());
+        let (bytes, round_trips) = (cloud.tally.bytes as f64, cloud.tally.round_trips as f64);
+        Spent { cloud_seconds, trust_agent_seconds, wall_seconds, bytes, round_trips, trust_agent_peak_bytes, tasks }
     }
 }
 
@@ -98,13 +137,19 @@ pub fn train(inputs: usize, outputs: usize, rows: usize, settings: Settings, net
 pub fn serve_as_trust_agent() {
     let socket = UnixStream::from(std::io::stdin().as_fd().try_clone_to_owned().unwrap());
     let mut pipe = Pipe::new(socket.try_clone().unwrap(), socket, Network::LOCAL);
-    let (layout, settings, join, seed, network) = receive(&mut pipe);
-    pipe.network = network;
-    let program = Program::new(layout, settings, join).unwrap();
-    let keys = TrustAgentKeys { job: Seed::random(), uploads: vec![Seed::from_bytes(seed)] };
-    let (finished, seconds) =
-        timed(|| twoparty::train_as_trust_agent(&program, &mut pipe, &keys, twoparty::Run::in_memory(None)).unwrap());
-    send(&mut pipe, &(&*finished.share, seconds, peak_bytes()));
+    let order: Order;
+    (order, pipe.network) = receive(&mut pipe);
+    if let Some((layout, settings, join, seed)) = order {
+        let (program, [_, noise]) = (Program::new(layout, settings, join).unwrap(), noise_seeds());
+        let (keys, run) = (
+            TrustAgentKeys { job: Seed::random(), uploads: vec![Seed::from_bytes(seed)] },
+            Run::in_memory(Some(noise)),
+        );
+        let (finished, seconds) = timed(|| twoparty::train_as_trust_agent(&program, &mut pipe, &keys, run).unwrap());
+        send(&mut pipe, &(&*finished.share, seconds, peak_bytes()));
+    } else {
+        twoparty::pace::take_part(&mut pipe).unwrap();
+    }
     receive::<()>(&mut pipe);
 }
 

@@ -4,6 +4,7 @@ use actix_web::{
     HttpResponse, delete, get, put,
     web::{Data, Json, Path},
 };
+use backprop::Pace;
 use protocol::{
     JobId, JobStatus, Signed,
     job::{Approval, JobView, Release, Terms},
@@ -12,7 +13,15 @@ use service::{Result, ServiceContext, no_content};
 
 use crate::{jobs, owners::Caller, state::Cloud};
 
-service::routes!(propose, view_job, cancel, approve, job_status, share);
+service::routes!(pace, propose, view_job, cancel, approve, job_status, share);
+
+/// How fast the two servers and their link are, for a job's estimate. Measuring that may take some seconds.
+#[utoipa::path(responses((status = 200, description = "The pace, or null if it is not known", body = Option<Object>)))]
+#[get("/v1/jobs/{job}/pace")]
+async fn pace(cloud: Data<Cloud>, caller: Caller, job: Path<JobId>) -> Result<Json<Option<Pace>>> {
+    jobs::require_party(&mut cloud.context.database.read(), *job, caller.0.id()).await?;
+    Ok(Json(crate::pace::current(cloud.into_inner()).await))
+}
 
 /// Proposes a job. The body is its terms, signed by the caller.
 #[utoipa::path(

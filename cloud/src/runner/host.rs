@@ -16,6 +16,7 @@ use super::{lease::Lease, progress};
 use crate::uploads::StoredUpload;
 
 const RECORD: &str = "record of the job";
+const OPENED: &str = "share of an opened chunk";
 /// Training waits for the database once this much is queued behind the batch being written.
 const BACKLOG_BYTES: usize = 32 << 20;
 
@@ -105,6 +106,15 @@ impl DatabaseHost {
         [&self.run.0, kind.name().as_bytes(), name.as_bytes()]
     }
 
+    fn write(&self, statement: sql::Query) -> io::Result<()> {
+        let written = self.runtime.block_on(async {
+            let mut session = self.lease.write().await?;
+            statement.run(&mut session).await?;
+            session.commit().await
+        });
+        written.map_err(to_io)
+    }
+
     fn upload(&self, position: usize) -> io::Result<&StoredUpload> {
         self.uploads.get(position).ok_or_else(|| to_io(Kind::Internal.because("the job has no such upload")))
     }
@@ -148,6 +158,28 @@ impl Host for DatabaseHost {
             )
         };
         opened.map(|chunk| chunk.ciphertext).map_err(|_| to_io(Kind::Damaged.because(damaged())))
+    }
+
+    fn opened_chunk(&mut self, upload: usize, chunk: usize) -> io::Result<Option<Vec<u8>>> {
+        let (upload, context) = (self.upload(upload)?.outline.id, &self.lease.context);
+        let query =
+            sql!("SELECT opened FROM chunks WHERE upload = $1 AND position = $2 AND opened IS NOT NULL", upload, chunk);
+        let wrapped: Option<Vec<u8>> =
+            self.runtime.block_on(query.optional(&mut context.database.read())).map_err(to_io)?;
+        let open =
+            |wrapped: Vec<u8>| context.cipher.open(OPENED, &[&upload.0, &(chunk as u64).to_le_bytes()], &wrapped).ok();
+        Ok(wrapped.and_then(open).map(|mut record| std::mem::take(&mut *record)))
+    }
+
+    fn store_opened_chunk(&mut self, upload: usize, chunk: usize, record: Vec<u8>) -> io::Result<()> {
+        let (upload, record) = (self.upload(upload)?.outline.id, Zeroizing::new(record));
+        let wrapped = self.lease.context.cipher.wrap(OPENED, &[&upload.0, &(chunk as u64).to_le_bytes()], &record);
+        // A withdrawal has deleted the row, so shares that come after it are stored nowhere.
+        self.write(sql!("UPDATE chunks SET opened = $3 WHERE upload = $1 AND position = $2", upload, chunk, wrapped))
+    }
+
+    fn discard_opened_chunks(&mut self, upload: usize) -> io::Result<()> {
+        self.write(sql!("UPDATE chunks SET opened = NULL WHERE upload = $1", self.upload(upload)?.outline.id))
     }
 
     fn get(&mut self, kind: RecordKind, key: &str) -> io::Result<Option<Vec<u8>>> {

@@ -2,11 +2,11 @@
 
 use std::{collections::BTreeSet, thread, time::Duration};
 
-use backprop::{Cost, JobResult, Outcome, RowChoice, Settings, UploadShape};
-use serde::Serialize;
+use backprop::{JobResult, Outcome, Pace, Settings};
 
 use super::{
     Client,
+    estimate::CostRange,
     lookup::{only, starts_with},
     studies::{Study, Upload},
 };
@@ -52,54 +52,15 @@ pub struct Job {
     pub overlaps: Option<Overlaps>,
     /// Present once all have approved a job with noise.
     pub noisy_overlaps: Option<Vec<NoisyOverlap>>,
+    /// How fast the servers are, if the job waits for approvals and the cloud has measured that.
+    pub pace: Option<Pace>,
     pub(crate) terms: Digest,
-}
-
-/// The cost of a job, from public facts alone: how many rows the uploads share stays hidden until all approve.
-#[derive(Clone, Debug, Serialize)]
-pub struct Estimate {
-    /// With the fewest rows that the job can have, unless that could be too few to train.
-    pub least: Option<Cost>,
-    /// With the most rows.
-    pub most: Cost,
-}
-
-impl Estimate {
-    fn new(study: &Study, settings: &Settings, uploads: &[Upload]) -> Result<Self> {
-        let layout = study.schema.layout();
-        let shape = |upload: &Upload| UploadShape { columns: upload.columns.clone(), rows: upload.rows };
-        let shapes: Vec<_> = uploads.iter().map(shape).collect();
-        let holders =
-            |column| shapes.iter().filter(move |shape| shape.columns.contains(&column)).map(|shape| shape.rows);
-        let label = layout.inputs.len();
-        let leaders = || {
-            shapes
-                .iter()
-                .zip(0..)
-                .filter(|(own, at)| settings.kind.takes_rows_of(&layout, *at, &own.columns))
-                .map(|(own, _)| own.rows)
-        };
-        let fewest = leaders().max().ok_or_else(|| Error::invalid("none of the job's uploads has the label"))?;
-        let cost = |rows| backprop::estimate(&layout, settings, &shapes, rows);
-        Ok(match settings.rows {
-            RowChoice::Labelled => Self { least: cost(fewest).ok(), most: cost(leaders().sum())? },
-            RowChoice::Complete => {
-                let held = (0..=label).map(|column| holders(column).sum()).filter(|&rows: &usize| rows > 0);
-                Self { least: None, most: cost(held.min().unwrap_or_default())? }
-            }
-        })
-    }
 }
 
 impl Job {
     /// Whether `owner` is a contributor: of an upload, or to a kept model that the job applies.
     pub fn has_contributor(&self, owner: Fingerprint) -> bool {
         self.uploads.iter().any(|upload| upload.owner == owner) || self.model_owners.contains(&owner)
-    }
-
-    /// What the job will cost.
-    pub fn estimate(&self) -> Result<Estimate> {
-        Estimate::new(&self.study, &self.settings, &self.uploads)
     }
 }
 
@@ -139,7 +100,7 @@ impl Client {
         let manifests = uploads.iter().map(manifest).collect::<Result<Vec<_>, _>>()?;
         settings.check(&study.schema.layout())?;
         let used: Vec<_> = manifests.iter().map(|manifest| Upload::from(&manifest.claimed().outline)).collect();
-        Estimate::new(&study, settings, &used)?;
+        CostRange::new(&study, settings, &used, &[], None)?;
         require_columns(&settings.kind, &study.schema, used.iter().map(|upload| &upload.columns[..]))?;
         let others = model.iter().flat_map(|model| &model.owners).chain(others);
         let mut named = BTreeSet::new();
@@ -222,7 +183,10 @@ impl Client {
         let own_place = jobs.iter().position(|job| job.id == id).unwrap_or(jobs.len());
         let earlier = (jobs.into_iter().enumerate())
             .filter(|(place, job)| related(job) && (*place < own_place || job.state != JobState::Proposed));
+        // An estimate can do without it.
+        let pace = || self.cloud().ok()?.get::<Option<Pace>>(&format!("/v1/jobs/{id}/pace")).ok()?;
         Ok(Job {
+            pace: (status.state == JobState::Proposed).then(pace).flatten(),
             earlier: earlier.map(|(_, job)| job).collect(),
             uploads: signed_job.outlines().map(Upload::from).collect(),
             approved_by: signed_job.approvals.iter().map(|approval| approval.claimed().owner).collect(),

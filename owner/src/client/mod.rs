@@ -2,6 +2,7 @@
 
 mod budget;
 mod departures;
+mod estimate;
 pub(crate) mod jobs;
 pub(crate) mod lookup;
 pub(crate) mod models;
@@ -17,7 +18,8 @@ use std::{
     time::Duration,
 };
 
-pub use jobs::{Estimate, Job};
+pub use estimate::{CostRange, Estimate};
+pub use jobs::Job;
 pub use models::Model;
 pub use pins::Pin;
 pub(crate) use pins::Pins;

@@ -5,7 +5,7 @@ use actix_web::{
     web::{Data, Path, Payload},
 };
 use protocol::JobId;
-use service::{Result, ServiceContext, link, no_content};
+use service::{Result, ServiceContext, no_content};
 
 use crate::{
     caller::{Cloud, WithdrawingOwner},
@@ -25,14 +25,8 @@ async fn query_link(
     request: HttpRequest,
     body: Payload,
 ) -> Result<HttpResponse> {
-    let ((response, sink, frames), (link, forwarder)) = (service::socket::accept(&request, body)?, link::pair());
-    actix_web::rt::spawn(queries::answer(context.clone().into_inner(), link));
-    actix_web::rt::spawn(async move {
-        tokio::select! {
-            () = forwarder.run(sink, frames) => {}
-            () = context.stopped() => {}
-        }
-    });
+    let (response, link) = service::socket::accept_link(context.clone().into_inner(), &request, body)?;
+    actix_web::rt::spawn(queries::answer(context.into_inner(), link));
     Ok(response)
 }
 

@@ -39,8 +39,10 @@ fn pieces<'c>(chunk: &Chunk<'c>, packing: Packing) -> std::slice::Chunks<'c, Col
 
 impl Secure<'_> {
     pub(super) fn open_chunk(&mut self, chunk: &Chunk<'_>) -> Result<Opened> {
+        if let Some(opened) = self.opened_before(chunk)? {
+            return Ok(opened);
+        }
         let (packing, link) = (Packing::new(chunk.rows, chunk.columns.len())?, &mut self.party.link);
-        link.flush()?;
         let runs = match &mut self.side {
             Side::Cloud(cloud) => cloud.open(link, chunk, packing, &mut self.tally)?,
             Side::TrustAgent(trust_agent) => trust_agent.open(link, chunk, packing)?,
@@ -55,9 +57,14 @@ impl Secure<'_> {
         };
         let opened = Words::new((0..chunk.rows * columns.len()).map(cell).collect());
         let codes = self.party.widen_to_words(&[(&opened, CODE)])?;
-        Ok(Opened { residue: residue(self.party.role, &opened, &codes), codes })
+        let opened = Opened { residue: residue(self.party.role, &opened, &codes), codes };
+        self.store_opened(chunk, &opened)?;
+        Ok(opened)
     }
 }
+
+/// The digests are compared in so many parts of 16 bits.
+pub(super) const RESIDUE_WORDS: usize = 8;
 
 /// Shares of the difference between two digests, which is zero if every `opened - codes` is. Each party digests its
 /// own shares of those differences, one of them with the sign turned.
@@ -69,7 +76,12 @@ fn residue(role: Role, opened: &[i64], codes: &[i64]) -> Words {
     }
     let digest = hasher.finalize();
     Words::new(
-        digest.as_bytes()[..16].as_chunks().0.iter().map(|&part| i64::from(u16::from_le_bytes(part)) * sign).collect(),
+        digest.as_bytes()[..2 * RESIDUE_WORDS]
+            .as_chunks()
+            .0
+            .iter()
+            .map(|&part| i64::from(u16::from_le_bytes(part)) * sign)
+            .collect(),
     )
 }
 

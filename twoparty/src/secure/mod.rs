@@ -3,6 +3,7 @@
 mod arithmetic;
 mod cells;
 mod fields;
+mod opened_chunks;
 mod operands;
 mod paired;
 mod products;

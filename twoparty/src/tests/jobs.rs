@@ -258,6 +258,35 @@ fn an_upload_of_anything_but_valid_cells_is_refused_by_both() {
 }
 
 #[test]
+fn a_second_job_opens_no_cell_and_uses_the_shares_of_whichever_opening_was_stored() {
+    let mut fixture = Fixture::new(TWO, Settings { products: Products::Shares, ..settings() });
+    let mut hosts = [(); 2].map(|()| fixture.host.clone());
+    for host in &mut hosts {
+        assert_eq!(fixture.run(host).0.unwrap().tally.openings, 4 * ROWS as u64);
+    }
+    // Two jobs at once, or a restore, leave chunks of different openings.
+    let [mut mixed, mut other] = hosts.map(|host| host.for_next_job());
+    let replacement = other.opened_chunk(1, 0).unwrap().unwrap();
+    assert_ne!(mixed.opened_chunk(1, 0).unwrap().unwrap(), replacement);
+    mixed.store_opened_chunk(1, 0, replacement.clone()).unwrap();
+    fixture.keys.job = Seed::random();
+    let (cloud, trust_agent) = fixture.run(&mut mixed);
+    assert_eq!(cloud.as_ref().unwrap().tally.pairings, 0);
+    fixture.assert_clear_model(&cloud.unwrap(), &trust_agent.unwrap());
+
+    let mut misplaced = other.for_next_job();
+    misplaced.store_opened_chunk(0, 0, replacement.clone()).unwrap();
+    assert!(matches!(fixture.run(&mut misplaced).1, Err(Error::Malformed("ticket of an opened chunk"))));
+
+    // Shares of a spoilt opening fail one job, and no more.
+    let mut spoilt = replacement;
+    *spoilt.iter_mut().nth_back(7).unwrap() ^= 1;
+    other.store_opened_chunk(1, 0, spoilt).unwrap();
+    assert!(matches!(fixture.run(&mut other).0, Err(Error::Program(backprop::Error::InvalidUpload { upload: 1 }))));
+    assert_eq!(fixture.run(&mut other.for_next_job()).0.unwrap().tally.openings, 2 * ROWS as u64);
+}
+
+#[test]
 fn both_servers_hear_why_a_joined_table_is_refused() {
     let refusals = |column: usize, code: u16| {
         let mut fixture = Fixture::new(TWO, settings());

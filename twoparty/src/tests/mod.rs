@@ -2,6 +2,7 @@
 
 mod jobs;
 mod operations;
+mod pace;
 mod privacy;
 mod queries;
 mod work;

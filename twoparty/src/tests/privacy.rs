@@ -67,11 +67,13 @@ fn connected<'a, T>(
 #[test]
 fn a_query_gets_its_own_value_and_the_table_hides_how_many_there_are() {
     const QUERIES: usize = 200;
-    let table = Table { words: 100, word_bytes: 8 };
-    for programmed in [0, 1, 30, 150] {
+    let table = Table { load: 40, word_bytes: 8 };
+    // Six queries share a table.
+    let bytes = (QUERIES * 40 + 34 * 60) * 8;
+    for programmed in [0, 1, 40, 150u32] {
         let cloud = |mut channel| {
             let (mut oprf, mut link) = connected(&mut channel, Role::Cloud, Programmer::connect);
-            oprf.program(&mut link, table, QUERIES, |_| (0..programmed).map(|key| (key.into(), key))).unwrap();
+            oprf.program(&mut link, table, QUERIES, |_| (0..programmed).map(|key| (key.into(), key.into()))).unwrap();
             link.flush().unwrap();
         };
         let trust_agent = |channel| {
@@ -83,11 +85,12 @@ fn a_query_gets_its_own_value_and_the_table_hides_how_many_there_are() {
         };
         let ((), (answers, seen)) = both(cloud, trust_agent);
         let set_up = (16 + 32 + 2 * 128 * 32) + 4 * 128 * 4 + 32;
-        assert_eq!(seen.len(), set_up + QUERIES * 100 * 8);
-        assert_uniform(&seen[seen.len() - QUERIES * 100 * 8..]);
+        assert_eq!(seen.len(), set_up + bytes);
+        assert_uniform(&seen[seen.len() - bytes..]);
         for (key, &answer) in (0..).zip(answers.iter()) {
-            // A table of 100 words is sure to hold only the first few dozen.
-            assert!(if key < programmed { key > 40 || answer == key } else { answer > 1000 });
+            // Past its load, a table is sure to hold only the keys of its first query.
+            let is_held = programmed <= 40 || key % 6 == 0;
+            assert!(if key < programmed { !is_held || answer == u64::from(key) } else { answer > 1000 });
         }
     }
 }

@@ -6,6 +6,7 @@ use std::ops::Range;
 
 use bgn::{Blinded, Ciphertext, G1, G2, Group, Gt, Landmark, PublicKey, Walk};
 
+use crate::oprf::Table;
 use crate::{Error, Result};
 
 pub const VERSION: u8 = 1;
@@ -139,7 +140,7 @@ impl Wave<'_> {
     /// An entry's N candidates and its table of M words have E\[2^N\] <= 2^(M - 60). By Markov's inequality k entries
     /// so have at most k (M - 60) + 60 candidates, except with probability 2^-60.
     pub fn padded_answer(&self) -> Result<Vec<u8>> {
-        const SPARE: usize = 60;
+        const SPARE: usize = Table::SPARE_WORDS;
         let (entries, mut answer) = (self.entries.len(), self.run()?.encode());
         let most = entries * (Walk::new(self.bound)?.table_words() - SPARE) + SPARE;
         answer.resize(answer.len().max(entries * size_of::<u32>() + most * LANDMARK_BYTES), 0);

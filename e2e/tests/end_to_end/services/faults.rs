@@ -140,7 +140,7 @@ fn a_damaged_row_is_reported_and_never_trained_on() {
     let (job, upload) = (pair.propose(), job.uploads[0].id);
     let mut envelope: Vec<u8> = cloud.read(sql!("SELECT envelope FROM chunks WHERE upload = $1", upload)).remove(0);
     envelope[1000] ^= 1;
-    cloud.tamper(sql!("UPDATE chunks SET envelope = $2 WHERE upload = $1", upload, envelope));
+    cloud.tamper(sql!("UPDATE chunks SET envelope = $2, opened = NULL WHERE upload = $1", upload, envelope));
     pair.approve(&job);
     assert!(pair.failure(&job).contains(&format!("a stored chunk of upload {upload} is damaged")));
 

@@ -134,7 +134,13 @@ impl Service {
         }
         let (file, log) = tempfile::NamedTempFile::new_in(&self.logs).unwrap().keep().unwrap();
         Process {
-            child: Command::new(PROGRAMS).args(arguments).envs(variables.iter().copied()).stderr(file).spawn().unwrap(),
+            child: Command::new(PROGRAMS)
+                .args(arguments)
+                .env("BLINDPROP_PACE_MINUTES", "0")
+                .envs(variables.iter().copied())
+                .stderr(file)
+                .spawn()
+                .unwrap(),
             log,
         }
     }

@@ -21,6 +21,7 @@ mod openapi;
 mod operations;
 mod outages;
 mod pieces;
+mod products;
 mod proxies;
 mod queries;
 mod relay;
