@@ -1,29 +1,33 @@
 //! The cloud's part in split agents: it multiplies, counts pads, and stores answers for devices that are offline.
 
+pub mod asker;
+pub mod credentials;
+mod letters;
+mod notices;
+pub mod socket;
+
 use std::sync::Arc;
 
 use elm::{
-    Matrix,
-    wire::{Claim, Letter, Query},
+    Call, Matrix,
+    wire::{Claim, Letter, Query, head},
 };
-use protocol::{Digest, Fingerprint, Kind, now};
+use protocol::{Digest, Fingerprint, Kind};
 use service::{HttpError, Result, ServiceContext, run_blocking, sql};
 use tokio::sync::Semaphore;
 
-use crate::limiter::QueryLimiter;
+use self::asker::{Asker, HolderLimiter};
+use crate::{limiter::QueryLimiter, state::Cloud};
 
 /// The most books with pads left that one owner has. Opening another closes the oldest.
 const MAX_BOOKS: usize = 10_000;
-/// The most unread letters that one sender has, and their most bytes.
-const MAX_UNREAD: (usize, usize) = (10_000, 256 << 20);
-const LETTER_SECONDS: i64 = 30 * 24 * 3600;
-const LETTER: &str = "letter";
 
 /// The shared matrix, and the limits on its use.
 pub struct Multiplier {
     matrix: Matrix,
     /// Limits how many queries, answers and letters are in memory at once.
     pub limiter: QueryLimiter,
+    holders: HolderLimiter,
     /// Limits how many multiplications run at once.
     threads: Arc<Semaphore>,
 }
@@ -31,11 +35,17 @@ pub struct Multiplier {
 impl Multiplier {
     pub fn new(side: usize) -> elm::Result<Self> {
         let threads = Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from));
-        Ok(Self { matrix: Matrix::new(side)?, limiter: QueryLimiter::default(), threads: threads.into() })
+        Ok(Self {
+            matrix: Matrix::new(side)?,
+            limiter: QueryLimiter::default(),
+            holders: HolderLimiter::default(),
+            threads: threads.into(),
+        })
     }
 
-    pub async fn answer(&self, query: &[u8]) -> Result<Vec<u8>> {
+    async fn answer(&self, asker: &Asker, query: &[u8]) -> Result<Vec<u8>> {
         let (matrix, query) = (self.matrix, Query::from_bytes(query).map_err(malformed)?);
+        asker.check_window(query.window)?;
         let permit = self.threads.clone().acquire_owned().await;
         // Move the permit into the task, which outlives a disconnected client.
         let answer = run_blocking(move || {
@@ -46,8 +56,29 @@ impl Multiplier {
     }
 }
 
+/// Carries out a call, and returns the reply.
+pub async fn perform(cloud: &Cloud, asker: &Asker, message: &[u8]) -> Result<Vec<u8>> {
+    let (call, body) = Call::from_bytes(message).map_err(malformed)?;
+    asker.check_call(&call)?;
+    let (context, owner) = (&*cloud.context, asker.owner);
+    Ok(match call {
+        Call::Multiply => cloud.multiplier.answer(asker, body).await?,
+        Call::OpenBook { book, pads } => head(&open_book(context, owner, book, pads).await?),
+        Call::Claim { book, wanted } => head(&claim(context, asker, book, wanted).await?),
+        Call::Post { owner: recipient, mailbox } => {
+            let letter = Letter::from_bytes(body).map_err(malformed)?;
+            let answer = cloud.multiplier.answer(asker, letter.body).await?;
+            letters::store(context, asker, (recipient, mailbox), Letter { body: &answer, ..letter }).await?;
+            head(&notices::of(&mut context.database.read(), recipient, mailbox).await?)
+        }
+        Call::Fetch { mailbox, after } => head(&letters::fetch(context, owner, mailbox, after).await?),
+        Call::Discard { mailbox, letter } => head(&letters::discard(context, owner, mailbox, letter).await?),
+        Call::Survey { mailbox, earlier } => head(&notices::survey(context, asker, mailbox, &earlier).await?),
+    })
+}
+
 /// The device gets only the text, so the remedy is added here.
-pub fn malformed(cause: elm::Error) -> HttpError {
+fn malformed(cause: elm::Error) -> HttpError {
     let detail = match cause {
         elm::Error::OutsideMatrix { side, .. } => format!("{cause}; train the agent with --matrix {side} or less"),
         _ => cause.to_string(),
@@ -56,7 +87,7 @@ pub fn malformed(cause: elm::Error) -> HttpError {
 }
 
 /// Starts the count of a book of pads. Opening the same book again changes nothing.
-pub async fn open_book(context: &ServiceContext, owner: Fingerprint, book: Digest, pads: u32) -> Result<()> {
+async fn open_book(context: &ServiceContext, owner: Fingerprint, book: Digest, pads: u32) -> Result<()> {
     let mut session = context.database.write().await?;
     let place: usize =
         sql!("SELECT COALESCE(MAX(place), 0) + 1 FROM pad_books WHERE owner = $1", owner).one(&mut session).await?;
@@ -68,11 +99,16 @@ pub async fn open_book(context: &ServiceContext, owner: Fingerprint, book: Diges
     session.commit().await
 }
 
-/// Any active owner who knows the book's random ID may claim, since a collector can be another owner.
-pub async fn claim(context: &ServiceContext, book: Digest, wanted: Claim) -> Result<Claim> {
+/// Any active owner who knows the book's random ID may claim, since another owner may run a collector's file of version 1.
+/// A credential finds only its owner's books.
+async fn claim(context: &ServiceContext, asker: &Asker, book: Digest, wanted: Claim) -> Result<Claim> {
     let mut session = context.database.write().await?;
-    let free: Option<i64> = sql!("SELECT free FROM pad_books WHERE id = $1", book).optional(&mut session).await?;
-    let granted = wanted.grant(free.and_then(|free| free.try_into().ok()).unwrap_or(0));
+    let found: Option<(Fingerprint, i64)> =
+        sql!("SELECT owner, free FROM pad_books WHERE id = $1", book).optional(&mut session).await?;
+    let Some((_, free)) = found.filter(|&(owner, _)| asker.enrolment.is_none() || owner == asker.owner) else {
+        return Ok(wanted.grant(0));
+    };
+    let granted = wanted.grant(free.try_into().unwrap_or(0));
     match granted.serials().start {
         0 => sql!("DELETE FROM pad_books WHERE id = $1", book),
         free => sql!("UPDATE pad_books SET free = $2 WHERE id = $1", book, i64::from(free)),
@@ -80,54 +116,4 @@ pub async fn claim(context: &ServiceContext, book: Digest, wanted: Claim) -> Res
     .run(&mut session)
     .await?;
     session.commit().await.map(|()| granted)
-}
-
-/// Stores an answered letter for its recipient.
-pub async fn store_letter(
-    context: &ServiceContext,
-    sender: Fingerprint,
-    (recipient, mailbox): (Fingerprint, Digest),
-    letter: Letter<'_>,
-) -> Result<()> {
-    let envelope = context.cipher.wrap(LETTER, &[&recipient.0, &mailbox.0, &letter.id.0], &letter.to_bytes());
-    let mut session = context.database.write().await?;
-    if sql!("SELECT 1 FROM letters WHERE id = $1", letter.id).exists(&mut session).await? {
-        return Ok(());
-    }
-    sql!("DELETE FROM letters WHERE expires < $1", now()).run(&mut session).await?;
-    let waiting = "SELECT COUNT(*), CAST(COALESCE(SUM(bytes), 0) AS BIGINT) FROM letters WHERE sender = $1";
-    let (letters, bytes): (usize, usize) = sql!(waiting, sender).one(&mut session).await?;
-    Kind::OverLimit.unless(
-        letters < MAX_UNREAD.0 && bytes + envelope.len() <= MAX_UNREAD.1,
-        format!("{letters} letters of yours, of {bytes} bytes, are unread. Run `blindprop elm receive` on the device"),
-    )?;
-    let next = "SELECT COALESCE(MAX(place), 0) + 1 FROM letters WHERE recipient = $1 AND mailbox = $2";
-    let place: usize = sql!(next, recipient, mailbox).one(&mut session).await?;
-    let insert = "INSERT INTO letters (id, recipient, mailbox, place, sender, expires, bytes, envelope) \
-                  VALUES ($1, $2, $3, $4, $5, $6, $7, $8)";
-    sql!(insert, letter.id, recipient, mailbox, place, sender, now() + LETTER_SECONDS, envelope.len(), envelope)
-        .run(&mut session)
-        .await?;
-    session.commit().await
-}
-
-/// A damaged letter is reported once and dropped, or it would block the mailbox.
-pub async fn oldest(context: &ServiceContext, recipient: Fingerprint, mailbox: Digest) -> Result<Option<Vec<u8>>> {
-    let first = "SELECT id, envelope FROM letters WHERE recipient = $1 AND mailbox = $2 AND expires >= $3 \
-                 ORDER BY place LIMIT 1";
-    let found: Option<(Digest, Vec<u8>)> =
-        sql!(first, recipient, mailbox, now()).optional(&mut context.database.read()).await?;
-    let Some((id, envelope)) = found else { return Ok(None) };
-    let letter = context.cipher.open(LETTER, &[&recipient.0, &mailbox.0, &id.0], &envelope);
-    if letter.is_err() {
-        discard(context, recipient, mailbox, id).await?;
-    }
-    Ok(Some(letter?.to_vec()))
-}
-
-pub async fn discard(context: &ServiceContext, recipient: Fingerprint, mailbox: Digest, letter: Digest) -> Result<()> {
-    let mut session = context.database.write().await?;
-    let delete = "DELETE FROM letters WHERE recipient = $1 AND mailbox = $2 AND id = $3";
-    sql!(delete, recipient, mailbox, letter).run(&mut session).await?;
-    session.commit().await
 }

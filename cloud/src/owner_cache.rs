@@ -29,6 +29,10 @@ impl ActiveOwnerCache {
         (asked.elapsed() < self.lifetime && owner.keys.current() == keys).then(|| owner.clone())
     }
 
+    pub fn has(&self, id: Fingerprint) -> bool {
+        self.active().get(&id).is_some_and(|(asked, _)| asked.elapsed() < self.lifetime)
+    }
+
     pub fn update(&self, asked: Instant, directory: &Directory) {
         let mut active = self.active();
         for owner in directory.owners() {

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use protocol::{Fingerprint, Kind, Owner, owner::Directory};
+use protocol::{Fingerprint, Kind, Owner, Signed, owner::Directory, service::Token};
 use service::{Result, bearer, extractor};
 
 use crate::{notes, state::Cloud};
@@ -25,14 +25,26 @@ pub async fn look_up(cloud: &Cloud, ids: Vec<Fingerprint>) -> Result<Directory> 
 /// An active owner.
 pub struct Caller(pub Owner);
 
-extractor!(Caller, |cloud: Cloud, request| {
-    let token = bearer(&request, cloud.context.fingerprint())?;
+extractor!(Caller, |cloud: Cloud, request| Self(
+    active_signer(&cloud, &bearer(&request, cloud.context.fingerprint())?).await?
+));
+
+/// The owner whose current key signed `token`, if that owner is active.
+pub async fn active_signer(cloud: &Cloud, token: &Signed<Token>) -> Result<Owner> {
     let id = token.claimed().sub;
-    let owner = match cloud.active_owners.get(id, token.signer()).filter(|_| notes::is_caught_up(&cloud)) {
+    let owner = match cloud.active_owners.get(id, token.signer()).filter(|_| notes::is_caught_up(cloud)) {
         Some(owner) => owner,
-        None => (look_up(&cloud, vec![id]).await?.get(id).cloned())
+        None => (look_up(cloud, vec![id]).await?.get(id).cloned())
             .map_err(|_| Kind::Unauthenticated.because(format!("the key {id} is not registered. Register first")))?,
     };
     token.check_signer(&owner)?;
-    owner.require_active().map(|()| Self(owner))?
-});
+    Ok(owner.require_active().map(|()| owner)?)
+}
+
+/// Fails unless this owner is active.
+pub async fn require_active(cloud: &Cloud, id: Fingerprint) -> Result<()> {
+    if !cloud.active_owners.has(id) || !notes::is_caught_up(cloud) {
+        look_up(cloud, vec![id]).await?.get(id)?.require_active()?;
+    }
+    Ok(())
+}

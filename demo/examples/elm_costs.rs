@@ -8,11 +8,11 @@ use std::{cell::Cell, fmt::Write, fs, hint::black_box, path::Path, process::Comm
 
 use anyhow::{Context, Result, ensure};
 use cpu_time::ProcessTime;
-use elm::{Agent, Cloud, Device, Examples, PadBook, Pads, Settings, wire::Claim};
+use elm::{Agent, Cloud, Device, Examples, PadBook, Pads, Settings};
 use nalgebra::{DMatrix, DVector};
 use owner::agents::RemoteCloud;
 use owner::{Client, Endpoints};
-use protocol::{Digest, Fingerprint, Identity, Profile, Standing};
+use protocol::{Identity, Profile, Standing};
 use serde::{Deserialize, Serialize};
 use table::Table;
 
@@ -20,50 +20,32 @@ const HIDDEN: usize = 2000;
 /// The widths and classes of the paper's Gisette and MNIST.
 const SIZES: [(usize, usize); 2] = [(5000, 2), (784, 10)];
 const ROUNDS: usize = 7;
-const CLAIM: u16 = 32;
+const ROWS: usize = 256;
+/// The first rows, which open the connection and claim few pads at a time, are not timed.
+const WARM_ROWS: usize = 64;
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 enum Scenario {
     Local { width: usize, classes: usize },
-    Split { batch: usize, claim: u16, has_pads: bool },
+    Split { batch: usize, has_pads: bool },
 }
 
 #[derive(Serialize, Deserialize)]
 struct Cost {
     seconds_a_row: f64,
-    /// Of those, the ones in sending the query and waiting for its answer.
+    /// Of those, the ones in sending calls and waiting for their replies.
     in_transport: f64,
     private_kib: u64,
     peak_kib: u64,
 }
 
-/// Adds up the CPU time of the queries' requests.
-struct Timed<'a>(RemoteCloud<'a>, &'a Cell<f64>);
+/// Adds up the CPU time of the calls to the cloud.
+struct Timed<'a>(RemoteCloud, &'a Cell<f64>);
 
 impl Cloud for Timed<'_> {
-    fn multiply(&self, query: &[u8]) -> elm::Result<Vec<u8>> {
+    fn call(&self, message: &[u8]) -> elm::Result<Vec<u8>> {
         let start = ProcessTime::now();
-        self.0.multiply(query).inspect(|_| self.1.update(|seconds| seconds + start.elapsed().as_secs_f64()))
-    }
-
-    fn open_book(&self, book: Digest, pads: u32) -> elm::Result<()> {
-        self.0.open_book(book, pads)
-    }
-
-    fn claim(&self, book: Digest, wanted: Claim) -> elm::Result<Claim> {
-        self.0.claim(book, wanted)
-    }
-
-    fn post(&self, owner: Fingerprint, mailbox: Digest, letter: &[u8]) -> elm::Result<()> {
-        self.0.post(owner, mailbox, letter)
-    }
-
-    fn oldest_letter(&self, mailbox: Digest) -> elm::Result<Option<Vec<u8>>> {
-        self.0.oldest_letter(mailbox)
-    }
-
-    fn discard(&self, mailbox: Digest, letter: Digest) -> elm::Result<()> {
-        self.0.discard(mailbox, letter)
+        self.0.call(message).inspect(|_| self.1.update(|seconds| seconds + start.elapsed().as_secs_f64()))
     }
 }
 
@@ -115,17 +97,16 @@ fn compare(services: &Path, cloud: &RemoteCloud, width: usize, classes: usize) -
     fs::create_dir(folder)?;
     let agent = train(folder, width, classes)?;
     agent.save(&folder.join("agent"))?;
-    let split = |batch, claim, has_pads| Scenario::Split { batch, claim, has_pads };
+    let split = |batch, has_pads| Scenario::Split { batch, has_pads };
     let scenarios = [
         ("local, nalgebra", Scenario::Local { width, classes }),
-        ("split, pads claimed 32 at a time", split(1, CLAIM, true)),
-        ("split, a claim for each row", split(1, 1, true)),
-        ("split, 32 rows a query", split(32, 1, true)),
-        ("split, pad made on the spot", split(1, 1, false)),
+        ("streamed, a row a query", split(1, true)),
+        ("streamed, 32 rows a query", split(32, true)),
+        ("streamed, pad made on the spot", split(1, false)),
     ];
 
-    let (pads, start) =
-        (ROUNDS * scenarios[1..4].iter().map(|(_, scenario)| rows(*scenario) + 32).sum::<usize>(), ProcessTime::now());
+    // A stream claims up to 64 pads ahead.
+    let (pads, start) = (ROUNDS * 2 * (WARM_ROWS + ROWS + 64), ProcessTime::now());
     PadBook::make(&agent, pads, &folder.join("pads"), None, cloud)?;
     println!(
         "\n{width} by {HIDDEN}: the agent has {} bytes; a pad takes {:.0} µs to make and {} bytes",
@@ -135,7 +116,7 @@ fn compare(services: &Path, cloud: &RemoteCloud, width: usize, classes: usize) -
     );
 
     // The scenarios take turns, so that other load falls on all alike.
-    let mut results: [Vec<(Cost, f64)>; 5] = Default::default();
+    let mut results: [Vec<(Cost, f64)>; 4] = Default::default();
     let mut with_openblas = Vec::new();
     for _ in 0..ROUNDS {
         with_openblas.push(openblas(width, classes)?);
@@ -148,25 +129,27 @@ fn compare(services: &Path, cloud: &RemoteCloud, width: usize, classes: usize) -
         }
     }
     println!(
-        "| Scenario | µs a row | Range | Without the query's HTTP | Private KiB | Peak KiB | Cloud's rows a CPU second |"
+        "| Case | Device's µs a row | Range | Without the transport | Against OpenBLAS | Private MiB | Peak MiB | Cloud's rows a CPU second |"
     );
     with_openblas.sort_by(f64::total_cmp);
-    let [least, median, most] = [0, ROUNDS / 2, ROUNDS - 1].map(|place| 1e6 * with_openblas[place]);
-    println!("| local, OpenBLAS | {median:.0} | {least:.0} to {most:.0} | | | | |");
+    let [least, peer, most] = [0, ROUNDS / 2, ROUNDS - 1].map(|place| 1e6 * with_openblas[place]);
+    println!(
+        "|---|--:|--:|--:|--:|--:|--:|--:|\n| local, OpenBLAS | {peer:.0} | {least:.0} to {most:.0} | | 1x | | | |"
+    );
     for ((name, scenario), mut results) in scenarios.into_iter().zip(results) {
         results.sort_by(|a, b| a.0.seconds_a_row.total_cmp(&b.0.seconds_a_row));
         let [least, median, most] = [0, ROUNDS / 2, ROUNDS - 1].map(|place| 1e6 * results[place].0.seconds_a_row);
-        let (Cost { in_transport, private_kib, peak_kib, .. }, range) =
-            (&results[ROUNDS / 2].0, format!("{least:.0} to {most:.0}"));
-        let served = match scenario {
-            Scenario::Local { .. } => String::new(),
-            Scenario::Split { batch, .. } => {
-                let seconds: f64 = results.iter().map(|(_, seconds)| seconds).sum();
-                format!("{:.0}", (ROUNDS * (rows(scenario) + batch)) as f64 / seconds)
-            }
-        };
-        let own = median - 1e6 * in_transport;
-        println!("| {name} | {median:.0} | {range} | {own:.0} | {private_kib} | {peak_kib} | {served} |");
+        let Cost { in_transport, private_kib, peak_kib, .. } = results[ROUNDS / 2].0;
+        let [private, peak] = [private_kib, peak_kib].map(|kib| kib as f64 / 1024.0);
+        let seconds: f64 = results.iter().map(|(_, seconds)| seconds).sum();
+        let [own, served] =
+            [median - 1e6 * in_transport, (ROUNDS * rows(scenario).iter().sum::<usize>()) as f64 / seconds].map(
+                |figure| {
+                    if matches!(scenario, Scenario::Local { .. }) { String::new() } else { format!("{figure:.0}") }
+                },
+            );
+        let (range, gain) = (format!("{least:.0} to {most:.0}"), peer / median);
+        println!("| {name} | {median:.0} | {range} | {own} | {gain:.1}x | {private:.1} | {peak:.1} | {served} |");
     }
     Ok(())
 }
@@ -178,8 +161,9 @@ fn openblas(width: usize, classes: usize) -> Result<f64> {
     Ok(str::from_utf8(&child.stdout)?.trim().parse()?)
 }
 
-fn rows(scenario: Scenario) -> usize {
-    if matches!(scenario, Scenario::Split { has_pads: false, .. }) { 32 } else { 256 }
+/// The rows before the timing starts, and after.
+fn rows(scenario: Scenario) -> [usize; 2] {
+    if matches!(scenario, Scenario::Split { has_pads: false, .. }) { [1, 32] } else { [WARM_ROWS, ROWS] }
 }
 
 fn run(folder: &Path, scenario: Scenario) -> Result<Cost> {
@@ -195,9 +179,9 @@ fn run(folder: &Path, scenario: Scenario) -> Result<Cost> {
                 Ok(())
             })
         }
-        Scenario::Split { batch, claim, has_pads } => {
+        Scenario::Split { batch, has_pads } => {
             let (agent, client) = (Agent::load(&folder.join("agent"))?, client(&folder.join(".."))?);
-            let pads = Pads::new(&folder.join(if has_pads { "pads" } else { "none" })).claiming(claim);
+            let pads = Pads::for_stream(&folder.join(if has_pads { "pads" } else { "none" }));
             let mut device = Device { agent: &agent, pads, cloud: &Timed(RemoteCloud::new(&client)?, transport) };
             let query: Vec<_> = (0..batch).map(|seed| row(agent.sender().columns().width(), seed)).collect();
             let mut decisions = Vec::new();
@@ -212,9 +196,13 @@ fn run(folder: &Path, scenario: Scenario) -> Result<Cost> {
     }
 }
 
-/// The first query, which opens the connection, is not timed.
-fn measure(rows: usize, batch: usize, transport: &Cell<f64>, mut query: impl FnMut() -> Result<()>) -> Result<Cost> {
-    query()?;
+fn measure(
+    [warm, rows]: [usize; 2],
+    batch: usize,
+    transport: &Cell<f64>,
+    mut query: impl FnMut() -> Result<()>,
+) -> Result<Cost> {
+    (0..warm / batch).try_for_each(|_| query())?;
     transport.take();
     let start = ProcessTime::now();
     (0..rows / batch).try_for_each(|_| query())?;

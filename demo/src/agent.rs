@@ -3,11 +3,11 @@
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
-use blindprop::elm::AgentArgs;
+use blindprop::elm::{AgentArgs, class_table};
 use blindprop::reporter::Reporter;
 use blindprop::ui::{Ui, count};
 use clap::Args;
-use elm::{Agent, Device, PadBook, Pads, Settings};
+use elm::{Agent, Device, PadBook, Pads, Scores, Settings};
 use owner::agents::RemoteCloud;
 use serde::Serialize;
 
@@ -39,6 +39,7 @@ struct Results {
     held_out: usize,
     accuracy: f64,
     local_accuracy: f64,
+    classes: Scores,
     agent_bytes: u64,
     seconds: f64,
 }
@@ -49,23 +50,24 @@ impl Elm {
         let (start, settings, examples) = (Instant::now(), options.settings(&reporter)?, options.examples(&reporter)?);
         let order = examples.shuffled(options.seed);
         let rows = order.len();
-        let parts: Vec<_> = match self.folds.map(usize::from) {
-            Some(folds) => (0..folds).map(|fold| fold * rows / folds..(fold + 1) * rows / folds).collect(),
-            None => std::iter::once(0..options.held_out(rows)).collect(),
-        };
-        ensure!(parts.iter().all(|part| !part.is_empty()), "no row is held out; raise --holdout, or lower --folds");
-        let held_out = parts.iter().map(|part| part.len()).sum();
+        let (folds, share) = self.folds.map_or((1, options.holdout), |folds| (folds.into(), 1.0 / f64::from(folds)));
+        let parts: Vec<_> = (0..folds).map(|fold| examples.split(&order, fold, share)).collect();
+        ensure!(
+            parts.iter().all(|(_, part)| !part.is_empty()),
+            "no row is held out; raise --holdout, or lower --folds"
+        );
+        let scored: Vec<usize> = parts.iter().flat_map(|(_, part)| part).copied().collect();
+        let (held_out, mut split, mut local) = (scored.len(), Vec::new(), Vec::new());
 
         let folder = scratch_folder()?;
         let (owners, _services) =
             start_services(folder.path(), self.database_url.as_deref(), cloud::Nats::default(), &["Owner 1"], ui)?;
         let cloud = RemoteCloud::new(&owners[0])?;
         let mut results = Results { rows, hidden: settings.hidden, held_out, ..Results::default() };
-        for (fold, part) in (0..).zip(parts) {
-            let (training, held_out) = ([&order[..part.start], &order[part.end..]].concat(), &order[part]);
+        for (fold, (training, held_out)) in (0..).zip(&parts) {
             let settings = Settings { seed: Some(options.seed.rotate_left(8) ^ fold), ..settings.clone() };
             let (file, book) = (folder.path().join(format!("{fold}.agent")), folder.path().join("pads"));
-            ui.while_busy("Training", || elm::train(&examples, &training, &settings))?.save(&file)?;
+            ui.while_busy("Training", || elm::train(&examples, training, &settings))?.save(&file)?;
             let agent = Agent::load(&file)?;
             (results.features, results.agent_bytes) = (agent.sender().window().inputs - 1, file.metadata()?.len());
             ui.note(format_args!("Trained an agent of {} bytes on {} rows.", results.agent_bytes, training.len()));
@@ -76,15 +78,19 @@ impl Elm {
             }
 
             let mut device = Device { agent: &agent, pads: Pads::new(&book), cloud: &cloud };
-            let split = ui.while_busy("Classifying", || examples.accuracy(held_out, |rows| device.classify(rows)))?;
-            let local = examples.accuracy(held_out, |rows| agent.classify_locally(rows))?;
-            let share = held_out.len() as f64 / results.held_out as f64;
-            results.accuracy += share * split.unwrap_or_default();
-            results.local_accuracy += share * local.unwrap_or_default();
+            split.extend(ui.while_busy("Classifying", || examples.decisions(held_out, |rows| device.classify(rows)))?);
+            local.extend(examples.decisions(held_out, |rows| agent.classify_locally(rows))?);
         }
+        results.classes = examples.scores(&scored, &split);
+        results.accuracy = results.classes.accuracy().unwrap_or_default();
+        results.local_accuracy = examples.scores(&scored, &local).accuracy().unwrap_or_default();
         results.seconds = start.elapsed().as_secs_f64();
         let [split, local] = [results.accuracy, results.local_accuracy].map(|share| 100.0 * share);
         let rows = count(held_out as u64, "held-out row");
-        ui.result(&results, format_args!("Accuracy on {rows}: {split:.1}% through the cloud, {local:.1}% locally."))
+        let classes = class_table(&results.classes);
+        ui.result(
+            &results,
+            format_args!("Accuracy on {rows}: {split:.1}% through the cloud, {local:.1}% locally.\n{classes}"),
+        )
     }
 }

@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use protocol::Kind;
+
 /// A failure. No message names a flag or a command: the program that prints it adds those.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -36,6 +38,9 @@ pub enum Error {
     /// The book of pads in this file was made for another agent.
     #[error("{}: these pads are another agent's", .0.display())]
     OtherAgentsPads(PathBuf),
+    /// The credential in this file was issued for another agent.
+    #[error("{}: this credential is another agent's", .0.display())]
+    OtherAgentsCredential(PathBuf),
     /// Bytes that are not the message they should be.
     #[error("the {0} is malformed, or comes from another version of Blindprop")]
     Malformed(&'static str),
@@ -57,6 +62,14 @@ pub enum Error {
     /// The cloud, or a secret file, failed.
     #[error(transparent)]
     Api(#[from] protocol::Error),
+}
+
+impl Error {
+    /// Whether the cloud cannot take a call now, and may later.
+    pub fn is_absence(&self) -> bool {
+        let Self::Api(cause) = self else { return false };
+        cause.is_transient() || matches!(cause.kind(), Some(Kind::OverLimit | Kind::TooFast | Kind::Internal))
+    }
 }
 
 /// The result of anything in this crate.

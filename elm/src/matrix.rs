@@ -1,5 +1,7 @@
 //! The hidden layer that all agents share.
 
+use std::f32::consts::{LN_2, LOG2_E};
+
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
@@ -115,6 +117,18 @@ fn dot(low: &[i16], high: &[i16], column: &[u8]) -> u32 {
 }
 
 /// A hidden unit's output, from its sum in the ring.
+///
+/// The C library's exponential differs from one platform to the next, and a loop over it cannot be vectorised. So the
+/// power of two is split into a whole part, which is an exponent's bits, and a rest of at most a half, whose series is short.
+#[inline(always)]
 pub(crate) fn sigmoid(gain: f32, sum: u32) -> f32 {
-    1.0 / (1.0 + (-gain * sum as i32 as f32).exp())
+    /// Adding this rounds to a whole number, and leaves that in the lowest bits.
+    const ROUNDER: f32 = 1.5 * (1 << 23) as f32;
+    /// The coefficients of the series for e^x, from x^6 down.
+    const SERIES: [f32; 7] = [1.0 / 720.0, 1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 0.5, 1.0, 1.0];
+    let power = (-gain * sum as i32 as f32 * LOG2_E).clamp(-100.0, 100.0);
+    let rounded = power + ROUNDER;
+    let rest = (power - (rounded - ROUNDER)) * LN_2;
+    let whole = f32::from_bits(rounded.to_bits().wrapping_add(127) << 23);
+    1.0 / (1.0 + whole * SERIES.into_iter().fold(0.0, |sum, coefficient| sum * rest + coefficient))
 }

@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use protocol::{Digest, Fingerprint};
+use protocol::Digest;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -18,25 +18,8 @@ const VERSION: u8 = 1;
 pub const MAX_ROWS: usize = 256;
 /// The most bytes in a letter's note.
 pub const MAX_NOTE_BYTES: usize = 1 << 17;
-/// The most bytes in any message.
-pub const MAX_BYTES: usize = 4 * MAX_ROWS * Matrix::MAX_SIDE + MAX_NOTE_BYTES + 256;
-
-/// What a device asks of the cloud.
-pub trait Cloud {
-    /// Returns the [`Answer`] to a [`Query`].
-    fn multiply(&self, query: &[u8]) -> Result<Vec<u8>>;
-    /// Starts the count of a new book of pads, whose serial numbers are `0..pads`.
-    fn open_book(&self, book: Digest, pads: u32) -> Result<()>;
-    /// Takes serial numbers. Neither they nor any higher one is ever given out again. A book that the cloud does not
-    /// know has none.
-    fn claim(&self, book: Digest, wanted: Claim) -> Result<Claim>;
-    /// Sends a [`Letter`] with a query, whose answer is to wait in the owner's mailbox.
-    fn post(&self, owner: Fingerprint, mailbox: Digest, letter: &[u8]) -> Result<()>;
-    /// The oldest [`Letter`] in the caller's mailbox, with its answer.
-    fn oldest_letter(&self, mailbox: Digest) -> Result<Option<Vec<u8>>>;
-    /// Removes a letter from the caller's mailbox.
-    fn discard(&self, mailbox: Digest, letter: Digest) -> Result<()>;
-}
+/// The most bytes in a call, so that it passes a reverse proxy's default limit in one piece.
+pub const MAX_CALL_BYTES: usize = 1_000_000;
 
 /// Rows for the cloud to multiply.
 pub struct Query {
@@ -80,17 +63,6 @@ impl Claim {
     /// The serial numbers.
     pub fn serials(self) -> Range<u32> {
         self.below.saturating_sub(self.count)..self.below
-    }
-
-    /// The message.
-    pub fn to_bytes(self) -> Vec<u8> {
-        head(&self)
-    }
-
-    /// Reads the message.
-    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        let (claim, rest) = split("claim", bytes)?;
-        rest.is_empty().then_some(claim).ok_or(Error::Malformed("claim"))
     }
 }
 
@@ -148,13 +120,20 @@ impl<'a> Letter<'a> {
     }
 }
 
-pub(crate) fn head(fields: &impl Serialize) -> Vec<u8> {
+/// A message that has only these fields.
+pub fn head(fields: &impl Serialize) -> Vec<u8> {
     postcard::to_extend(fields, vec![VERSION]).expect("a vector has room for anything")
 }
 
 pub(crate) fn split<'a, T: Deserialize<'a>>(what: &'static str, bytes: &'a [u8]) -> Result<(T, &'a [u8])> {
     let fields = bytes.strip_prefix(&[VERSION]).and_then(|rest| postcard::take_from_bytes(rest).ok());
     fields.ok_or(Error::Malformed(what))
+}
+
+/// Reads a message that has only fields.
+pub(crate) fn whole<'a, T: Deserialize<'a>>(what: &'static str, bytes: &'a [u8]) -> Result<T> {
+    let (fields, rest) = split(what, bytes)?;
+    rest.is_empty().then_some(fields).ok_or(Error::Malformed(what))
 }
 
 pub(crate) fn with_words(mut bytes: Vec<u8>, words: &[u32]) -> Vec<u8> {

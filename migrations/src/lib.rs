@@ -11,6 +11,7 @@ pub const CLOUD: &[&str] = &[
     include_str!("../cloud/0007_named_models.sql"),
     include_str!("../cloud/0008_facts.sql"),
     include_str!("../cloud/0009_turns_and_webhooks.sql"),
+    include_str!("../cloud/0010_devices.sql"),
     include_str!("../cloud/0011_pieces.sql"),
     include_str!("../cloud/0012_opened_chunks.sql"),
 ];

@@ -29,6 +29,7 @@ pub(crate) fn flag(remedy: Remedy) -> &'static str {
         Remedy::SeveralIdColumns => "to tell one person's rows apart, name several columns, as in --id patient,visit",
         Remedy::Category => "if it is an ordinary category, name it with --category",
         Remedy::Number => "if it holds plain numbers, name it with --number",
+        Remedy::Time => "to learn from it all the same, name it with --number",
         Remedy::Group => "group its codes by their first characters with --group COL=N, or by `groups` in the schema",
         Remedy::BlankIsNo => "if a blank means no, name it with --blank-is-no",
         Remedy::Ignore => "or leave the column out with --ignore",

@@ -52,6 +52,7 @@ fn for_elm(error: &elm::Error) -> Option<String> {
         elm::Error::Table(inner) => for_error(inner),
         elm::Error::NotClassification => Some("; leave out --task regress".into()),
         elm::Error::TooManyInputs { .. } => Some("; leave columns out with --ignore".into()),
+        elm::Error::OtherAgentsCredential(_) => Some("; its owner can make one with `blindprop elm issue`".into()),
         elm::Error::OtherAgentsPads(_) => Some("; make new ones with `blindprop elm pads`".into()),
         _ => None,
     }
@@ -105,6 +106,9 @@ fn for_owner(error: &owner::Error) -> Option<String> {
         }
         UnknownPixels => "; pass --pixels BLACK,WHITE, such as 0,1 or 0,255",
         PixelOutOfRange { .. } => "; pass --pixels BLACK,WHITE",
+        AgentExists(_) => "; to retrain it, name it with --replaces too, or else choose another --out",
+        NameInUse(_) => " with --name",
+        UnreadableLetters(_) => "; have those rows sent again, and remove each letter with `blindprop elm acknowledge`",
         KeysWithPads => "; leave out --keys",
         _ => return None,
     };

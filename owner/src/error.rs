@@ -157,6 +157,12 @@ pub enum Error {
     KeysWithPads,
     #[error("the collector's file is the agent's own")]
     CollectorIsAgent,
+    #[error("{} exists, and its collectors' letters could not be read without it", .0.display())]
+    AgentExists(PathBuf),
+    #[error("{0:?} already has a credential for this agent; revoke that, or choose another name")]
+    NameInUse(String),
+    #[error("{} could not be read, and will wait for 30 days", if *.0 == 1 { "1 letter".into() } else { format!("{} letters", .0) })]
+    UnreadableLetters(usize),
 }
 
 impl Error {

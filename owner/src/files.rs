@@ -98,7 +98,15 @@ impl SchemaDraft {
         Ok(Self::announced(during(observer, Work::Reading, || table::propose(tables, columns))?, observer))
     }
 
-    fn announced(Proposal { schema, notes, warnings }: Proposal, observer: &dyn Observer) -> Self {
+    fn announced(proposal: Proposal, observer: &dyn Observer) -> Self {
+        let Proposal { schema, mut notes, mut warnings, is_in_time_order } = proposal;
+        if schema.is_in_time_order() {
+            notes.push("the rows are in time order, so a holdout of 0.1 or 0.2 is whole stretches".to_owned().into());
+        } else if is_in_time_order && schema.key().rows_per_person == 1 {
+            let text = "the rows are in time order but are held out singly, by their ID, so scores are too good if \
+                        neighbouring rows are alike";
+            warnings.push(table::Message { text: text.into(), remedy: Some(table::Remedy::Id) });
+        }
         notes.iter().for_each(|note| observer.on(Event::Note(note)));
         warnings.iter().for_each(|warning| observer.on(Event::Doubt(warning)));
         Self { schema }

@@ -59,17 +59,30 @@ pub(crate) fn cross_validate(
     persons.sort_unstable();
     persons.dedup();
 
+    // Rows in time order go into folds by whole stretches, and others by their person.
+    let folds_of = |(holding, all): (&Holding, &Rows)| -> Result<Vec<Option<usize>>> {
+        if !schema.is_in_time_order() {
+            let place = |own: &backprop::Pseudonym| persons.binary_search(&&own[..PERSON_BYTES]).ok();
+            return Ok(all.pseudonyms.iter().map(|own| place(own).map(|at| at % folds)).collect());
+        }
+        let lines = holding.cells.lines()?;
+        let mut sorted = lines.clone();
+        sorted.sort_unstable();
+        let stretch = |line| table::stretch_of(sorted.partition_point(|other| other < line), lines.len());
+        Ok(lines.iter().map(|line| Some(stretch(line) % folds)).collect())
+    };
+    let places = holdings.iter().zip(&tables).map(folds_of).collect::<Result<Vec<_>>>()?;
+
     let mut evaluations = Vec::new();
     for fold in 0..folds {
         // An owner that has no row in a part takes no part in it.
         let part = |is_in_fold: bool| {
-            let own = |(holding, all): (&Holding, &Rows)| {
+            let own = |((holding, all), places): ((&Holding, &Rows), &Vec<Option<usize>>)| {
                 let (mut rows, columns) = (Rows::default(), holding.cells.columns());
-                for (pseudonym, codes) in all.pseudonyms.iter().zip(all.codes.chunks(columns.len())) {
-                    if persons
-                        .binary_search(&&pseudonym[..PERSON_BYTES])
-                        .is_ok_and(|at| (at % folds == fold) == is_in_fold)
-                    {
+                for ((pseudonym, codes), place) in
+                    all.pseudonyms.iter().zip(all.codes.chunks(columns.len())).zip(places)
+                {
+                    if place.is_some_and(|own| (own == fold) == is_in_fold) {
                         rows.pseudonyms.push(*pseudonym);
                         rows.codes.extend(codes);
                     }
@@ -77,7 +90,7 @@ pub(crate) fn cross_validate(
                 let cells = (!rows.codes.is_empty()).then(|| Cells::from_rows(columns.into(), &rows))?;
                 Some(cells.map(|cells| Holding { name: holding.name.clone(), cells }))
             };
-            holdings.iter().zip(&tables).filter_map(own).collect::<Result<Vec<_>, _>>()
+            holdings.iter().zip(&tables).zip(&places).filter_map(own).collect::<Result<Vec<_>, _>>()
         };
         let training = Settings { holdout: 0.0, keep: None, ..settings.clone() };
         let trained = compute("", schema, &training, &ModelWords::default(), &part(false)?, observer)?.trained()?;

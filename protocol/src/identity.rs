@@ -182,13 +182,15 @@ impl Identity {
         &self.pairs[self.pairs.len() - 1]
     }
 
-    fn encode(&self) -> Zeroizing<Vec<u8>> {
+    /// The contents of a key file.
+    pub fn encode(&self) -> Zeroizing<Vec<u8>> {
         let seeds: Vec<_> = self.pairs.iter().map(|pair| Zeroizing::new(hex::encode(&pair.seed[..]))).collect();
         let seeds = seeds.iter().map(|seed| seed.as_str()).collect();
         Zeroizing::new(crate::to_json(&KeyFile { format: FILE_FORMAT, fingerprint: self.fingerprint(), seeds }))
     }
 
-    fn decode(bytes: &[u8]) -> Option<Self> {
+    /// Reads the contents of a key file.
+    pub fn decode(bytes: &[u8]) -> Option<Self> {
         let file: KeyFile = serde_json::from_slice(bytes).ok()?;
         let derive = |seed: &&str| hex::FromHex::from_hex(seed).ok().map(Zeroizing::new).map(KeyPair::derive);
         let pairs: Vec<_> = file.seeds.iter().map(derive).collect::<Option<_>>()?;

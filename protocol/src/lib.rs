@@ -32,6 +32,7 @@ pub mod run;
 pub mod secret_file;
 pub mod service;
 mod signed;
+mod socket;
 pub mod study;
 pub mod upload;
 pub mod webhook;
@@ -49,6 +50,7 @@ pub use problem::{Kind, Problem, printable};
 pub use proxy::Proxy;
 pub use remote::{Address, Remote, require_key};
 pub use signed::{Signed, Statement};
+pub use socket::Socket;
 pub use study::{StudySecret, StudySummary};
 pub use twoparty::words;
 

@@ -245,6 +245,11 @@ impl Remote {
         &self.connection.address
     }
 
+    /// Another connection as the same identity, which repeats no request.
+    pub fn impatient(&self) -> Result<Self, Error> {
+        Self::new(self.connection.role, self.address().clone(), self.key, self.caller.clone(), Duration::ZERO)
+    }
+
     /// The pinned key.
     pub fn key(&self) -> Fingerprint {
         self.key

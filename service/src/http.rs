@@ -55,7 +55,7 @@ pub(crate) fn document(role: Role, apis: &[Api]) -> OpenApi {
 /// A path parameter's name determines its type, on every route.
 fn path_parameter(name: &str) -> Parameter {
     let schema = match name {
-        "owner" => protocol::Fingerprint::schema(),
+        "owner" | "credential" => protocol::Fingerprint::schema(),
         "study" => protocol::StudyId::schema(),
         "upload" => protocol::UploadId::schema(),
         "job" => protocol::JobId::schema(),

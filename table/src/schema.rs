@@ -37,6 +37,7 @@ pub const RESERVED_PREFIX: &str = "blindprop/";
 pub struct Schema {
     version: u32,
     key: RowKey,
+    in_time_order: bool,
     /// The inputs, then the label.
     columns: Vec<Column>,
 }
@@ -94,6 +95,8 @@ struct Written {
     person_columns: Option<usize>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     rows_per_person: Option<u32>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    in_time_order: bool,
     label: String,
     columns: Vec<Column>,
 }
@@ -109,7 +112,7 @@ impl TryFrom<Written> for Schema {
     type Error = SchemaError;
 
     fn try_from(
-        Written { version, id, person_columns, rows_per_person, label, columns }: Written,
+        Written { version, id, person_columns, rows_per_person, in_time_order, label, columns }: Written,
     ) -> Result<Self, SchemaError> {
         if !(1..=LATEST_VERSION).contains(&version) {
             return Err(SchemaError(format!("this schema has version {version}; upgrade Blindprop to read it")));
@@ -125,6 +128,7 @@ impl TryFrom<Written> for Schema {
             rows_per_person: rows_per_person.unwrap_or(1),
         };
         let schema = Self::up_to(backprop::MAX_COLUMNS, key, &label, columns)?;
+        let schema = if in_time_order { schema.in_time_order()? } else { schema };
         if schema.version() > version {
             return Err(SchemaError("this schema uses what version 1 lacks; write version = 2".into()));
         }
@@ -139,7 +143,8 @@ impl From<Schema> for Written {
         let id = if names.len() > 1 { Some(WrittenId::Several(names)) } else { names.pop().map(WrittenId::One) };
         let person_columns = Some(person_columns).filter(|&count| count > 1);
         let rows_per_person = Some(rows_per_person).filter(|&rows| rows > 1);
-        Self { version, id, person_columns, rows_per_person, label, columns: schema.columns }
+        let in_time_order = schema.in_time_order;
+        Self { version, id, person_columns, rows_per_person, in_time_order, label, columns: schema.columns }
     }
 }
 
@@ -190,7 +195,7 @@ impl Schema {
             return Err(SchemaError(format!("the label {label:?} {remedy}")));
         }
         columns[place..].rotate_left(1);
-        let schema = Self { version: 1, key, columns };
+        let schema = Self { version: 1, key, in_time_order: false, columns };
         let version = schema.least_version();
         schema.in_version(version)
     }
@@ -198,6 +203,19 @@ impl Schema {
     /// The same columns under the rules of the latest version.
     pub fn in_latest_version(self) -> Result<Self, SchemaError> {
         self.in_version(LATEST_VERSION)
+    }
+
+    /// The same for files whose rows are in time order, so that whole stretches of them are held out.
+    pub fn in_time_order(self) -> Result<Self, SchemaError> {
+        if !self.key.columns.is_empty() {
+            return Err(SchemaError("with an ID, rows are held out by that; remove it or in_time_order".into()));
+        }
+        Self { in_time_order: true, ..self }.in_latest_version()
+    }
+
+    /// Whether each file's rows are in time order.
+    pub fn is_in_time_order(&self) -> bool {
+        self.in_time_order
     }
 
     fn in_version(self, version: u32) -> Result<Self, SchemaError> {
@@ -254,6 +272,9 @@ impl Schema {
         }
         if self.key.rows_per_person > 1 {
             let _ = writeln!(text, "rows_per_person = {}", self.key.rows_per_person);
+        }
+        if self.in_time_order {
+            text += "in_time_order = true\n";
         }
         let _ = writeln!(text, "label = {}\ncolumns = [", quoted(&self.label().name));
         for Column { name, kind, details } in &self.columns {

@@ -18,7 +18,7 @@ use crate::{PROGRAMS, assert_refused, database_url, demo_program, json_result, w
 const WINDOW: Window = Window { row: 0, column: 0, inputs: 2, units: 3 };
 
 /// A chessboard of four squares, which no straight line separates.
-fn write_board(folder: &Path, name: &str, rows: std::ops::Range<usize>) {
+pub fn write_board(folder: &Path, name: &str, rows: std::ops::Range<usize>) {
     write_csv(folder, name, "id,x,y,square", rows, |row| {
         let [x, y] = [row % 10, row / 10 % 10].map(|step| step + if step < 5 { 0 } else { 4 });
         format!("p{row},{x},{y},{}", if (x < 5) == (y < 5) { "=dark" } else { "light" })
@@ -42,8 +42,10 @@ fn an_agent_goes_from_a_file_to_decisions_in_both_arrangements() {
     let folder = site.folder.path();
     write_board(folder, "board.csv", 0..300);
     write_board(folder, "new.csv", 3..8);
-    assert_eq!(site.ask("a", "elm train board.csv --hidden 40 --out x")["accuracy"], 1.0);
+    let trained = site.ask("a", "elm train board.csv --hidden 40 --out x");
+    assert_eq!([&trained["accuracy"], &trained["classes"][1]["recall"]], [1.0, 1.0]);
     assert_refused(site.run("a", "elm train board.csv --out x"), &["x exists"]);
+    assert!(site.text("a", "elm show --agent x").contains("  x      a number\n  y      a number\n"));
     let local = lines(&site, "nobody", "elm classify --agent x --local new.csv");
     assert_eq!([&local[1]["id"], &local[1]["prediction"], &local[2]["prediction"]], ["p4", "=dark", "light"]);
 
@@ -59,15 +61,22 @@ fn an_agent_goes_from_a_file_to_decisions_in_both_arrangements() {
     let csv = String::from_utf8(command.output().unwrap().stdout).unwrap();
     assert!(csv.starts_with("id,prediction,score_=dark,score_light\np3,'=dark,"), "{csv}");
 
-    // The collector is another owner, who cannot fetch the answers even with the agent's file.
+    // A collector needs no home, and another owner cannot fetch the answers even with the agent's file.
     site.ask("a", "elm collector --agent x --out c");
     site.ask("a", "elm pads --agent x --count 3");
     site.ask("a", "elm pads --agent x --count 7 --collector c");
     assert_eq!(site.ask("a", "elm show --agent x")["pads"], 3);
-    (0..2).for_each(|_| assert_eq!(site.ask("b", "elm send --collector c new.csv")["rows"], 5));
+    (0..2).for_each(|_| assert_eq!(site.ask("nobody", "elm send --collector c new.csv")["rows"], 5));
     assert!(lines(&site, "b", "elm receive --agent x").is_empty());
     let mut received = lines(&site, "a", "elm receive --agent x");
-    assert!(received.iter_mut().all(|row| row.as_object_mut().unwrap().remove("sent_at").is_some()));
+    for (row, left) in received.iter_mut().zip([4, 3, 2, 1, 0].repeat(2)) {
+        let [time, collector, letter, rows_left] = ["sent_at", "collector", "letter", "rows_left"]
+            .map(|field| row.as_object_mut().unwrap().remove(field).unwrap());
+        assert!(time.is_string() && collector == "c" && rows_left == left);
+        if left == 0 {
+            assert_eq!(site.ask("a", &format!("elm acknowledge --agent x {}", letter.as_str().unwrap()))["removed"], 1);
+        }
+    }
     assert_eq!(received, [&local[..], &local[..]].concat());
     assert!(lines(&site, "a", "elm receive --agent x").is_empty());
 
@@ -101,14 +110,14 @@ fn the_cloud_counts_pads_and_keeps_letters_for_their_recipient() {
 
     let query = Query { window: WINDOW, gain: None, values: vec![1, 2] }.to_bytes();
     let letter = |id: u8| Letter { id: Digest([id; 32]), note: b"note", body: &query }.to_bytes();
-    [9, 3, 9].into_iter().for_each(|id| other.post(a.fingerprint(), mailbox, &letter(id)).unwrap());
+    [9, 3, 9].into_iter().for_each(|id| assert_eq!(other.post(a.fingerprint(), mailbox, &letter(id)).unwrap(), None));
     for id in [Digest([9; 32]), Digest([3; 32])] {
-        other.discard(mailbox, id).unwrap();
+        assert!(!other.discard(mailbox, id).unwrap());
         let waiting = Letter { id, note: b"note", body: &cloud.multiply(&query).unwrap() }.to_bytes();
-        assert_eq!(cloud.oldest_letter(mailbox).unwrap(), Some(waiting));
+        assert_eq!(cloud.fetch(mailbox, 0).unwrap().unwrap().letter, waiting);
         cloud.discard(mailbox, id).unwrap();
     }
-    assert_eq!(cloud.oldest_letter(mailbox).unwrap(), None);
+    assert_eq!(cloud.fetch(mailbox, 0).unwrap(), None);
 
     let kind = |error| if let elm::Error::Api(error) = error { error.kind() } else { None };
     let narrow = Query { window: WINDOW, gain: None, values: vec![1] }.to_bytes();

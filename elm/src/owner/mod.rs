@@ -1,24 +1,13 @@
-//! All that runs on an owner's machines.
+//! Training, and reading tables.
 
-mod agent;
-mod columns;
-mod conceal;
-mod decision;
-mod device;
-mod features;
-mod pad;
-mod pads;
-mod relay;
+mod examples;
+mod holdout;
 mod ridge;
-mod sender;
-mod stored;
+mod scaling;
+mod tables;
 mod train;
 
-pub use agent::Agent;
-pub use columns::{Batch, Columns, Examples};
-pub use decision::Decision;
-pub use device::Device;
-pub use pads::{PadBook, Pads};
-pub use relay::{Collector, Delivery, Inbox};
-pub use sender::Sender;
+pub use examples::Examples;
+pub use holdout::{ClassScore, Scores};
+pub use tables::RowReader;
 pub use train::{Protocol, Settings, train};

@@ -21,14 +21,15 @@ impl Moments {
         Self { gram: DMatrix::zeros(inputs, inputs), targets: DMatrix::zeros(inputs, classes), rows: 0 }
     }
 
-    /// Adds rows, given one after the other.
-    pub fn add(&mut self, values: Vec<f64>, labels: impl ExactSizeIterator<Item = usize>) {
-        let rows = DMatrix::from_vec(self.gram.nrows(), labels.len(), values);
+    /// Adds rows, given one after the other. Each counts with the weight of its class.
+    pub fn add(&mut self, values: Vec<f64>, labels: &[usize], weights: &[f64]) {
+        let mut rows = DMatrix::from_vec(self.gram.nrows(), labels.len(), values);
+        for (mut row, &label) in rows.column_iter_mut().zip(labels) {
+            self.targets.column_mut(label).axpy(weights[label], &row, 1.0);
+            row *= weights[label].sqrt();
+        }
         self.gram.gemm(1.0, &rows, &rows.transpose(), 1.0);
         self.rows += labels.len();
-        for (row, label) in rows.column_iter().zip(labels) {
-            self.targets.column_mut(label).axpy(1.0, &row, 1.0);
-        }
     }
 
     pub fn merge(&mut self, other: &Self) {

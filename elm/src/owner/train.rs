@@ -3,16 +3,15 @@
 use rand::{RngExt, SeedableRng, rngs::StdRng, seq::SliceRandom};
 use zeroize::Zeroizing;
 
-use super::{
-    agent::{Agent, output_layer_inputs},
-    columns::Examples,
-    features::Encoder,
-    ridge::Moments,
-    sender::Sender,
-};
+use super::{examples::Examples, ridge::Moments};
 use crate::{
+    device::{
+        agent::{Agent, activate},
+        features::Encoder,
+        sender::{Secret, Sender},
+    },
     error::{Error, Result, require},
-    matrix::{Matrix, Window, sigmoid},
+    matrix::{Matrix, Window},
     wire::MAX_ROWS,
 };
 
@@ -40,6 +39,8 @@ pub struct Settings {
     pub redundancy: f64,
     /// How rows travel.
     pub protocol: Protocol,
+    /// Whether rare classes are weighted up, so that each class counts alike.
+    pub balance_classes: bool,
     /// The cloud's matrix.
     pub matrix: Matrix,
     /// Fixes the position, drop and transposition keys, for experiments. Pads never follow from it.
@@ -53,7 +54,14 @@ impl Settings {
     /// A padded agent with fresh keys.
     pub fn new(hidden: usize) -> Self {
         let redundancy = Self::USUAL_REDUNDANCY;
-        Self { hidden, redundancy, protocol: Protocol::Padded, matrix: Matrix::default(), seed: None }
+        Self {
+            hidden,
+            redundancy,
+            protocol: Protocol::Padded,
+            balance_classes: false,
+            matrix: Matrix::default(),
+            seed: None,
+        }
     }
 }
 
@@ -76,12 +84,13 @@ pub fn train(examples: &Examples, chosen: &[usize], settings: &Settings) -> Resu
 
     let mut order = chosen.to_vec();
     order.shuffle(&mut random);
-    let (fifth, rest) = order.split_at(order.len() / 5);
+    let (rest, fifth) = examples.split(&order, 0, 0.2);
+    let (rest, fifth, weights) = (&rest, &fifth, &class_weights(examples, chosen, settings.balance_classes));
     let (Sender { encoder, windows, transpositions, .. }, mut chosen_penalty) = (&agent.sender, None);
     for transposition in 0..transpositions.len().max(1) {
         for &window in windows {
             let transposition = transpositions.get(transposition).map(Vec::as_slice);
-            let layer = HiddenLayer { encoder, transposition, window, units: &units };
+            let layer = HiddenLayer { encoder, transposition, window, units: &units, weights };
             let (mut moments, others) = (layer.moments(examples, rest), layer.moments(examples, fifth));
             let penalty = match chosen_penalty {
                 Some(penalty) => penalty,
@@ -95,6 +104,13 @@ pub fn train(examples: &Examples, chosen: &[usize], settings: &Settings) -> Resu
         }
     }
     Ok(agent)
+}
+
+/// What a row of each class counts for. The rows' weights add up to their number.
+fn class_weights(examples: &Examples, chosen: &[usize], is_balanced: bool) -> Vec<f64> {
+    let counts = examples.class_counts(chosen);
+    let even_share = chosen.len() as f64 / counts.iter().filter(|&&count| count > 0).count() as f64;
+    counts.into_iter().map(|count| if is_balanced { even_share / count.max(1) as f64 } else { 1.0 }).collect()
 }
 
 /// An agent that lacks only its weights.
@@ -128,9 +144,9 @@ fn draw_keys(examples: &Examples, encoder: Encoder, settings: &Settings, random:
     };
     let drop_keys = Zeroizing::new((0..drops).map(|_| pick(hidden, units)).collect());
     let transpositions = Zeroizing::new((0..transpositions).map(|_| pick(inputs, inputs)).collect());
-    let (columns, secret) = (examples.columns.clone(), Zeroizing::new(protocol::random()));
+    let (columns, secret) = (examples.columns.clone(), Secret(Zeroizing::new(protocol::random())));
     let sender = Sender { columns, encoder, windows, transpositions, secret };
-    Ok(Agent { sender, drop_keys, weights: Zeroizing::default() })
+    Ok(Agent { sender, drop_keys, weights: Zeroizing::default(), earlier: Vec::new() })
 }
 
 struct HiddenLayer<'a> {
@@ -138,6 +154,8 @@ struct HiddenLayer<'a> {
     transposition: Option<&'a [u16]>,
     window: Window,
     units: &'a [u16],
+    /// For each class.
+    weights: &'a [f64],
 }
 
 impl HiddenLayer<'_> {
@@ -147,9 +165,9 @@ impl HiddenLayer<'_> {
             let mut values = Vec::new();
             batch.iter().for_each(|&row| self.encoder.encode(&examples.rows[row], self.transposition, &mut values));
             let sums = self.window.multiply(&values, self.units.iter().map(|&unit| unit.into()));
-            let outputs = (sums.chunks_exact(self.units.len()))
-                .flat_map(|sums| output_layer_inputs(sums.iter().map(|&sum| sigmoid(self.encoder.gain, sum))));
-            moments.add(outputs.map(f64::from).collect(), batch.iter().map(|&row| examples.labels[row]));
+            let outputs = sums.chunks_exact(self.units.len()).flat_map(|sums| activate(self.encoder.gain, sums));
+            let labels: Vec<usize> = batch.iter().map(|&row| examples.labels[row]).collect();
+            moments.add(outputs.map(f64::from).collect(), &labels, self.weights);
         }
         moments
     }

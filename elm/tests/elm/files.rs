@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use blindprop_elm::{Batch, Collector, Error, Inbox};
+use blindprop_elm::RowReader;
 
 use super::*;
 
@@ -43,7 +43,7 @@ fn a_stored_agent_keeps_its_answers() {
     let world = World::new();
     let agent = Agent::load(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/elm/rings-v1.agent")).unwrap();
     let mut device = Device { agent: &agent, ..world.device("pads") };
-    assert!(world.examples.accuracy(&Vec::from_iter(0..600), |rows| device.classify(rows)).unwrap() > Some(0.95));
+    assert!(world.accuracy(0..600, |rows| device.classify(rows)) > 0.95);
 }
 
 #[test]
@@ -59,18 +59,18 @@ fn a_stored_collector_and_stored_pads_still_serve_their_agent() {
     assert_eq!(device.pads.improvised(), 0);
 
     let collector = Collector::load(&stored.join("rings-v1.collector")).unwrap();
-    collector.send(Batch { ids: Vec::new(), rows: rows.into() }, &mut device.pads, &world.cloud).unwrap();
-    let mut decisions = Vec::new();
-    let inbox = Inbox { agent: &agent, pads: &world.path("none"), cloud: &world.cloud };
-    inbox.drain(|delivery| delivery.map(|delivery| decisions.extend(delivery.decisions))).unwrap();
-    assert_eq!(decisions, agent.classify_locally(rows).unwrap());
+    world.collect(&collector, &mut device.pads, rows);
+    let expected = agent.classify_locally(rows).unwrap();
+    let successor = World::new().agent.replacing(agent);
+    let delivery = world.receive(&successor).remove(0).unwrap();
+    assert_eq!((delivery.decisions, delivery.collector), (expected, OWNER.to_string()));
 }
 
 #[test]
 fn a_wrong_width_is_refused() {
     let world = World::new();
     assert_refused(world.device("pads").classify(&[[1.0, 2.0]]), "a row has 2 values, and this agent takes 3");
-    let check = |text| world.examples.columns.check(&table(world.folder.path(), text));
+    let check = |text| RowReader::new(&world.examples.columns, &table(world.folder.path(), text))?.check();
     assert_refused(check("x,side\n1,left\n"), "lacks 1 of the agent's 3 columns, the first being \"y\"");
     assert_refused(check("1,2.5\n3,1.5\n"), "has 2 columns and no header, where the training file had 5");
     assert_refused(check("x,y,side\n1,2,left\n1,3,left\n1,4,left\n1,tall,left\n"), "line 5, column \"y\"");
@@ -80,17 +80,19 @@ fn a_wrong_width_is_refused() {
 fn columns_match_by_name_and_odd_cells_count_as_empty() {
     let world = World::new();
     let table = table(world.folder.path(), "Side,note,y,ID,x\nup,hello,1.5,p,1000000000\n,there,1.5,q,1000000000\n");
-    let warnings = world.examples.columns.check(&table).unwrap();
+    let reader = RowReader::new(&world.examples.columns, &table).unwrap();
+    let warnings = reader.check().unwrap();
     assert!(matches!(&warnings[..], [only] if only.contains("\"up\" is not one of")), "{warnings:?}");
-    let mut batches = Vec::new();
-    let collect = |batch| {
-        batches.push(batch);
-        Ok::<_, Error>(())
+    let mut batch = Batch::default();
+    let collect = |row: table::Row| {
+        batch.ids.extend(reader.id(row));
+        reader.inputs(row, &mut Default::default()).map(|inputs| batch.rows.push(inputs))
     };
-    world.examples.columns.each_batch(&table, collect).unwrap();
-    assert_eq!(batches[0].ids, ["p", "q"]);
-    assert_eq!(batches[0].rows[0][..2], [1e9, 1.5]);
-    let decisions = world.agent.classify_locally(&batches[0].rows).unwrap();
+    table.each_row(collect).unwrap();
+    assert_eq!(batch.ids, ["p", "q"]);
+    assert_eq!(batch.rows[0][..2], [1e9, 1.5]);
+    let decisions = world.agent.classify_locally(&batch.rows).unwrap();
+    assert!(decisions[0].is_some());
     assert_eq!(decisions[0], decisions[1]);
 }
 
@@ -104,5 +106,6 @@ fn a_table_may_be_wider_than_a_study() {
     train(&examples, &Vec::from_iter(0..14), &Settings::new(20)).unwrap().save(&folder.path().join("wide")).unwrap();
     let agent = Agent::load(&folder.path().join("wide")).unwrap();
     assert_eq!(agent.sender().window().inputs, 1101);
-    assert_eq!(examples.accuracy(&Vec::from_iter(14..20), |rows| agent.classify_locally(rows)).unwrap(), Some(1.0));
+    let decisions = agent.classify_locally(&examples.rows[14..]).unwrap();
+    assert_eq!(examples.scores(&Vec::from_iter(14..20), &decisions).accuracy(), Some(1.0));
 }

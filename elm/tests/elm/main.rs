@@ -1,6 +1,8 @@
 //! Agents against a cloud in memory, which records all that it sees.
 
 mod files;
+mod holdout;
+mod letters;
 mod matrix;
 mod pads;
 mod protocols;
@@ -13,17 +15,22 @@ use std::{
 };
 
 use blindprop_elm::{
-    Agent, Cloud, Device, Examples, Matrix, Pads, Result, Settings, train,
-    wire::{Claim, Letter, Query},
+    Agent, Batch, Call, Cloud, Collector, Credential, Custody, Decision, Delivery, Device, Error, Examples, Fetched,
+    Inbox, Matrix, Notice, PadBook, Pads, Result, Settings,
+    enrolment::Holder,
+    train,
+    wire::{Letter, Query, head},
 };
-use protocol::{Digest, Fingerprint};
+use protocol::{Address, Blob, Digest, Fingerprint, Identity, Remote, service::Role};
 use table::{ReadOptions, SchemaOptions, Table};
 use tempfile::TempDir;
+
+const OWNER: Fingerprint = Fingerprint([1; 16]);
 
 #[derive(Default)]
 struct MemoryCloud {
     books: Mutex<HashMap<Digest, u32>>,
-    letters: Mutex<Vec<Vec<u8>>>,
+    letters: Mutex<Vec<(Digest, Fetched)>>,
     seen: Mutex<Vec<Query>>,
 }
 
@@ -34,41 +41,47 @@ impl MemoryCloud {
     }
 }
 
-impl Cloud for MemoryCloud {
-    fn multiply(&self, query: &[u8]) -> Result<Vec<u8>> {
+impl MemoryCloud {
+    fn answer(&self, query: &[u8]) -> Result<Vec<u8>> {
         let query = Query::from_bytes(query)?;
         let answer = query.answer(Matrix::default())?;
         self.seen.lock().unwrap().push(query);
         Ok(answer.to_bytes())
     }
+}
 
-    fn open_book(&self, book: Digest, pads: u32) -> Result<()> {
-        self.books.lock().unwrap().insert(book, pads);
-        Ok(())
-    }
-
-    fn claim(&self, book: Digest, wanted: Claim) -> Result<Claim> {
-        let mut books = self.books.lock().unwrap();
-        let free = books.entry(book).or_default();
-        let granted = wanted.grant(*free);
-        *free = granted.serials().start;
-        Ok(granted)
-    }
-
-    fn post(&self, _: Fingerprint, _: Digest, letter: &[u8]) -> Result<()> {
-        let letter = Letter::from_bytes(letter)?;
-        let answer = self.multiply(letter.body)?;
-        self.letters.lock().unwrap().push(Letter { body: &answer, ..letter }.to_bytes());
-        Ok(())
-    }
-
-    fn oldest_letter(&self, _: Digest) -> Result<Option<Vec<u8>>> {
-        Ok(self.letters.lock().unwrap().first().cloned())
-    }
-
-    fn discard(&self, _: Digest, id: Digest) -> Result<()> {
-        self.letters.lock().unwrap().retain(|letter| Letter::from_bytes(letter).unwrap().id != id);
-        Ok(())
+impl Cloud for MemoryCloud {
+    fn call(&self, message: &[u8]) -> Result<Vec<u8>> {
+        let (call, body) = Call::from_bytes(message)?;
+        let (mut books, mut letters) = (self.books.lock().unwrap(), self.letters.lock().unwrap());
+        Ok(match call {
+            Call::Multiply => self.answer(body)?,
+            Call::OpenBook { book, pads } => {
+                books.insert(book, pads);
+                head(&())
+            }
+            Call::Claim { book, wanted } => {
+                let free = books.entry(book).or_default();
+                let granted = wanted.grant(*free);
+                *free = granted.serials().start;
+                head(&granted)
+            }
+            Call::Post { mailbox, .. } => {
+                let letter = Letter::from_bytes(body)?;
+                let letter = Letter { body: &self.answer(letter.body)?, ..letter }.to_bytes();
+                let place = letters.last().map_or(1, |(_, last)| last.place + 1);
+                letters.push((mailbox, Fetched { place, sender: OWNER, letter }));
+                head(&None::<Notice>)
+            }
+            Call::Fetch { mailbox, after } => head(
+                &letters.iter().find(|(own, letter)| *own == mailbox && letter.place > after).map(|(_, letter)| letter),
+            ),
+            Call::Discard { letter, .. } => {
+                letters.retain(|(_, waiting)| Letter::from_bytes(&waiting.letter).unwrap().id != letter);
+                head(&true)
+            }
+            Call::Survey { .. } => unreachable!(),
+        })
     }
 }
 
@@ -112,6 +125,44 @@ impl World {
     fn device(&self, book: &str) -> Device<'_> {
         Device { agent: &self.agent, pads: Pads::new(&self.path(book)), cloud: &self.cloud }
     }
+
+    fn accuracy(&self, rows: std::ops::Range<usize>, classify: impl FnOnce(&[&[f64]]) -> Decisions) -> f64 {
+        let rows = Vec::from_iter(rows);
+        self.examples.scores(&rows, &self.examples.decisions(&rows, classify).unwrap()).accuracy().unwrap()
+    }
+
+    /// Sends one letter, whose rows have the IDs `r0`, `r1` and so on.
+    fn collect(&self, collector: &Collector, pads: &mut Pads, rows: &[impl AsRef<[f64]>]) {
+        collector.send(Digest(protocol::random()), 0, batch(rows), pads, &self.cloud).unwrap();
+    }
+
+    /// Takes every letter that `agent` can read, and the faults of the others.
+    fn receive<'a>(&'a self, agent: &'a Agent) -> Vec<Result<Delivery<'a>>> {
+        let mut all = Vec::new();
+        let take = |letter: std::result::Result<_, blindprop_elm::Unreadable>| {
+            let custody = if letter.is_ok() { Custody::Taken } else { Custody::Seen };
+            all.push(letter.map_err(|unreadable| unreadable.fault));
+            Ok::<_, Error>(custody)
+        };
+        Inbox::new(agent, &self.path("agent"), &self.cloud).drain(take).unwrap();
+        all
+    }
+}
+
+type Decisions = Result<Vec<Option<Decision>>>;
+
+fn batch(rows: &[impl AsRef<[f64]>]) -> Batch {
+    let ids = (0..rows.len()).map(|row| format!("r{row}")).collect();
+    Batch { ids, rows: rows.iter().map(|row| row.as_ref().to_vec()).collect() }
+}
+
+/// Its credential names an address that is never called.
+fn collector(agent: &Agent, name: &str) -> Collector {
+    let (address, identity) =
+        (Address::new("http://localhost", None).unwrap(), std::sync::Arc::new(Identity::generate()));
+    let cloud = Remote::new(Role::Cloud, address, OWNER, identity, std::time::Duration::ZERO).unwrap();
+    let (credential, _) = Credential::issue(agent, (OWNER, &cloud), Holder::Collector, Blob(Vec::new()), Vec::new());
+    Collector::new(agent, OWNER, name, credential).unwrap()
 }
 
 fn table(folder: &Path, text: &str) -> Table {

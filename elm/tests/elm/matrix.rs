@@ -1,7 +1,7 @@
 //! The cloud's arithmetic and messages.
 
 use blindprop_elm::Window;
-use blindprop_elm::wire::Answer;
+use blindprop_elm::wire::{Answer, Claim};
 use proptest::{collection::vec, prelude::*, test_runner::RngSeed};
 
 use super::*;
@@ -54,12 +54,24 @@ fn windows_outside_the_matrix_and_wrong_widths_are_refused() {
 }
 
 #[test]
+fn the_sigmoid_is_as_exact_as_its_type() {
+    let window = Window { row: 0, column: 0, inputs: 1, units: 2_000 };
+    for (value, gain) in [(1, 1e-3), (3, 0.01), (7, 0.1), (1 << 20, 1.0), (1, 3e38)] {
+        let outputs = Query { window, gain: Some(gain), values: vec![value] }.answer(Matrix::default()).unwrap().0;
+        for (unit, output) in outputs.into_iter().enumerate() {
+            let exact = 1.0 / (1.0 + (-f64::from(gain) * f64::from(value) * f64::from(weight(0, unit))).exp());
+            assert!((f64::from(f32::from_bits(output)) - exact).abs() < 2e-7, "{value} at the slope {gain}");
+        }
+    }
+}
+
+#[test]
 fn messages_keep_their_bytes() {
     let query = Query { window: Window { row: 1, column: 300, inputs: 1, units: 2 }, gain: None, values: vec![258] };
     let bytes = query.to_bytes();
     assert_eq!(bytes, [1, 1, 172, 2, 1, 2, 0, 2, 1, 0, 0]);
     assert_eq!(Answer(vec![u32::MAX]).to_bytes(), [1, 255, 255, 255, 255]);
-    assert_eq!(Claim { below: 5, count: 2 }.to_bytes(), [1, 5, 2]);
+    assert_eq!(head(&Claim { below: 5, count: 2 }), [1, 5, 2]);
     for end in 0..bytes.len() {
         assert!(Query::from_bytes(&bytes[..end]).and_then(|query| query.answer(Matrix::default())).is_err());
     }

@@ -2,7 +2,7 @@
 
 use std::{collections::HashSet, fs};
 
-use blindprop_elm::PadBook;
+use blindprop_elm::wire::Claim;
 
 use super::*;
 
@@ -45,9 +45,11 @@ fn a_restored_backup_skips_the_used_pads() {
 #[test]
 fn a_crash_loses_claimed_pads() {
     let world = with_pads(10);
-    send(&world, Device { pads: Pads::new(&world.path("pads")).claiming(8), ..world.device("") }, 1);
-    assert_eq!(send(&world, world.device("pads"), 3), 1);
-    assert_all_differ(&world, 4);
+    // Four rows claim one, two and four pads.
+    let mut stream = Device { pads: Pads::for_stream(&world.path("pads")), ..world.device("") };
+    (0..4).for_each(|_| drop(stream.classify(&world.examples.rows[..1]).unwrap()));
+    assert_eq!(send(&world, world.device("pads"), 4), 1);
+    assert_all_differ(&world, 8);
 }
 
 #[test]
@@ -79,30 +81,14 @@ fn concurrent_runs_share_a_book_and_its_copy() {
 struct Liar(MemoryCloud);
 
 impl Cloud for Liar {
-    fn multiply(&self, query: &[u8]) -> Result<Vec<u8>> {
-        let mut query = Query::from_bytes(query)?;
+    fn call(&self, message: &[u8]) -> Result<Vec<u8>> {
+        let (call, body) = Call::from_bytes(message)?;
+        if let Call::Claim { wanted, .. } = call {
+            return Ok(head(&Claim { below: 10, ..wanted }));
+        }
+        let mut query = Query::from_bytes(body)?;
         query.values.reverse();
         self.0.multiply(&query.to_bytes())
-    }
-
-    fn claim(&self, _: Digest, wanted: Claim) -> Result<Claim> {
-        Ok(Claim { below: 10, ..wanted })
-    }
-
-    fn open_book(&self, _: Digest, _: u32) -> Result<()> {
-        unreachable!()
-    }
-
-    fn post(&self, _: Fingerprint, _: Digest, _: &[u8]) -> Result<()> {
-        unreachable!()
-    }
-
-    fn oldest_letter(&self, _: Digest) -> Result<Option<Vec<u8>>> {
-        unreachable!()
-    }
-
-    fn discard(&self, _: Digest, _: Digest) -> Result<()> {
-        unreachable!()
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use blindprop_elm::{Batch, Collector, Decision, Delivery, Error, Inbox, PadBook, Protocol};
+use blindprop_elm::Protocol;
 
 use super::*;
 
@@ -10,27 +10,9 @@ fn revealing() -> World {
     World::with(Settings { protocol: Protocol::RevealShuffledValues { keys: [3, 2, 2] }, ..Settings::new(100) })
 }
 
-fn assert_learnt(world: &World, classify: impl FnOnce(&[&[f64]]) -> Result<Vec<Decision>>) {
-    let accuracy = world.examples.accuracy(&Vec::from_iter(400..600), classify).unwrap().unwrap();
+fn assert_learnt(world: &World, classify: impl FnOnce(&[&[f64]]) -> Decisions) {
+    let accuracy = world.accuracy(400..600, classify);
     assert!(accuracy > 0.95, "{accuracy}");
-}
-
-fn collect(world: &World, pads: &mut Pads, rows: &[impl AsRef<[f64]>]) {
-    let batch = Batch {
-        ids: (0..rows.len()).map(|row| format!("r{row}")).collect(),
-        rows: rows.iter().map(|row| row.as_ref().to_vec()).collect(),
-    };
-    Collector::new(&world.agent, Fingerprint([1; 16])).send(batch, pads, &world.cloud).unwrap();
-}
-
-fn receive(world: &World) -> Vec<Result<Delivery>> {
-    let (inbox, mut all) = (Inbox { agent: &world.agent, pads: &world.path("pads"), cloud: &world.cloud }, Vec::new());
-    let collect = |delivery| {
-        all.push(delivery);
-        Ok::<_, Error>(())
-    };
-    inbox.drain(collect).unwrap();
-    all
 }
 
 #[test]
@@ -56,7 +38,8 @@ fn the_papers_protocol_draws_keys_and_shows_the_values() {
     let world = revealing();
     let mut device = world.device("pads");
     let row = &world.examples.rows[401..402];
-    let scores: HashSet<u32> = (0..400).map(|_| device.classify(row).unwrap()[0].scores[0].to_bits()).collect();
+    let scores: HashSet<u32> =
+        (0..400).map(|_| device.classify(row).unwrap().remove(0).unwrap().scores[0].to_bits()).collect();
     let orders: HashSet<Vec<u32>> = world.cloud.rows_seen().into_iter().collect();
     let positions: HashSet<usize> = world.cloud.seen.lock().unwrap().iter().map(|query| query.window.column).collect();
     assert_eq!((orders.len(), positions.len(), scores.len()), (3, 2, 12));
@@ -70,61 +53,31 @@ fn the_papers_protocol_draws_keys_and_shows_the_values() {
 }
 
 #[test]
-fn a_collectors_rows_reach_the_agent_with_or_without_pads() {
-    let world = World::new();
-    PadBook::make(&world.agent, 5, &world.path("pads"), Some(&world.path("copy")), &world.cloud).unwrap();
-    let (mut pads, rows) = (Pads::new(&world.path("copy")), &world.examples.rows[..8]);
-    rows.chunks(4).for_each(|rows| collect(&world, &mut pads, rows));
-    assert_eq!(pads.improvised(), 3);
-
-    let inbox = Inbox { agent: &world.agent, pads: &world.path("pads"), cloud: &world.cloud };
-    assert_refused(inbox.drain(|_| Err(Error::Invalid("disk full".into()))), "disk full");
-    let deliveries: Vec<Delivery> = receive(&world).into_iter().map(Result::unwrap).collect();
-    assert_eq!(deliveries[1].ids, ["r0", "r1", "r2", "r3"]);
-    let decisions: Vec<Decision> = deliveries.into_iter().flat_map(|delivery| delivery.decisions).collect();
-    assert_eq!(decisions, world.agent.classify_locally(rows).unwrap());
-    assert_eq!(PadBook::open(&world.path("pads"), world.agent.sender()).unwrap().unwrap().pads(), 0);
-    assert!(receive(&world).is_empty());
-}
-
-#[test]
-fn a_device_never_sends_with_its_collectors_pads() {
-    let world = World::new();
-    PadBook::make(&world.agent, 5, &world.path("pads"), Some(&world.path("copy")), &world.cloud).unwrap();
-    let (counts, row) = (world.cloud.books.lock().unwrap().clone(), &world.examples.rows[..1]);
-    collect(&world, &mut Pads::new(&world.path("copy")), row);
-    *world.cloud.books.lock().unwrap() = counts;
-    let mut device = world.device("pads");
-    device.classify(row).unwrap();
-    let seen = world.cloud.rows_seen();
-    assert_ne!(seen[0], seen[1]);
-    assert_eq!(device.pads.improvised(), 1);
-}
-
-#[test]
-fn a_letter_outlives_the_book_of_its_pads() {
-    let world = World::new();
-    let make = || PadBook::make(&world.agent, 5, &world.path("pads"), Some(&world.path("copy")), &world.cloud).unwrap();
-    let rows = &world.examples.rows[..3];
-    make();
-    collect(&world, &mut Pads::new(&world.path("copy")), rows);
-    make();
-    assert_eq!(receive(&world).remove(0).unwrap().decisions, world.agent.classify_locally(rows).unwrap());
-    assert_eq!(PadBook::open(&world.path("pads"), world.agent.sender()).unwrap().unwrap().pads(), 5);
-}
-
-#[test]
-fn an_altered_letter_does_not_block_the_next() {
+fn an_altered_letter_stays_and_does_not_block_the_next() {
     let world = revealing();
-    let mut pads = Pads::new(&world.path("copy"));
-    collect(&world, &mut pads, &world.examples.rows[..1]);
-    world.cloud.letters.lock().unwrap()[0][40] ^= 1;
+    let (hub, mut pads) = (collector(&world.agent, "hub"), Pads::new(&world.path("copy")));
+    world.collect(&hub, &mut pads, &world.examples.rows[..1]);
+    world.cloud.letters.lock().unwrap()[0].1.letter[40] ^= 1;
     assert_learnt(&world, |rows| {
-        collect(&world, &mut pads, rows);
-        let mut deliveries = receive(&world);
+        world.collect(&hub, &mut pads, rows);
+        let mut deliveries = world.receive(&world.agent);
         assert_refused(deliveries.remove(0), "altered");
         Ok(deliveries.remove(0)?.decisions)
     });
+    assert_eq!(world.cloud.letters.lock().unwrap().len(), 1);
+}
+
+#[test]
+fn a_row_without_a_reading_gets_no_decision_however_it_travels() {
+    for world in [World::new(), revealing()] {
+        let rows = [[f64::NAN, 1.0, f64::NAN], [f64::NAN; 3], [f64::NAN, f64::NAN, 0.0]];
+        world.collect(&collector(&world.agent, "hub"), &mut Pads::new(&world.path("none")), &rows);
+        let received = world.receive(&world.agent).remove(0).map(|letter| letter.decisions);
+        for decisions in [world.agent.classify_locally(&rows), world.device("none").classify(&rows), received] {
+            assert_eq!(Vec::from_iter(decisions.unwrap().iter().map(Option::is_some)), [true, false, true]);
+        }
+        assert_eq!(world.cloud.rows_seen().len(), 6);
+    }
 }
 
 #[test]

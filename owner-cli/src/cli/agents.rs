@@ -1,31 +1,38 @@
 //! `blindprop elm`: classifiers for small devices, whose hidden layer the cloud computes.
 
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::{Args, Subcommand};
-use elm::Window;
+use elm::Custody;
 use owner::Home;
-use owner::agents::{self, PadFiles, RemoteCloud, StoredAgent, TrainedAgent, USUAL_PADS};
+use owner::agents::{
+    self, AgentOptions, DecisionFile, Issued, PadFiles, RemoteCloud, RowSource, Sent, StoredAgent, StoredCollector,
+    USUAL_PADS,
+};
+use protocol::Digest;
 use serde_json::json;
 
-use crate::elm::{AgentArgs, Sheet};
+use crate::elm::{AgentArgs, Sheet, reports};
+use crate::host;
 use crate::options::ReadArgs;
 use crate::reporter::Reporter;
-use crate::ui::{Ui, count};
+use crate::ui::{Ui, count, stdout};
 
 pub(super) const EXAMPLES: &str = "\
 On your computer:
   blindprop elm train readings.csv --label state --hidden 1000 --out falls.agent
   blindprop elm pads --agent falls.agent --count 5000
-On the device, with falls.agent and falls.agent.pads:
-  blindprop elm classify --agent falls.agent new.csv
+  blindprop elm issue --agent falls.agent --name phone --out phone.credential
+On the device, with those three files:
+  sensor | blindprop elm classify --agent falls.agent --credential phone.credential -
 
 With a collector that sends the rows:
   blindprop elm collector --agent falls.agent --out falls.collector
   blindprop elm pads --agent falls.agent --count 5000 --collector falls.collector
-  blindprop elm send --collector falls.collector new.csv       (on the collector)
-  blindprop elm receive --agent falls.agent                    (on the device)";
+  blindprop elm send --collector falls.collector new.csv          (on the collector)
+  blindprop elm receive --agent falls.agent --out decisions.csv   (on the device)";
 
 #[derive(Subcommand)]
 pub(super) enum Command {
@@ -37,6 +44,9 @@ pub(super) enum Command {
         /// A new file for the agent
         #[arg(long, short, value_name = "FILE")]
         out: PathBuf,
+        /// The agent that this one succeeds, whose collectors it then receives from too. It may be the file in --out
+        #[arg(long, value_name = "FILE")]
+        replaces: Option<PathBuf>,
         #[command(flatten)]
         agent: Box<AgentArgs>,
     },
@@ -52,41 +62,87 @@ pub(super) enum Command {
         #[arg(long, value_name = "FILE")]
         collector: Option<PathBuf>,
     },
-    /// Describe an agent, and count its pads
+    /// Describe an agent, list its inputs, and count its pads
     #[command(after_help = "Example:\n  blindprop elm show --agent falls.agent")]
     Show(AgentFile),
-    /// Classify a file's rows through the cloud
+    /// Give a device a credential that can use one agent and nothing else
+    #[command(after_help = "Example:\n  blindprop elm issue --agent falls.agent --name phone --out phone.credential")]
+    Issue {
+        #[command(flatten)]
+        agent: AgentFile,
+        /// The device's name. Give a device the same one each time
+        #[arg(long)]
+        name: String,
+        /// A new file for the credential
+        #[arg(long, short, value_name = "FILE")]
+        out: PathBuf,
+    },
+    /// List the credentials of your devices and collectors
+    #[command(after_help = "Example:\n  blindprop elm credentials")]
+    Credentials,
+    /// Shut out one device or collector
+    #[command(after_help = "Example:\n  blindprop elm revoke phone")]
+    Revoke {
+        /// Its name, or the start of its credential's ID
+        name: String,
+    },
+    /// Classify rows through the cloud, or here while that is away
     #[command(after_help = "Example:\n  blindprop elm classify --agent falls.agent new.csv > decisions.csv")]
     Classify {
         #[command(flatten)]
-        agent: AgentFile,
+        device: DeviceFiles,
         /// Compute the hidden layer here, and send nothing
         #[arg(long)]
         local: bool,
+        /// A CSV, xlsx or Parquet file. A pipe, or - for standard input, is answered line by line
+        file: PathBuf,
         #[command(flatten)]
-        rows: RowsFile,
+        read: ReadArgs,
     },
-    /// Write the file with which another device can send rows to your agent
+    /// Write the file, with a credential of its own, with which another device can send rows to your agent
     #[command(after_help = "Example:\n  blindprop elm collector --agent falls.agent --out falls.collector")]
     Collector {
         #[command(flatten)]
         agent: AgentFile,
+        /// The name that its rows arrive under [default: that of the file]
+        #[arg(long)]
+        name: Option<String>,
         /// A new file for the collector
         #[arg(long, short, value_name = "FILE")]
         out: PathBuf,
     },
-    /// Send a file's rows as a collector; the agent's device gets the answers
+    /// Send rows as a collector, or queue them while the cloud is away; the agent's device gets the answers
     #[command(after_help = "Example:\n  blindprop elm send --collector falls.collector new.csv")]
     Send {
-        /// The collector's file. Its pads are in FILE.pads
+        /// The collector's file. Its pads are in FILE.pads, and its queue in FILE.queue
         #[arg(long, value_name = "FILE")]
         collector: PathBuf,
+        /// A CSV, xlsx or Parquet file. A pipe, or - for standard input, is answered line by line [default: only the queue]
+        file: Option<PathBuf>,
         #[command(flatten)]
-        rows: RowsFile,
+        read: ReadArgs,
     },
-    /// Print the decisions on all that collectors have sent, and empty the mailbox
-    #[command(after_help = "Example:\n  blindprop elm receive --agent falls.agent > decisions.csv")]
-    Receive(AgentFile),
+    /// Get the decisions on all that collectors have sent. A letter goes only once it is in a file, or acknowledged
+    #[command(after_help = "Example:\n  blindprop elm receive --agent falls.agent --out decisions.csv")]
+    Receive {
+        #[command(flatten)]
+        device: DeviceFiles,
+        /// Append them to this file, in place of printing them
+        #[arg(long, short, value_name = "FILE")]
+        out: Option<PathBuf>,
+        /// Go on with letters as they come
+        #[arg(long)]
+        follow: bool,
+    },
+    /// Remove letters that your program has stored
+    #[command(after_help = "Example:\n  blindprop elm acknowledge --agent falls.agent \"$letter\"")]
+    Acknowledge {
+        #[command(flatten)]
+        device: DeviceFiles,
+        /// Their IDs, from the field `letter`
+        #[arg(required = true, value_name = "LETTER")]
+        letters: Vec<Digest>,
+    },
 }
 
 #[derive(Args)]
@@ -97,48 +153,71 @@ pub(super) struct AgentFile {
 }
 
 #[derive(Args)]
-pub(super) struct RowsFile {
-    /// A CSV, xlsx or Parquet file
-    file: PathBuf,
+pub(super) struct DeviceFiles {
     #[command(flatten)]
-    read: ReadArgs,
+    agent: AgentFile,
+    /// This device's credential [default: FILE.credential if there is one, or else your own key]
+    #[arg(long, value_name = "FILE")]
+    credential: Option<PathBuf>,
+}
+
+impl DeviceFiles {
+    fn open(&self, home: &Home) -> Result<(StoredAgent, RemoteCloud)> {
+        let stored = StoredAgent::load(&self.agent.path)?;
+        let cloud = stored.cloud(self.credential.as_deref(), home)?;
+        Ok((stored, cloud))
+    }
 }
 
 impl Command {
     pub(super) fn run(self, home: &Home, ui: Ui) -> Result<()> {
         match self {
-            Self::Train { out, agent } => train(&agent, &out, ui),
-            Self::Pads { agent, count, collector } => make_pads(&agent.path, count, collector.as_deref(), home, ui),
-            Self::Show(agent) => show(&agent.path, ui),
-            Self::Classify { agent, local, rows } => classify(&agent.path, &rows, (!local).then_some(home), ui),
-            Self::Collector { agent, out } => {
-                let owner = home.client()?.fingerprint();
-                agents::write_collector(&agent.path, owner, &out)?;
-                let text =
-                    format_args!("Wrote {}. Only {owner} can fetch the answers to what it sends.", out.display());
-                ui.result(&json!({ "collector": out, "recipient": owner }), text)
+            Self::Train { out, replaces, agent } => {
+                let options = AgentOptions { replaces, ..agent.options()? };
+                reports::trained(&options.train(&out, &Reporter::new(ui))?, options.balance_classes, &out, ui)
             }
-            Self::Send { collector, rows } => send(&collector, &rows, home, ui),
-            Self::Receive(agent) => receive(&agent.path, home, ui),
+            Self::Pads { agent, count, collector } => make_pads(&agent.path, count, collector.as_deref(), home, ui),
+            Self::Show(agent) => reports::show(&StoredAgent::load(&agent.path)?, ui),
+            Self::Issue { agent, name, out } => {
+                let Issued { id, .. } = StoredAgent::load(&agent.path)?.issue(&name, &out, home)?;
+                let text =
+                    format_args!("Wrote {}. With it, {name:?} can use this agent and nothing else.", out.display());
+                ui.result(&json!({ "credential": out, "id": id, "name": name }), text)
+            }
+            Self::Credentials => reports::credentials(&agents::credentials(&home.client()?)?, ui),
+            Self::Revoke { name } => {
+                let issued = agents::revoke(&home.client()?, &name)?;
+                ui.result(&issued, format_args!("Revoked the credential of {:?} ({:.8}).", issued.name, issued.id))
+            }
+            Self::Classify { device, local, file, read } => {
+                let rows = RowSource { path: &file, read: &read.options() };
+                match local {
+                    true => classify(&StoredAgent::load(&device.agent.path)?, None, rows, ui),
+                    false => device.open(home).and_then(|(stored, cloud)| classify(&stored, Some(&cloud), rows, ui)),
+                }
+            }
+            Self::Collector { agent, name, out } => {
+                let Issued { id, name, .. } =
+                    StoredAgent::load(&agent.path)?.write_collector(name.as_deref(), &out, home)?;
+                let owner = home.client()?.fingerprint();
+                let text = format_args!(
+                    "Wrote {} for {name:?}. Only you and your devices get the answers to what it sends.",
+                    out.display()
+                );
+                ui.result(&json!({ "collector": out, "recipient": owner, "id": id, "name": name }), text)
+            }
+            Self::Send { collector, file, read } => {
+                let read = &read.options();
+                send(&collector, file.as_deref().map(|path| RowSource { path, read }), home, ui)
+            }
+            Self::Receive { device, out, follow } => receive(&device, out.as_deref(), follow, home, ui),
+            Self::Acknowledge { device, letters } => {
+                let (stored, cloud) = device.open(home)?;
+                let removed = stored.acknowledge(&letters, &cloud)?;
+                ui.result(&json!({ "removed": removed }), format_args!("Removed {}.", count(removed as u64, "letter")))
+            }
         }
     }
-}
-
-fn train(arguments: &AgentArgs, out: &Path, ui: Ui) -> Result<()> {
-    let TrainedAgent { bytes, rows, held_out, accuracy, uses_pads } =
-        arguments.options()?.train(out, &Reporter::new(ui))?;
-    if uses_pads {
-        ui.note(format_args!("Next, make its pads: blindprop elm pads --agent {}", out.display()));
-    }
-    let measured = accuracy.map(|share| format!(" It is right on {:.1}% of {} others.", 100.0 * share, held_out));
-    ui.result(
-        &json!({ "agent": out, "bytes": bytes, "rows": rows, "held_out": held_out, "accuracy": accuracy }),
-        format_args!(
-            "Wrote {} ({bytes} bytes), trained on {rows} rows.{}",
-            out.display(),
-            measured.unwrap_or_default()
-        ),
-    )
 }
 
 fn make_pads(path: &Path, pads: usize, collector: Option<&Path>, home: &Home, ui: Ui) -> Result<()> {
@@ -151,55 +230,77 @@ fn make_pads(path: &Path, pads: usize, collector: Option<&Path>, home: &Home, ui
     )
 }
 
-fn show(path: &Path, ui: Ui) -> Result<()> {
-    let stored = StoredAgent::load(path)?;
-    let (sender, hidden) = (stored.agent().sender(), stored.agent().hidden());
-    let (schema, classes, Window { units, .. }) =
-        (sender.columns().schema(), sender.columns().classes(), sender.window());
-    let inputs: Vec<&str> = schema.inputs().iter().map(|column| &*column.name).collect();
-    let pads = stored.pads_left()?;
-    let (protocol, hiding) = match sender.uses_pads() {
-        true => ("padded", format!("Pads hide its rows from the cloud. It has {pads} left.")),
-        false => ("reveal-shuffled-values", "The cloud sees every value of its rows, only reordered.".into()),
-    };
-    let (label, columns) = (&schema.label().name, count(inputs.len() as u64, "column"));
-    ui.result(
-        &json!({ "label": label, "classes": classes, "inputs": inputs, "hidden": hidden, "units": units,
-                 "protocol": protocol, "pads": pads }),
-        format_args!(
-            "Predicts {label} ({}) from {columns}, with {hidden} of the {units} units that the cloud computes.\n{hiding}",
-            classes.join(", ")
-        ),
-    )
+/// Returns once the text has left this process.
+fn print(text: &[u8]) -> io::Result<()> {
+    let mut out = stdout();
+    out.write_all(text).and_then(|()| out.flush())
 }
 
-/// Without a `home`, the hidden layer is computed on this machine.
-fn classify(path: &Path, rows: &RowsFile, home: Option<&Home>, ui: Ui) -> Result<()> {
-    let (stored, client) = (StoredAgent::load(path)?, home.map(Home::client).transpose()?);
-    let (columns, mut sheet) = (stored.agent().sender().columns(), None);
-    Ok(stored.classify(&rows.file, &rows.read.options(), client.as_ref(), &Reporter::new(ui), |ids, decisions| {
+fn require_all_read(unreadable: usize) -> Result<()> {
+    ensure!(unreadable == 0, "{} could not be read; the warnings say why", count(unreadable as u64, "row"));
+    Ok(())
+}
+
+fn classify(stored: &StoredAgent, cloud: Option<&RemoteCloud>, rows: RowSource, ui: Ui) -> Result<()> {
+    let mut is_begun = false;
+    require_all_read(stored.classify(rows, cloud, &Reporter::new(ui), |answers| {
+        let sheet = Sheet::new(stored.agent().sender().columns(), answers.iter().any(|row| row.id.is_some()), ui.json);
         // The header waits for the first answer, so that a refusal prints nothing.
-        let id = columns.schema().id().filter(|_| !ids.is_empty());
-        let started = sheet.take().map_or_else(|| Sheet::start(columns, id, false, ui.json), Ok)?;
-        sheet.insert(started).add(None, ids, decisions)
+        let header = if std::mem::replace(&mut is_begun, true) { Vec::new() } else { sheet.header()? };
+        print(&[header, sheet.decisions(&answers)?].concat())
     })?)
 }
 
-fn send(path: &Path, rows: &RowsFile, home: &Home, ui: Ui) -> Result<()> {
-    let sent = agents::send(path, &rows.file, &rows.read.options(), &home.client()?, &Reporter::new(ui))?;
-    ui.result(&json!({ "rows": sent }), format_args!("Sent {}.", count(sent, "row")))
+fn send(path: &Path, rows: Option<RowSource>, home: &Home, ui: Ui) -> Result<()> {
+    let (stored, is_stream, mut is_begun) =
+        (StoredCollector::load(path)?, rows.is_some_and(|rows| rows.is_stream()), false);
+    let Sent { rows, unreadable, queued, notice } =
+        stored.send(rows, &stored.cloud(home)?, &Reporter::new(ui), |answers| {
+            if !is_stream {
+                return Ok(());
+            }
+            let sheet =
+                Sheet::new(stored.collector().sender().columns(), answers.iter().any(|row| row.id.is_some()), ui.json);
+            let header = if std::mem::replace(&mut is_begun, true) { Vec::new() } else { sheet.receipt_header()? };
+            print(&[header, sheet.receipts(&answers)?].concat())
+        })?;
+    let text = match (count(rows as u64, "row"), queued) {
+        (_, 0) if rows == 0 => "No row waits on this machine.".into(),
+        (rows, 0) => format!("Sent {rows}."),
+        (rows, _) => format!("Took in {rows}. The next `blindprop elm send` sends those that wait: {queued}."),
+    };
+    match is_stream && !ui.json {
+        true => ui.note(text),
+        false => ui.result(&json!({ "rows": rows, "queued": queued, "outdated": notice.is_some() }), text)?,
+    }
+    require_all_read(unreadable)
 }
 
-fn receive(path: &Path, home: &Home, ui: Ui) -> Result<()> {
-    let (stored, client) = (StoredAgent::load(path)?, home.client()?);
-    let (columns, cloud) = (stored.agent().sender().columns(), RemoteCloud::new(&client)?);
-    let sheet = Sheet::start(columns, columns.schema().id(), true, ui.json)?;
-    let letters = stored.receive(&cloud, &Reporter::new(ui), |delivery| {
-        let sent_at = jiff::Timestamp::from_second(delivery.sent_at).unwrap_or_default().to_string();
-        sheet.add(Some(&sent_at), &delivery.ids, &delivery.decisions)
+fn receive(device: &DeviceFiles, out: Option<&Path>, follow: bool, home: &Home, ui: Ui) -> Result<()> {
+    let (stored, cloud) = device.open(home)?;
+    let sheet = Sheet::new(stored.agent().sender().columns(), true, ui.json);
+    let redirected = || DecisionFile::of_standard_output().filter(|_| !host::is_attached());
+    let mut file = out.map(DecisionFile::open).transpose()?.or_else(redirected);
+    let header = sheet.letter_header()?;
+    file.as_mut().map_or_else(|| print(&header), |file| file.start(&header))?;
+    let mut is_told = false;
+    let received = stored.receive(&cloud, follow, &Reporter::new(ui), |delivery| {
+        let lines = sheet.letter(delivery)?;
+        if let Some(file) = &mut file {
+            return file.append(&lines);
+        }
+        if !std::mem::replace(&mut is_told, true) {
+            ui.note("These letters stay at the cloud until `blindprop elm acknowledge` names them, or they are received into a file with --out.");
+        }
+        print(&lines).map(|()| Custody::Seen)
     })?;
-    if letters == 0 {
-        ui.note("No letter waits for you. Letters go to the owner who ran `blindprop elm collector`.");
+    if received.letters + received.elsewhere == 0 {
+        ui.note(
+            "No letter waits for you. Letters go to the owner who ran `blindprop elm collector`, and to its devices.",
+        );
+    } else if let Some(out) = out {
+        let text = format_args!("Added {} to {}.", count(received.letters as u64, "letter"), out.display());
+        ui.result(&json!({ "letters": received.letters, "elsewhere": received.elsewhere, "file": out }), text)?;
     }
     Ok(())
 }

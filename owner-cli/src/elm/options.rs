@@ -20,7 +20,10 @@ pub struct AgentArgs {
     /// The share of rows kept back to measure the agent; 0 for none
     #[arg(long, value_name = "FRACTION", default_value_t = AgentOptions::default().holdout)]
     holdout: f64,
-    /// Fixes which rows are kept back
+    /// Weight rare classes up, so that each class counts alike
+    #[arg(long)]
+    balance_classes: bool,
+    /// Fixes which rows are kept back, unless they are in time order
     #[arg(long, value_name = "N", default_value_t = AgentOptions::default().seed)]
     seed: u64,
     /// Units that the cloud computes for each one that counts; the others are decoys
@@ -58,6 +61,8 @@ impl AgentArgs {
             hidden: self.hidden,
             holdout: self.holdout,
             seed: self.seed,
+            balance_classes: self.balance_classes,
+            replaces: None,
             redundancy: self.redundancy,
             reveal_shuffled_values: matches!(self.protocol, Travel::RevealShuffledValues),
             keys: self.keys.as_deref().map(three).transpose()?,

@@ -1,49 +1,73 @@
-//! The cloud's routes for split agents.
+//! The cloud, as an owner or the holder of a credential calls it for split agents.
 
-use elm::{Result, wire::Claim};
-use protocol::{Digest, Fingerprint, Remote};
+use std::path::PathBuf;
+use std::sync::OnceLock;
+
+use elm::{Absence, Change, Cloud, Connection, Credential};
+use protocol::Digest;
 
 use crate::client::Client;
+use crate::error::Result;
+use crate::events::{Event, Observer};
+use crate::home::Home;
 
-/// The real cloud, called as one owner.
-pub struct RemoteCloud<'a>(&'a Remote);
+/// One connection to the real cloud.
+pub struct RemoteCloud(Caller);
 
-impl<'a> RemoteCloud<'a> {
-    /// Asks the trust agent for the cloud's key, unless `client` has it.
-    pub fn new(client: &'a Client) -> Result<Self> {
-        Ok(Self(client.cloud()?))
+enum Caller {
+    Known(Box<Connection>),
+    /// An owner has the cloud's key from the trust agent, which may be away at first too.
+    Owner(Box<(Home, Client, OnceLock<Connection>)>),
+}
+
+impl RemoteCloud {
+    /// Calls as this owner. It asks the trust agent for the cloud's key, unless `client` has it.
+    pub fn new(client: &Client) -> Result<Self> {
+        Ok(Self(Caller::Known(connect(client)?.into())))
+    }
+
+    /// Calls with the `credential`, or without one as the owner of `home`. It makes no request yet.
+    pub(super) fn of(credential: Option<&Credential>, home: &Home) -> Result<Self> {
+        Ok(Self(match credential {
+            Some(credential) => Caller::Known(Connection::new(credential.remote()?).into()),
+            None => Caller::Owner((home.clone(), home.client()?, OnceLock::new()).into()),
+        }))
+    }
+
+    /// The owner's copy of the agent with this mailbox, if the caller is an owner that has one.
+    pub(super) fn copy_of(&self, mailbox: Digest) -> Option<PathBuf> {
+        let Caller::Owner(owner) = &self.0 else { return None };
+        copy_path(&owner.0, mailbox).ok().filter(|path| path.exists())
     }
 }
 
-/// Each call is safe to repeat if its answer is lost: a repeated query shows the cloud the same bytes, and a repeated
-/// claim only wastes pads.
-impl elm::Cloud for RemoteCloud<'_> {
-    fn multiply(&self, query: &[u8]) -> Result<Vec<u8>> {
-        Ok(self.0.call_bytes("POST", "/v1/elm/queries", query)?)
-    }
+fn connect(client: &Client) -> Result<Connection, protocol::Error> {
+    Ok(Connection::new(client.cloud()?.impatient()?))
+}
 
-    fn open_book(&self, book: Digest, pads: u32) -> Result<()> {
-        Ok(self.0.put(&format!("/v1/elm/pad-books/{book}"), &pads)?)
-    }
+/// Where an owner has a copy of each agent that it gave a collector, so that no letter outlives its keys.
+pub(super) fn copy_path(home: &Home, mailbox: Digest) -> Result<PathBuf> {
+    Ok(home.key_path()?.with_file_name("agents").join(format!("{mailbox:.16}.agent")))
+}
 
-    fn claim(&self, book: Digest, wanted: Claim) -> Result<Claim> {
-        Claim::from_bytes(&self.0.call_bytes(
-            "POST",
-            &format!("/v1/elm/pad-books/{book}/claims"),
-            &wanted.to_bytes(),
-        )?)
+impl Cloud for RemoteCloud {
+    fn call(&self, message: &[u8]) -> elm::Result<Vec<u8>> {
+        let (_, client, connection) = match &self.0 {
+            Caller::Known(connection) => return connection.call(message),
+            Caller::Owner(owner) => &**owner,
+        };
+        match connection.get() {
+            Some(connection) => connection.call(message),
+            None => connect(client).map(|new| connection.get_or_init(|| new))?.call(message),
+        }
     }
+}
 
-    fn post(&self, owner: Fingerprint, mailbox: Digest, letter: &[u8]) -> Result<()> {
-        Ok(self.0.call_bytes("POST", &format!("/v1/elm/owners/{owner}/mailboxes/{mailbox}"), letter).map(drop)?)
-    }
-
-    fn oldest_letter(&self, mailbox: Digest) -> Result<Option<Vec<u8>>> {
-        let letter = self.0.call_bytes("GET", &format!("/v1/elm/mailboxes/{mailbox}"), &[])?;
-        Ok((!letter.is_empty()).then_some(letter))
-    }
-
-    fn discard(&self, mailbox: Digest, letter: Digest) -> Result<()> {
-        Ok(self.0.delete(&format!("/v1/elm/mailboxes/{mailbox}/letters/{letter}"))?)
+/// Tells when the cloud goes, with what happens `meanwhile`, and when it returns.
+pub(super) fn tell_change(absence: &mut Absence, meanwhile: &str, observer: &dyn Observer) {
+    match absence.take_change() {
+        Some(Change::Left(cause)) => observer.on(Event::Warning(&format!("{cause}. Meanwhile, {meanwhile}"))),
+        Some(Change::Returned) => observer.on(Event::Note(&"The cloud answers again.".to_owned().into())),
+        None => {}
     }
 }

@@ -1,24 +1,24 @@
-//! Using the files of split agents and their collectors. Each has its one-time pads in a file beside it.
+//! Using the file of a split agent. It has its one-time pads, and on a device its credential, in files beside it.
 
 use std::io;
 use std::path::{Path, PathBuf};
 
-use elm::{Agent, Collector, Decision, Delivery, Device, Inbox, PadBook, Pads, Sender};
-use protocol::Fingerprint;
-use table::{ReadOptions, Table};
+use elm::{Absence, Agent, Collector, Credential, Decision, Inbox, PadBook, Pads, pads_of};
 
-use super::remote::RemoteCloud;
+use super::feed::{Answer, RowSource};
+use super::remote::{RemoteCloud, tell_change};
 use crate::client::Client;
 use crate::error::{Error, Result, require};
 use crate::events::{Event, Observer, Work, during};
+use crate::home::Home;
 
 /// How many pads to make at once, unless the owner says otherwise.
 pub const USUAL_PADS: usize = 1000;
 
 /// An agent, with the place of its file.
 pub struct StoredAgent {
-    agent: Agent,
-    path: PathBuf,
+    pub(super) agent: Agent,
+    pub(super) path: PathBuf,
 }
 
 /// Where new pads were written.
@@ -40,9 +40,17 @@ impl StoredAgent {
         &self.agent
     }
 
-    /// How many of its own pads are unused.
+    /// The cloud, called with this `credential`, or else with one beside the agent's file, or else as the owner of `home`.
+    pub fn cloud(&self, credential: Option<&Path>, home: &Home) -> Result<RemoteCloud> {
+        RemoteCloud::of(Credential::find(credential, &self.path, &self.agent)?.as_ref(), home)
+    }
+
+    /// How many of its own pads are unused. Those of an agent that had its file before do not count.
     pub fn pads_left(&self) -> Result<u64> {
-        Ok(PadBook::open(&pads_of(&self.path), self.agent.sender())?.map_or(0, |book| book.pads() as u64))
+        match PadBook::open(&pads_of(&self.path), self.agent.sender()) {
+            Err(elm::Error::OtherAgentsPads(_)) => Ok(0),
+            book => Ok(book?.map_or(0, |book| book.pads() as u64)),
+        }
     }
 
     /// Makes pads in place of those that are left: the agent's own, or else those of the `collector` in this file.
@@ -54,112 +62,55 @@ impl StoredAgent {
         observer: &dyn Observer,
     ) -> Result<PadFiles> {
         require!(collector != Some(&self.path), Error::CollectorIsAgent);
-        let book = if collector.is_some() { self.inbox_pads() } else { pads_of(&self.path) };
-        let (copy, cloud) = (collector.map(pads_of), RemoteCloud::new(client)?);
-        during(observer, Work::MakingPads, || PadBook::make(&self.agent, count, &book, copy.as_deref(), &cloud))?;
+        let (copy, collector) = (collector.map(pads_of), collector.map(Collector::load).transpose()?);
+        let is_its = |agent: &&Agent| collector.as_ref().is_none_or(|collector| collector.mailbox() == agent.mailbox());
+        let agent =
+            self.agent.generations().find(is_its).ok_or_else(|| Error::invalid("the collector is another agent's"))?;
+        let sender = collector.as_ref().map(Collector::sender);
+        let book = sender.map_or_else(|| pads_of(&self.path), |sender| Inbox::book_for(&self.path, sender));
+        let cloud = RemoteCloud::new(client)?;
+        during(observer, Work::MakingPads, || PadBook::make(agent, count, &book, sender.zip(copy.as_deref()), &cloud))?;
         Ok(PadFiles { book, copy })
     }
 
-    /// Classifies a file, and gives `each` batch's IDs and decisions. Without a `client` nothing leaves this machine.
+    /// Classifies rows, gives `each` the answers as they are ready, and returns the number of rows that were unreadable.
+    /// A row without a reading gets no decision.
+    ///
+    /// Without a `cloud` nothing leaves this machine. While the cloud is away, the same decisions are computed here.
     pub fn classify(
         &self,
-        file: &Path,
-        read: &ReadOptions,
-        client: Option<&Client>,
+        rows: RowSource,
+        cloud: Option<&RemoteCloud>,
         observer: &dyn Observer,
-        mut each: impl FnMut(&[String], &[Decision]) -> io::Result<()>,
-    ) -> Result<()> {
-        let (agent, table) = (&self.agent, open_checked(file, read, self.agent.sender(), observer)?);
-        let cloud = client.map(RemoteCloud::new).transpose()?;
-        let mut device = cloud.as_ref().map(|cloud| Device { agent, pads: Pads::new(&pads_of(&self.path)), cloud });
-        agent.sender().columns().each_batch(&table, |batch| -> Result<()> {
-            let decisions = match &mut device {
-                Some(device) => device.classify(&batch.rows)?,
-                None => agent.classify_locally(&batch.rows)?,
-            };
-            Ok(each(&batch.ids, &decisions)?)
-        })?;
-        device.inspect(|device| tell_improvised(&device.pads, observer));
-        Ok(())
-    }
-
-    /// Empties the mailbox, gives `each` letter's decisions, and returns the number of letters.
-    ///
-    /// An unreadable letter is dropped with a warning, and causes an error once the others are delivered.
-    pub fn receive(
-        &self,
-        cloud: &RemoteCloud,
-        observer: &dyn Observer,
-        mut each: impl FnMut(Delivery) -> io::Result<()>,
+        mut each: impl FnMut(Vec<Answer<Option<Decision>>>) -> io::Result<()>,
     ) -> Result<usize> {
-        let (mut letters, mut unreadable) = (0, 0);
-        Inbox { agent: &self.agent, pads: &self.inbox_pads(), cloud }.drain(|delivery| -> Result<()> {
-            letters += 1;
-            match delivery {
-                Ok(delivery) => each(delivery)?,
-                Err(fault) => {
-                    observer.on(Event::Warning(&format!("dropped a letter: {fault}")));
-                    unreadable += 1;
-                }
+        let (agent, mut pads, mut absence) = (&self.agent, pads_for(&self.path, Some(rows)), Absence::default());
+        let mut unreadable = 0;
+        rows.each(agent.sender(), observer, &mut |rows| {
+            let inputs: Vec<&Vec<f64>> = rows.iter().flat_map(|row| &row.outcome).collect();
+            unreadable += rows.len() - inputs.len();
+            let decisions = match cloud.filter(|_| !inputs.is_empty()) {
+                Some(cloud) => agent.classify(cloud, &mut pads, &mut absence, &inputs)?,
+                None => agent.classify_locally(&inputs)?,
+            };
+            tell_change(&mut absence, "the decisions are computed on this machine", observer);
+            let mut decisions = decisions.into_iter();
+            if !rows.is_empty() {
+                each(rows.into_iter().map(|row| row.then(observer, |_| decisions.next().flatten())).collect())?;
             }
-            Ok(())
+            Ok(None)
         })?;
-        let noun = if unreadable == 1 { "letter" } else { "letters" };
-        require!(unreadable == 0, "{unreadable} {noun} could not be read; have the collector send those rows again");
-        Ok(letters)
-    }
-
-    /// The agent's copy of its collector's pads.
-    fn inbox_pads(&self) -> PathBuf {
-        pads_of(&self.path.with_added_extension("inbox"))
+        tell_improvised(&pads, observer);
+        Ok(unreadable)
     }
 }
 
-/// Writes the new file `out`, with which a collector sends rows to an `agent`. Only `recipient` gets the answers.
-pub fn write_collector(agent: &Path, recipient: Fingerprint, out: &Path) -> Result<()> {
-    refuse_existing(out)?;
-    Ok(Collector::new(&Agent::load(agent)?, recipient).save(out)?)
+/// The pads beside `file`. A file's rows claim exactly as many as they need.
+pub(super) fn pads_for(file: &Path, rows: Option<RowSource>) -> Pads {
+    if rows.is_some_and(|rows| rows.is_stream()) { Pads::for_stream(&pads_of(file)) } else { Pads::new(&pads_of(file)) }
 }
 
-/// Sends a file's rows as the `collector` in this file, and returns their number.
-pub fn send(
-    collector: &Path,
-    file: &Path,
-    read: &ReadOptions,
-    client: &Client,
-    observer: &dyn Observer,
-) -> Result<u64> {
-    let (collector, mut pads, mut sent) = (Collector::load(collector)?, Pads::new(&pads_of(collector)), 0);
-    let (table, cloud) = (open_checked(file, read, collector.sender(), observer)?, RemoteCloud::new(client)?);
-    let outcome = collector.sender().columns().each_batch(&table, |batch| {
-        let rows = batch.rows.len() as u64;
-        collector.send(batch, &mut pads, &cloud).map(|()| sent += rows)
-    });
-    if outcome.is_err() && sent > 0 {
-        observer.on(Event::Warning(&format!("only the first {sent} rows were sent")));
-    }
-    outcome?;
-    tell_improvised(&pads, observer);
-    Ok(sent)
-}
-
-pub(super) fn refuse_existing(out: &Path) -> Result<()> {
-    require!(!out.exists(), Error::FileExists { path: out.into(), holds: "keys in use" });
-    Ok(())
-}
-
-fn pads_of(path: &Path) -> PathBuf {
-    path.with_added_extension("pads")
-}
-
-/// Finds any fault in the file before a pad is spent on it.
-fn open_checked(file: &Path, read: &ReadOptions, sender: &Sender, observer: &dyn Observer) -> Result<Table> {
-    let table = Table::open(file, read, Some(sender.columns().schema()))?;
-    sender.columns().check(&table)?.iter().for_each(|warning| observer.on(Event::Warning(warning)));
-    Ok(table)
-}
-
-fn tell_improvised(pads: &Pads, observer: &dyn Observer) {
+pub(super) fn tell_improvised(pads: &Pads, observer: &dyn Observer) {
     if pads.improvised() > 0 {
         observer.on(Event::PadsImprovised(pads.improvised()));
     }

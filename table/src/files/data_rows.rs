@@ -110,7 +110,11 @@ impl DataRows {
         Ok(Skipped { totals_line, notes: notes.map(Message::from).collect() })
     }
 
-    fn complete<'a>(&self, name: &str, row: Row<'a>) -> Result<Row<'a>, FileError> {
+    pub(crate) fn is_header(&self, row: Row) -> bool {
+        self.header.as_ref().is_some_and(|header| row.cells().eq(header))
+    }
+
+    pub(crate) fn complete<'a>(&self, name: &str, row: Row<'a>) -> Result<Row<'a>, FileError> {
         let (fields, width) = (row.record.len(), self.width);
         if fields < self.least_fields || (fields > width && row.cells().skip(width).any(|cell| !cell.is_empty())) {
             return Err(FileError::new(format!(

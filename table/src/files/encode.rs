@@ -11,6 +11,7 @@ use super::id;
 use super::message::{Message, Remedy, listed, shown};
 use super::options::OutOfRange;
 use super::pseudonyms::Pseudonyms;
+use super::stretches;
 use super::table::Table;
 use crate::schema::{RowKey, Schema};
 
@@ -40,7 +41,9 @@ pub fn encode(
     }
     let mut encoders: Vec<_> = held.iter().map(|&column| ColumnEncoder::new(schema, column, out_of_range)).collect();
     let used: Vec<usize> = held.iter().filter_map(|&column| binding.place(column)).chain(id_places.clone()).collect();
-    let mut rows = RowSorter { key, pseudonyms, sorter: Sorter::new(held), count: 0, batch: Batch::default() };
+    let timed_rows = schema.is_in_time_order().then(|| count_rows(table, &used)).transpose()?;
+    let mut rows =
+        RowSorter { key, pseudonyms, timed_rows, sorter: Sorter::new(held), count: 0, batch: Batch::default() };
     let (mut codes, mut id_faults, mut last_id) = (Vec::new(), Faults::default(), String::new());
     let mut seen = 0;
     let skipped = table.each_row_of(&used, |row| {
@@ -88,6 +91,15 @@ pub fn encode(
     Ok((cells, Check { rows, columns, absent, ignored, totals_line, notes, warnings, last_id }))
 }
 
+fn count_rows(table: &Table, used: &[usize]) -> Result<usize, FileError> {
+    let mut rows = 0;
+    table.each_row_of(used, |row| {
+        rows += usize::from(!row.record.is_empty());
+        if rows > MAX_ROWS { Err(table.too_many_rows()) } else { Ok(()) }
+    })?;
+    Ok(rows)
+}
+
 fn refuse_excess(table: &Table, key: &RowKey, places: &[usize], excess: Excess) -> Result<(), FileError> {
     if let Some([first, second]) = excess.repeat {
         let mut ids = Vec::new();
@@ -118,6 +130,8 @@ fn refuse_excess(table: &Table, key: &RowKey, places: &[usize], excess: Excess) 
 struct RowSorter<'a> {
     key: &'a RowKey,
     pseudonyms: &'a Pseudonyms<'a>,
+    /// The number of rows, if they are in time order.
+    timed_rows: Option<usize>,
     sorter: Sorter,
     count: usize,
     batch: Batch,
@@ -134,7 +148,9 @@ impl RowSorter<'_> {
     fn push(&mut self, id: String, line: u64, codes: &[u16]) -> Result<(), FileError> {
         self.count += 1;
         if self.key.columns.is_empty() {
-            return self.sorter.push(self.pseudonyms.of_position(self.count as u64), line, codes).map_err(scratch);
+            let drawn = self.pseudonyms.of_position(self.count as u64);
+            let pseudonym = self.timed_rows.map_or(drawn, |rows| stretches::placed(drawn, self.count - 1, rows));
+            return self.sorter.push(pseudonym, line, codes).map_err(scratch);
         }
         self.batch.ids.push(id);
         self.batch.lines.push(line);

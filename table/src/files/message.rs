@@ -45,6 +45,8 @@ pub enum Remedy {
     Category,
     /// `SchemaOptions::numbers`
     Number,
+    /// `SchemaOptions::numbers`, for a time that only rises
+    Time,
     /// `SchemaOptions::prefixes`
     Group,
     /// `SchemaOptions::blank_is_no`
@@ -78,6 +80,7 @@ impl Remedy {
             Self::SeveralIdColumns => "to join the rows of one person, name an ID of several columns",
             Self::Category => "if it is an ordinary category, say so",
             Self::Number => "if it holds plain numbers, say so",
+            Self::Time => "to learn from it all the same, say that it holds numbers",
             Self::Group => "group its codes by prefix, or by lists in the schema",
             Self::BlankIsNo => "if a blank means no, say so",
         }

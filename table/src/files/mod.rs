@@ -27,6 +27,7 @@ mod rewrite;
 mod schemaless;
 mod source;
 mod spread;
+mod stretches;
 mod survey;
 mod table;
 
@@ -50,4 +51,5 @@ pub use options::{HiddenRows, OutOfRange, ReadOptions, SchemaOptions, Task};
 pub use pseudonyms::{PseudonymSource, Pseudonyms};
 pub use source::frame::{Frame, FrameCell, FrameColumn, FramePart};
 pub use source::record::Row;
+pub use stretches::stretch_of;
 pub use table::Table;

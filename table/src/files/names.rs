@@ -30,6 +30,9 @@ const THINGS: &str = "ward site centre center hospital clinic facility departmen
 const GROUPINGS: &str = "group class arm treatment status stage grade level plan test event visit unit team form job";
 const QUANTITIES: &str = "age days hours minutes years months count n num per in at to since of total mean avg \
     length distance time size score rate amount cost price fee dose income sales visits";
+/// Words for when a row was recorded.
+const TIMES: &str = "time timestamp stamp ts t datetime date epoch unix unixtime clock uptime elapsed tick ticks millis \
+    ms micros nanos seconds sec secs zeit zeitstempel datum temps tiempo fecha";
 const ID_WORDS: [&str; 4] = ["id", "mrn", "uuid", "identifier"];
 
 /// What a name ends in, after its head.
@@ -147,6 +150,11 @@ impl Name {
     /// Whether it gives no hint of people.
     pub(crate) fn is_anonymous(&self) -> bool {
         self.is_impersonal() || (self.head, self.ending) == (Head::Unknown, Ending::None)
+    }
+
+    /// Whether it may say when a row was recorded.
+    pub(crate) fn is_time(&self) -> bool {
+        self.has_any(TIMES)
     }
 
     /// Whether it names a measure that has several units in common use.

@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::fmt::Display;
+use std::io::Read;
+use std::ops::ControlFlow;
 use std::path::Path;
 
 use csv::StringRecord;
@@ -44,11 +46,25 @@ impl Table {
     /// Opens a file and finds its header. With a `schema`, only its columns are decoded. It also helps to tell the
     /// header from titles, and to choose a sheet.
     pub fn open(path: &Path, options: &ReadOptions, schema: Option<&Schema>) -> Result<Self, FileError> {
-        let name = path.display().to_string();
+        Self::new(path.display().to_string(), options, schema, |name, known| Source::open(path, name, options, known))
+    }
+
+    /// Opens a copy of all that `stream` holds. Of an endless stream give the first line, and then the others to
+    /// [`Self::read_line`].
+    pub fn of_stream(stream: impl Read, name: &str, options: &ReadOptions, schema: &Schema) -> Result<Self, FileError> {
+        Self::new(name.into(), options, Some(schema), |name, known| Source::of_stream(stream, name, options, known))
+    }
+
+    fn new(
+        name: String,
+        options: &ReadOptions,
+        schema: Option<&Schema>,
+        open: impl FnOnce(&str, &[String]) -> Result<Source, FileError>,
+    ) -> Result<Self, FileError> {
         let known = schema.iter().flat_map(|schema| schema.names());
         let sources = options.mapping.iter().filter(|_| schema.is_some()).flat_map(Mapping::sources);
         let known: Vec<String> = known.chain(sources).map(name_key).collect();
-        let source = Source::open(path, &name, options, &known)?;
+        let source = open(&name, &known)?;
         let Head { names, data, notes } = Head::read(&source, &name, options, &known)?;
         let mut table = Self {
             source,
@@ -174,26 +190,55 @@ impl Table {
     ) -> Result<Skipped, FileError> {
         let (sources, mut rewritten) = (self.sources(columns), StringRecord::new());
         let mut skipped = self.data.each(&self.source, &self.name, &sources, &mut |row| {
-            if let Some(&(column, fault)) = row.faults.iter().find(|(column, _)| sources.contains(column)) {
-                return Err(self.fault_at(row.line, column, fault.message()));
-            }
-            if self.rewrites.is_empty() || row.record.is_empty() {
-                return visit(row);
-            }
-            rewritten.clear();
-            for column in 0..self.names.len() {
-                match self.rewrites.get(&column).filter(|_| columns.contains(&column)) {
-                    None => rewritten.push_field(row.cell(column)),
-                    Some(rewrite) => {
-                        let cell = rewrite.apply(row.cell(rewrite.source), self.conventions(column));
-                        rewritten.push_field(&cell.map_err(|fault| self.fault_at(row.line, column, fault))?);
-                    }
-                }
-            }
-            visit(Row::new(row.line, &rewritten))
+            self.visit_mapped(row, columns, &sources, &mut rewritten, &mut visit)
         })?;
         skipped.notes.splice(..0, self.notes.iter().cloned());
         Ok(skipped)
+    }
+
+    /// Visits the row in one `line` of a stream, unless that is empty or repeats the header.
+    pub fn read_line(
+        &self,
+        line: u64,
+        text: &[u8],
+        mut visit: impl FnMut(Row) -> Result<(), FileError>,
+    ) -> Result<(), FileError> {
+        let (sources, mut rewritten) = (self.sources(&self.used), StringRecord::new());
+        self.source.scan_line(line, text, &mut |row| {
+            if !self.data.is_header(row) {
+                let row = self.data.complete(&self.name, row)?;
+                self.visit_mapped(row, &self.used, &sources, &mut rewritten, &mut visit)?;
+            }
+            Ok(ControlFlow::Continue(()))
+        })
+    }
+
+    /// Visits a row as the mapping has it. `sources` are those of the `columns`.
+    fn visit_mapped(
+        &self,
+        row: Row,
+        columns: &[usize],
+        sources: &[usize],
+        rewritten: &mut StringRecord,
+        visit: &mut impl FnMut(Row) -> Result<(), FileError>,
+    ) -> Result<(), FileError> {
+        if let Some(&(column, fault)) = row.faults.iter().find(|(column, _)| sources.contains(column)) {
+            return Err(self.fault_at(row.line, column, fault.message()));
+        }
+        if self.rewrites.is_empty() || row.record.is_empty() {
+            return visit(row);
+        }
+        rewritten.clear();
+        for column in 0..self.names.len() {
+            match self.rewrites.get(&column).filter(|_| columns.contains(&column)) {
+                None => rewritten.push_field(row.cell(column)),
+                Some(rewrite) => {
+                    let cell = rewrite.apply(row.cell(rewrite.source), self.conventions(column));
+                    rewritten.push_field(&cell.map_err(|fault| self.fault_at(row.line, column, fault))?);
+                }
+            }
+        }
+        visit(Row::new(row.line, rewritten))
     }
 
     pub(crate) fn conventions(&self, column: usize) -> &Conventions {

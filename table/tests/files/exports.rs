@@ -98,9 +98,9 @@ fn what_surrounds_the_rows_is_skipped_with_a_note() {
         format!("{SAMPLE}TRL,30\n"),
         format!("{SAMPLE}Total (30 patients),,2100,99000,,,\nMean,,70,3300,,,\n"),
     ];
-    let schema = draft(SAMPLE).unwrap().schema;
+    let schema = draft_sample(SAMPLE).unwrap().schema;
     for text in texts {
-        assert_eq!(draft(&text).unwrap().schema, schema, "{text}");
+        assert_eq!(draft_sample(&text).unwrap().schema, schema, "{text}");
         let (rows, check) = cells_with(&text, &schema, &Default::default(), OutOfRange::Refuse).unwrap();
         assert!(rows == cells(SAMPLE, &schema).unwrap() && !check.notes.is_empty(), "{text}");
     }
@@ -135,7 +135,7 @@ fn ids_join_as_r_and_parquet_write_them() {
     let uuid = |index: usize| [4, 2, 2, 2, 6].map(|bytes| format!("{index:02X}").repeat(bytes)).join("-");
     let rows: Vec<&str> = SAMPLE.lines().collect();
     let text = generated(rows[0], 30, |i| format!("{},{}", uuid(i), rows[i + 1].split_once(',').unwrap().1));
-    let schema = draft(SAMPLE).unwrap().schema;
+    let schema = draft_sample(SAMPLE).unwrap().schema;
     assert_eq!(cells(include_bytes!("fixtures/odd.parquet"), &schema).unwrap(), cells(text, &schema).unwrap());
 }
 

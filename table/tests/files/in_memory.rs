@@ -66,7 +66,7 @@ fn a_fault_in_a_frame_has_its_row() {
 fn each_format_can_come_through_a_pipe() {
     use std::os::fd::AsRawFd;
 
-    let schema = draft(SAMPLE).unwrap().schema;
+    let schema = draft_sample(SAMPLE).unwrap().schema;
     for bytes in [SAMPLE.as_bytes(), include_bytes!("fixtures/sample.xlsx"), include_bytes!("fixtures/snappy.parquet")]
     {
         let (reader, mut writer) = std::io::pipe().unwrap();

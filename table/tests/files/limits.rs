@@ -9,7 +9,7 @@ fn of_sheet(sheet: &str, schema: &Schema) -> Result<Rows, FileError> {
 
 #[test]
 fn long_text_matters_only_where_it_is_read() {
-    let schema = draft(SAMPLE).unwrap().schema;
+    let schema = draft_sample(SAMPLE).unwrap().schema;
     assert_eq!(of_sheet("long", &schema).unwrap(), cells(SAMPLE, &schema).unwrap());
     let options = ReadOptions { sheet: Some("long".into()), ..Default::default() };
     let table = open(include_bytes!("fixtures/sheets.xlsx"), &options, None).unwrap();
@@ -19,13 +19,13 @@ fn long_text_matters_only_where_it_is_read() {
 
 #[test]
 fn a_column_of_lists_is_never_unpacked() {
-    let text = draft(SAMPLE).unwrap().schema.to_toml().replace("\"cost\"", "\"list\"");
+    let text = draft_sample(SAMPLE).unwrap().schema.to_toml().replace("\"cost\"", "\"list\"");
     assert_refused(cells(include_bytes!("fixtures/odd.parquet"), &Schema::from_toml(&text).unwrap()), &["lists"]);
 }
 
 #[test]
 fn cells_far_from_the_table_are_refused() {
-    assert_refused(of_sheet("far", &draft(SAMPLE).unwrap().schema), &["far apart"]);
+    assert_refused(of_sheet("far", &draft_sample(SAMPLE).unwrap().schema), &["far apart"]);
 }
 
 #[test]

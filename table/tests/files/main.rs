@@ -8,6 +8,7 @@ mod limits;
 mod misreads;
 mod privacy;
 mod proposal;
+mod time_order;
 mod variants;
 mod version_1;
 
@@ -31,6 +32,12 @@ fn open(bytes: impl AsRef<[u8]>, options: &ReadOptions, schema: Option<&Schema>)
 
 fn draft(bytes: impl AsRef<[u8]>) -> Result<Proposal, FileError> {
     propose(&[open(bytes, &ReadOptions::default(), None)?], &SchemaOptions::default())
+}
+
+/// The sample's dates only rise, so they are an input only because they are asked for.
+fn draft_sample(bytes: impl AsRef<[u8]>) -> Result<Proposal, FileError> {
+    let options = SchemaOptions { numbers: names(&["admitted"]), ..SchemaOptions::default() };
+    propose(&[open(bytes, &ReadOptions::default(), None)?], &options)
 }
 
 fn draft_with(texts: &[&str], read: &ReadOptions, options: &SchemaOptions) -> Result<Proposal, FileError> {

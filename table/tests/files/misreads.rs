@@ -79,7 +79,7 @@ fn emptiness_is_an_input_where_it_is_common() {
 
 #[test]
 fn a_sheet_is_read_as_it_shows_or_refused() {
-    let schema = draft(SAMPLE).unwrap().schema;
+    let schema = draft_sample(SAMPLE).unwrap().schema;
     let read = |sheet: &str, hidden_rows| {
         let options = ReadOptions { sheet: Some(sheet.into()), hidden_rows, ..Default::default() };
         cells_with(include_bytes!("fixtures/sheets.xlsx"), &schema, &options, OutOfRange::Refuse).map(|(rows, _)| rows)

@@ -6,7 +6,7 @@ use super::*;
 
 #[test]
 fn the_sample_gives_coarse_ranges_and_no_rare_value() {
-    let schema = draft(SAMPLE).unwrap().schema;
+    let schema = draft_sample(SAMPLE).unwrap().schema;
     let expected = r#"version = 2
 id = "patient_id"
 label = "outcome"

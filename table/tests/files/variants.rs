@@ -54,11 +54,11 @@ fn variants_give_the_clean_schema_and_cells() {
         ("Parquet", include_bytes!("fixtures/snappy.parquet").into()),
         ("Parquet with nanoseconds", include_bytes!("fixtures/zstd.parquet").into()),
     ];
-    let schema = draft(SAMPLE).unwrap().schema;
+    let schema = draft_sample(SAMPLE).unwrap().schema;
     assert_eq!(schema.columns().len(), 6);
     let clean = cells(SAMPLE, &schema).unwrap();
     for (name, bytes) in texts.into_iter().map(|(name, text)| (name, text.into_bytes())).chain(binaries) {
-        assert_eq!(draft(&bytes).expect(name).schema, schema, "{name}");
+        assert_eq!(draft_sample(&bytes).expect(name).schema, schema, "{name}");
         assert_eq!(cells(&bytes, &schema).expect(name), clean, "{name}");
     }
 }

@@ -62,6 +62,7 @@ fn every_route_turns_away_whoever_has_no_business_there() {
     let (keys, sender) = (outsider.identity().public_keys(), outsider.fingerprint());
     let query =
         Signed::new(outsider.identity(), Query::new(Subject::Offer(model), sender, 1, &[1, 1], &[keys; 2]).unwrap());
+    let (device, enrolment) = super::devices::enrolled(&pair.north, elm::enrolment::Holder::Device);
     services.set_standing(&pair.south, Standing::Suspended);
 
     // Each body is one that the route would take from the right caller, so only the caller can be the reason to refuse.
@@ -92,7 +93,7 @@ fn every_route_turns_away_whoever_has_no_business_there() {
             let cap = Cap { study: pair.study.id, owner: pair.north.fingerprint(), epsilon: 8.0 };
             json!(Signed::new(pair.north.identity(), cap))
         }
-        "put /v1/elm/pad-books/{book}" => json!(1),
+        "put /v1/elm/credentials/{credential}" => json!(enrolment),
         "put /v1/models/{model}" => json!({ "offer": offer }),
         "put /v1/models/{model}/consent" => {
             json!(Signed::new(outsider.identity(), Consent { offer: offer.digest(), owner: sender }))
@@ -112,6 +113,7 @@ fn every_route_turns_away_whoever_has_no_business_there() {
         let callers = [
             ("nobody", None, &[401][..]),
             ("an unregistered key", token(&stranger), &[401]),
+            ("a device", token(&device), &[401]),
             ("an impostor", norths(outsider.identity(), service.key(), now() + 60), &[401]),
             ("the other service's token", norths(pair.north.identity(), other.key(), now() + 60), &[401]),
             ("an expired token", norths(pair.north.identity(), service.key(), now() - 1), &[401]),
@@ -137,9 +139,7 @@ fn every_route_turns_away_whoever_has_no_business_there() {
                     ("{owner}", north.to_string()),
                     ("{nonce}", "c".repeat(64)),
                     ("{list}", "d".repeat(64)),
-                    ("{book}", "b".repeat(64)),
-                    ("{mailbox}", "a".repeat(64)),
-                    ("{letter}", "e".repeat(64)),
+                    ("{credential}", "b".repeat(32)),
                     ("{model}", model.to_string()),
                 ];
                 let path =
@@ -151,7 +151,9 @@ fn every_route_turns_away_whoever_has_no_business_there() {
                 };
                 for (caller, token, statuses) in &callers {
                     // Split agents belong to no study.
-                    if *caller == "a non-member" && pattern.starts_with("/v1/elm/") {
+                    if *caller == "a non-member" && pattern.starts_with("/v1/elm/")
+                        || *caller == "a device" && pattern == elm::CALLS_PATH
+                    {
                         continue;
                     }
                     let mut request = Request::builder().method(&*method.to_uppercase()).uri(service.url(&path));

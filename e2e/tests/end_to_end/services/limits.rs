@@ -127,7 +127,7 @@ fn unread_letters_and_books_of_pads_are_limited() {
     post().unwrap();
     assert!(is_refused());
     cloud.tamper(sql!("UPDATE letters SET expires = 0"));
-    assert_eq!(remote.oldest_letter(mailbox).unwrap(), None);
+    assert_eq!(remote.fetch(mailbox, 0).unwrap(), None);
     post().unwrap();
     cloud.tamper(sql!("UPDATE letters SET bytes = $1", 256usize << 20));
     assert!(is_refused());

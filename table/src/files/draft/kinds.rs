@@ -4,6 +4,7 @@ use super::listing::{Drafted, Role, category, is_often_empty};
 use super::personal::numbers_are_personal;
 use super::profile::{Group, MIN_PEOPLE, Profile};
 use super::ranges::{date_kind, is_flattened, number_kind, typical};
+use super::time::is_running_time;
 use crate::column::{Column, Kind};
 use crate::details::{CLOCK_UNIT, Details};
 use crate::files::message::{Message, Remedy, listed, shown};
@@ -69,6 +70,10 @@ fn choose(profile: &Profile, given: Given) -> Result<Drafted, Unfit> {
     let is_most = |count: u64| 2 * count > cells && groups.len() > FEW_VALUES;
     if given.role.is_category || given.role.blank_is_no || profile.prefix.is_some() {
         return Ok(category(profile, given.role, &[])?);
+    }
+    if !given.role.is_label && !given.is_number && !given.is_only_input && is_running_time(profile) {
+        let reason = "it is a time that runs through the file, so a model would learn when each row was recorded";
+        return Err(Message::new(reason, Remedy::Time).into());
     }
     if is_nearly_all(profile.dates.count) && !given.role.is_label {
         return dates(profile, profile.dates.clone(), given);

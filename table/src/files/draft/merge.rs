@@ -58,8 +58,11 @@ pub fn merge(drafts: &[(String, Schema)], options: &SchemaOptions) -> Result<Pro
     columns.retain(|column| !keys(&options.ignore).contains(&name_key(&column.name)));
     key.rows_per_person = options.rows_per_person.unwrap_or(key.rows_per_person);
     let label = options.label.as_ref().unwrap_or(&first.label().name);
-    let schema = Schema::up_to(backprop::MAX_COLUMNS, key, label, columns).and_then(Schema::in_latest_version);
-    Ok(Proposal { schema: schema.map_err(|error| FileError::new(error.to_string()))?, notes: Vec::new(), warnings })
+    let is_in_time_order = drafts.iter().any(|(_, draft)| draft.is_in_time_order());
+    let finish = if is_in_time_order { Schema::in_time_order } else { Schema::in_latest_version };
+    let schema = Schema::up_to(backprop::MAX_COLUMNS, key, label, columns).and_then(finish);
+    let schema = schema.map_err(|error| FileError::new(error.to_string()))?;
+    Ok(Proposal { schema, notes: Vec::new(), warnings, is_in_time_order })
 }
 
 /// Widens `ours` to take the cells of `theirs` too, and says if the two seem to mean different things.

@@ -10,4 +10,5 @@ pub(crate) mod propose;
 mod ranges;
 mod relations;
 mod samples;
+mod time;
 mod words;

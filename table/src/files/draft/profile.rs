@@ -86,7 +86,7 @@ pub(super) struct Profile {
     pub numbers: Spread,
     pub dates: Spread,
     pub clocks: Spread,
-    /// How often a number is greater, and less, than the one above it.
+    /// How often a number, a date or a time of day is greater, and less, than the one above it.
     pub rises: [u64; 2],
     /// The user's codes for missing that it has, as a schema writes them.
     pub declared: BTreeSet<String>,
@@ -196,14 +196,15 @@ impl Profile {
         }
         if text.bytes().any(|byte| byte.is_ascii_digit()) || text.ends_with('-') {
             match conventions.date(text, table.options().century) {
-                Ok(Some(moment)) => return self.dates.see(moment),
+                Ok(Some(moment)) => return self.see_date(moment),
                 Ok(None) => {}
                 Err(fault) => return self.ambiguous.add(|| placed(fault)),
             }
             if let Some(day) = read_month(text) {
-                return self.dates.see(day);
+                return self.see_date(day);
             }
             if let Some(hours) = read_clock(text) {
+                self.follow(hours);
                 return self.clocks.see(hours);
             }
             if read_date(text, Some(2000)).is_valid() {
@@ -233,10 +234,19 @@ impl Profile {
     }
 
     fn see_number(&mut self, number: f64) {
-        self.rises[0] += u64::from(number > self.previous);
-        self.rises[1] += u64::from(number < self.previous);
-        self.previous = number;
+        self.follow(number);
         self.numbers.see(number);
+    }
+
+    fn see_date(&mut self, days: f64) {
+        self.follow(days);
+        self.dates.see(days);
+    }
+
+    fn follow(&mut self, value: f64) {
+        self.rises[0] += u64::from(value > self.previous);
+        self.rises[1] += u64::from(value < self.previous);
+        self.previous = value;
     }
 
     fn tally(&mut self, Origin { table, file, person, .. }: Origin, column: usize, text: &str) {

@@ -5,6 +5,7 @@ use super::kinds::{Given, Unfit, draft_column};
 use super::listing::{Drafted, Role};
 use super::relations::{Labels, values};
 use super::samples::Samples;
+use super::time::is_running_time;
 use crate::column::{Column, Kind};
 use crate::files::agreement::check_units;
 use crate::files::categories::truth;
@@ -26,6 +27,8 @@ pub struct Proposal {
     pub notes: Vec<Message>,
     /// What may make a model wrong. These too are for the creator alone.
     pub warnings: Vec<Message>,
+    /// Whether a time runs through the rows. The schema says so too, unless it has an ID.
+    pub is_in_time_order: bool,
 }
 
 /// Reads every row of `tables` and drafts one schema for all of them.
@@ -129,8 +132,12 @@ pub fn propose_up_to(most: usize, tables: &[Table], options: &SchemaOptions) -> 
     for (column, drafted) in drafted_event.into_iter().chain([(label, drafted_label)]) {
         columns.push(accept(&samples, column, drafted, options, &mut notes)?);
     }
-    let schema = Schema::up_to(most, key, &samples.profiles[label].name, columns).and_then(Schema::in_latest_version);
-    Ok(Proposal { schema: schema.map_err(|error| FileError::new(error.to_string()))?, notes, warnings })
+    let is_in_time_order =
+        samples.profiles.iter().zip(0..).any(|(own, column)| column != label && is_running_time(own));
+    let finish = if is_in_time_order && id.is_empty() { Schema::in_time_order } else { Schema::in_latest_version };
+    let schema = Schema::up_to(most, key, &samples.profiles[label].name, columns).and_then(finish);
+    let schema = schema.map_err(|error| FileError::new(error.to_string()))?;
+    Ok(Proposal { schema, notes, warnings, is_in_time_order })
 }
 
 /// An event's column was drafted like a label. As a boolean it still takes every spelling of yes and no.

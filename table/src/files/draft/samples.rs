@@ -48,9 +48,11 @@ impl<'a> Samples<'a> {
         let mut samples = Self { files: Vec::new(), profiles: Vec::new(), notes: Vec::new(), rows_per_person: 1 };
         samples.match_columns(tables, options);
         let ignored: HashSet<String> = options.ignore.iter().map(|name| name_key(name)).collect();
-        // Even an ignored column tells how many people have a value.
-        let is_read =
-            |profile: &Profile| !ignored.contains(&name_key(&profile.name)) || Name::new(&profile.name).is_subject();
+        // Even an ignored column tells how many people have a value, or that the rows are in time order.
+        let is_read = |profile: &Profile| {
+            let name = Name::new(&profile.name);
+            !ignored.contains(&name_key(&profile.name)) || name.is_subject() || name.is_time()
+        };
         let (is_split, hasher, mut people) = (samples.is_split_by_columns(), RandomState::new(), HashMap::new());
         for (file, Sample { table, places, rows }) in samples.files.iter_mut().enumerate() {
             let read: Vec<(usize, usize)> =

@@ -23,13 +23,17 @@ pub(super) struct Content {
 
 impl Content {
     pub(super) fn open(path: &Path) -> io::Result<Self> {
-        let mut file = File::open(path)?;
+        let file = File::open(path)?;
         let metadata = file.metadata()?;
         if metadata.is_file() {
             return Ok(Self { bytes: Arc::new(Mutex::new(file)), length: metadata.len() });
         }
+        Self::copy_of(file)
+    }
+
+    pub(super) fn copy_of(mut stream: impl Read) -> io::Result<Self> {
         let mut copy = Scratch::new(IN_MEMORY);
-        let length = io::copy(&mut file, &mut copy)?;
+        let length = io::copy(&mut stream, &mut copy)?;
         Ok(Self { bytes: Arc::new(Mutex::new(copy)), length })
     }
 

@@ -57,13 +57,14 @@ fn sniff(file: &Content, encoding: Option<&'static Encoding>) -> Result<u8, File
     Ok(rarer.unwrap_or(if share == 0 { b',' } else { best }))
 }
 
-pub(super) fn scan(file: &Content, name: &str, dialect: Dialect, visit: Visitor) -> Result<(), FileError> {
+/// Visits the rows of `text`, which follows `above` lines of its file.
+pub(super) fn scan(text: impl Read, above: u64, name: &str, dialect: Dialect, visit: Visitor) -> Result<(), FileError> {
     let Dialect { separator, encoding } = dialect;
-    let mut reader = reader(separator).from_reader(Lines::new(file, encoding));
+    let mut reader = reader(separator).from_reader(Lines::new(text, encoding));
     let mut bytes = ByteRecord::new();
     loop {
         reader.get_mut().row_bytes = 0;
-        let start = reader.position().line();
+        let start = above + reader.position().line();
         let fault = |line, fault: &str| FileError::new(format!("{name}, line {line}: {fault}"));
         if !reader.read_byte_record(&mut bytes).map_err(|error| fault(start, &error.to_string()))? {
             return Ok(());
@@ -88,7 +89,7 @@ pub(super) fn scan(file: &Content, name: &str, dialect: Dialect, visit: Visitor)
         });
         // The reader skips empty lines unseen, so count back from the row's end.
         let breaks = record.as_slice().bytes().filter(|&byte| byte == b'\n').count() as u64;
-        let line = (reader.position().line() - 1).saturating_sub(breaks).max(start);
+        let line = (above + reader.position().line() - 1).saturating_sub(breaks).max(start);
         if breaks > 0 && (reader.get_ref().ended || swallows_rows(&record, separator)) {
             return Err(fault(line, "a quotation mark opens here and is not closed in its row; close or remove it"));
         }
@@ -124,7 +125,7 @@ struct Lines<'a> {
 }
 
 impl<'a> Lines<'a> {
-    fn new(file: &'a Content, encoding: Option<&'static Encoding>) -> Self {
+    fn new(file: impl Read + 'a, encoding: Option<&'static Encoding>) -> Self {
         let text = DecodeReaderBytesBuilder::new()
             .encoding(encoding)
             .bom_override(true)

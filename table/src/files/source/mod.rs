@@ -51,7 +51,26 @@ impl Source {
             let format = Format::Columnar(frame.nested.clone());
             return Ok(Self { origin: Origin::Frame(frame), name: name.into(), format });
         }
-        let (file, start) = with_start(path).map_err(|error| FileError::new(format!("cannot read {name}: {error}")))?;
+        Self::of_content(Content::open(path), name, options, known)
+    }
+
+    pub(crate) fn of_stream(
+        stream: impl Read,
+        name: &str,
+        options: &ReadOptions,
+        known: &[String],
+    ) -> Result<Self, FileError> {
+        Self::of_content(Content::copy_of(stream), name, options, known)
+    }
+
+    fn of_content(
+        content: io::Result<Content>,
+        name: &str,
+        options: &ReadOptions,
+        known: &[String],
+    ) -> Result<Self, FileError> {
+        let (file, start) =
+            content.and_then(with_start).map_err(|error| FileError::new(format!("cannot read {name}: {error}")))?;
         let refuse = |foreign: Option<(&str, &str)>| match foreign {
             Some((format, way_in)) => Err(FileError::new(format!("{name} is {format}; {way_in}"))),
             None => Ok(()),
@@ -91,16 +110,24 @@ impl Source {
             Origin::Frame(frame) => return frame.scan(&self.name, used, visit),
         };
         guarded(&self.name, || match &self.format {
-            Format::Delimited(dialect) => delimited::scan(file, &self.name, *dialect, visit),
+            Format::Delimited(dialect) => delimited::scan(file, 0, &self.name, *dialect, visit),
             Format::Xlsx(sheet) => xlsx::scan(file, &self.name, sheet, used, visit),
             Format::Columnar(_) => parquet::scan(file, &self.name, used, visit),
         })
     }
+
+    /// Visits `text` as if it were this line of the file.
+    pub(crate) fn scan_line(&self, line: u64, text: &[u8], visit: Visitor) -> Result<(), FileError> {
+        match self.format {
+            Format::Delimited(dialect) => delimited::scan(text, line.saturating_sub(1), &self.name, dialect, visit),
+            _ => Err(damaged(&self.name, "it has no lines of text")),
+        }
+    }
 }
 
 /// A file's content, and its first bytes.
-fn with_start(path: &Path) -> io::Result<(Content, Vec<u8>)> {
-    let (file, mut start) = (Content::open(path)?, Vec::new());
+fn with_start(file: Content) -> io::Result<(Content, Vec<u8>)> {
+    let mut start = Vec::new();
     file.at(0)?.take(foreign::START_BYTES).read_to_end(&mut start)?;
     Ok((file.at(0)?, start))
 }

@@ -72,7 +72,8 @@ fn nginx_with_its_defaults_passes_large_requests_and_is_told_what_to_set() {
     assert_eq!(table.send(&owner, &study).id, owner.study(study.id).unwrap().uploads[0].id);
 
     let window = Window { row: 3, column: 5, inputs: 2500, units: 2 };
-    let query = Query { window, gain: None, values: (0..256 * 2500).collect() };
+    // Nearly the largest call. No WebSocket passes here, so it goes as a request.
+    let query = Query { window, gain: None, values: (0..99 * 2500).collect() };
     let answer = RemoteCloud::new(&owner).unwrap().multiply(&query.to_bytes()).unwrap();
     assert_eq!(answer, query.answer(Matrix::default()).unwrap().to_bytes());
 

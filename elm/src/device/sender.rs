@@ -1,7 +1,6 @@
 //! The half of an agent that turns rows into queries.
 
-use protocol::Digest;
-use rand::RngExt;
+use protocol::{Digest, envelope::EnvelopeKey};
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
@@ -9,7 +8,30 @@ use super::{columns::Columns, features::Encoder, pad::Pad};
 use crate::{
     error::{Result, require},
     matrix::{Matrix, Window},
+    wire::{MAX_CALL_BYTES, MAX_NOTE_BYTES, MAX_ROWS},
 };
+
+/// Room for the fields of a call, a letter and a query.
+const HEADER_BYTES: usize = 1024;
+
+/// What an agent, or one of its collectors, derives its keys and names from.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Secret(pub Zeroizing<[u8; 32]>);
+
+impl Secret {
+    /// A value for one `purpose` that only holders of this secret know.
+    pub fn derive(&self, purpose: &str) -> Digest {
+        Digest::of(purpose, &[&*self.0])
+    }
+
+    pub fn key(&self, purpose: &str) -> Result<EnvelopeKey> {
+        Ok(EnvelopeKey::new(&*Zeroizing::new(self.derive(purpose).0)).map_err(protocol::Error::from)?)
+    }
+
+    pub fn mailbox(&self) -> Digest {
+        self.derive("ELM mailbox")
+    }
+}
 
 /// What is needed to send a row, and no more. Agents and collectors both hold one.
 #[derive(Clone, Serialize, Deserialize)]
@@ -20,8 +42,7 @@ pub struct Sender {
     pub(crate) windows: Vec<Window>,
     /// Each key lists the inputs in the order in which they are sent. An agent that uses pads has none.
     pub(crate) transpositions: Zeroizing<Vec<Vec<u16>>>,
-    /// Names the mailbox and seals the notes in it.
-    pub(crate) secret: Zeroizing<[u8; 32]>,
+    pub(crate) secret: Secret,
 }
 
 /// What is needed to read a query's answer. Reading consumes it.
@@ -49,9 +70,9 @@ impl Sender {
         self.windows[0]
     }
 
-    /// A value for one `purpose` that only holders of this agent's secret know.
-    pub(crate) fn derive(&self, purpose: &str) -> Digest {
-        Digest::of(purpose, &[&*self.secret])
+    /// The most rows that fit one query or letter.
+    pub fn rows_a_query(&self) -> usize {
+        ((MAX_CALL_BYTES - MAX_NOTE_BYTES - HEADER_BYTES) / (4 * self.window().inputs)).min(MAX_ROWS)
     }
 
     pub(crate) fn check_rows(&self, rows: &[impl AsRef<[f64]>]) -> Result<()> {
@@ -79,5 +100,5 @@ impl Sender {
 
 /// One of `count` keys, at random.
 pub(crate) fn draw(count: usize) -> usize {
-    rand::rng().random_range(0..count)
+    (u64::from_le_bytes(protocol::random()) % count as u64) as usize
 }

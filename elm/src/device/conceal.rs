@@ -5,8 +5,9 @@ use super::{
     sender::{AnswerKey, Sender, draw},
 };
 use crate::{
+    calls::Cloud,
     error::{Result, require},
-    wire::{Cloud, MAX_ROWS, Query},
+    wire::Query,
 };
 
 impl Sender {
@@ -16,7 +17,8 @@ impl Sender {
         pads: &mut Pads,
         cloud: &dyn Cloud,
     ) -> Result<(Query, AnswerKey)> {
-        require!((1..=MAX_ROWS).contains(&rows.len()), "a query has 1 to {MAX_ROWS} rows, not {}", rows.len());
+        let most = self.rows_a_query();
+        require!((1..=most).contains(&rows.len()), "a query has 1 to {most} rows, not {}", rows.len());
         self.check_rows(rows)?;
         let inputs = self.encoder.inputs();
         let mut values = Vec::with_capacity(rows.len() * inputs);

@@ -1,12 +1,13 @@
-//! From rows of numbers to the small integers that the matrix multiplies.
+//! Fitting the features' scales and the sigmoid's slope to the training rows.
 
-use serde::{Deserialize, Serialize};
+use std::sync::OnceLock;
+
 use table::{Kind, Schema};
+
+use crate::device::features::{Encoder, Feature, INPUT_LIMIT, Transform};
 
 /// Steps in a standard deviation.
 const UNIT: f64 = 256.0;
-/// No input is larger than this, which is four standard deviations.
-pub(crate) const INPUT_LIMIT: i16 = 1024;
 /// The spread of a hidden unit's sum, before the sigmoid. With few units for each input, they do best nearly linear.
 const SHARPNESS: [f64; 2] = [1.0, 2.5];
 /// The standard deviation of a uniform signed byte.
@@ -14,57 +15,7 @@ const WEIGHT_SPREAD: f64 = 73.9;
 /// A scale is at least this share of its column's range, so that a nearly constant column is not amplified.
 const LEAST_SCALE: f64 = 1.0 / 16.0;
 
-/// Standardises rows, and appends the constant input that gives each hidden unit its bias.
-#[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Encoder {
-    features: Vec<Feature>,
-    bias: i16,
-    /// The sigmoid's slope.
-    pub gain: f32,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-struct Feature {
-    column: usize,
-    transform: Transform,
-    centre: f64,
-    steps: f64,
-}
-
-/// How a column's value becomes a feature, before it is standardised.
-#[derive(Clone, Copy, Serialize, Deserialize)]
-enum Transform {
-    Plain,
-    Logarithmic { above: f64 },
-    IsCategory(u16),
-}
-
-// These two are not inlined, so that the loop over a wide row of plain numbers stays in registers.
-#[inline(never)]
-fn logarithm(value: f64, above: f64) -> f64 {
-    (value / above).asinh()
-}
-
-#[inline(never)]
-fn is_category(value: f64, index: u16) -> f64 {
-    if value.is_nan() { value } else { f64::from(value == f64::from(index)) }
-}
-
 impl Feature {
-    fn read(&self, row: &[f64]) -> f64 {
-        let value = row[self.column];
-        match self.transform {
-            Transform::Plain => value,
-            Transform::Logarithmic { above } => logarithm(value, above),
-            Transform::IsCategory(index) => is_category(value, index),
-        }
-    }
-
-    /// An empty cell is NaN, which the cast makes 0: the mean.
-    fn encode(&self, row: &[f64]) -> i16 {
-        (((self.read(row) - self.centre) * self.steps) as i16).clamp(-INPUT_LIMIT, INPUT_LIMIT)
-    }
-
     fn fit(column: usize, transform: Transform, rows: &[&[f64]]) -> Self {
         let unfitted = Self { column, transform, centre: 0.0, steps: 0.0 };
         let values: Vec<f64> = rows.iter().map(|row| unfitted.read(row)).filter(|value| value.is_finite()).collect();
@@ -103,28 +54,6 @@ impl Encoder {
         let usual_length = (squares.sum::<f64>() / rows.len() as f64).sqrt().max(1.0);
         let bias = ((usual_length / 2.0) as i16).min(INPUT_LIMIT);
         let sharpness = (hidden as f64 / features.len() as f64).sqrt().clamp(SHARPNESS[0], SHARPNESS[1]);
-        Self { features, bias, gain: (sharpness / (usual_length * WEIGHT_SPREAD)) as f32 }
-    }
-
-    /// The number of inputs, with the bias.
-    pub fn inputs(&self) -> usize {
-        self.features.len() + 1
-    }
-
-    /// Whether it can read rows of `width` values.
-    pub fn suits(&self, width: usize) -> bool {
-        self.features.iter().all(|feature| feature.column < width)
-            && (0..=INPUT_LIMIT).contains(&self.bias)
-            && self.gain.is_finite()
-    }
-
-    /// Appends the row's inputs, as ring elements, in the order of the `transposition` key if there is one.
-    pub fn encode(&self, row: &[f64], transposition: Option<&[u16]>, out: &mut Vec<u32>) {
-        let start = out.len();
-        out.extend(self.features.iter().map(|feature| feature.encode(row) as u32).chain([self.bias as u32]));
-        if let Some(key) = transposition {
-            let inputs = out.split_off(start);
-            out.extend(key.iter().map(|&from| inputs[usize::from(from)]));
-        }
+        Self { features, bias, gain: (sharpness / (usual_length * WEIGHT_SPREAD)) as f32, runs: OnceLock::new() }
     }
 }

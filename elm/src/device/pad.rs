@@ -13,7 +13,7 @@ pub(crate) struct Pad {
     pub serial: Option<u32>,
     /// Empty until it is known.
     #[serde(skip)]
-    pub product: Zeroizing<Vec<u32>>,
+    pub product: Zeroizing<Box<[u32]>>,
 }
 
 impl Pad {
@@ -23,7 +23,7 @@ impl Pad {
 
     pub fn add_to(&self, row: &mut [u32]) {
         let mut stream = Zeroizing::new(blake3::Hasher::new_keyed(&self.seed).finalize_xof());
-        let mut buffer = Zeroizing::new([0; 2048]);
+        let mut buffer = Zeroizing::new([0; 1024]);
         for values in row.chunks_mut(buffer.len() / 4) {
             stream.fill(&mut *buffer);
             for (value, mask) in values.iter_mut().zip(buffer.as_chunks().0) {
@@ -32,7 +32,7 @@ impl Pad {
         }
     }
 
-    pub fn into_product(self) -> Zeroizing<Vec<u32>> {
+    pub fn into_product(self) -> Zeroizing<Box<[u32]>> {
         self.product
     }
 }
