@@ -55,7 +55,8 @@ fn an_upload_is_opened_once_and_its_shares_end_with_it() {
     ));
     assert_eq!(estimated_and_spent_openings(), (0, ROWS));
 
-    pair.tables[1].upload(&pair.south, &pair.study, Some(damaged)).unwrap();
+    let study = pair.south.study(pair.study.id).unwrap();
+    pair.tables[1].upload(&pair.south, &study, Some(damaged)).unwrap();
     assert_eq!(opened(), 1);
     pair.north.withdraw(other).unwrap();
     assert_eq!(opened(), 0);
