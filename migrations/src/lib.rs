@@ -26,5 +26,5 @@ pub const TRUST_AGENT: &[&str] = &[
     include_str!("../trust-agent/0006_named_models.sql"),
     include_str!("../trust-agent/0007_sole_recipient.sql"),
     include_str!("../trust-agent/0008_facts.sql"),
-    include_str!("../trust-agent/0011_pieces.sql"),
+    include_str!("../trust-agent/0009_pieces.sql"),
 ];

@@ -25,7 +25,7 @@ use crate::{PROGRAMS, database_url};
 /// Polls until there is an answer. The deadline only turns a hang into a failure.
 #[track_caller]
 pub fn eventually<T>(what: &str, mut answer: impl FnMut() -> Option<T>) -> T {
-    let deadline = Instant::now() + Duration::from_secs(300);
+    let deadline = Instant::now() + Duration::from_secs(120);
     loop {
         if let Some(answer) = answer() {
             return answer;

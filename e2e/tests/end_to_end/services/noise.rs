@@ -12,7 +12,6 @@ use service::{
 };
 
 use super::{
-    faults::stall_at,
     fixture::{Pair, ROWS, Table, program, wait},
     harness::{Consortium, Service, eventually},
 };
@@ -44,24 +43,22 @@ fn with_the_same_seeds_the_model_is_the_clear_one_through_kills() {
     pair.tables[1] = Table::of(&[0, 1], 5..ROWS);
     pair.settings.batch = Some(20);
     let job = pair.propose();
-    stall_at(&services, &pair, &job, 50);
-    let program = program_at(cloud, &pair, job.id);
-    let seeds = [cloud, trust_agent].map(|service| noise_seed(service, &pair, &program, job.id));
     let reveals =
         || [cloud, trust_agent].map(|service| service.read::<Vec<u8>>(sql!("SELECT entry FROM reveals ORDER BY name")));
+    trust_agent.relay.stall_when(|| pair.approve(&job), || reveals().each_ref().map(Vec::len) == [3, 3]);
+    let program = program_at(cloud, &pair, job.id);
+    let seeds = [cloud, trust_agent].map(|service| noise_seed(service, &pair, &program, job.id));
     let first_tries = reveals();
-    assert_eq!(first_tries.each_ref().map(Vec::len), [3, 3]);
 
+    let stored = |shelf: &str| cloud.count(sql!("SELECT COUNT(*) FROM records WHERE shelf = $1", shelf));
     // No checkpoint is stored yet, so the checks are reached again after each of these kills.
-    for (victim, percent) in [(trust_agent, 50), (cloud, 90)] {
+    for (victim, shelf) in [(trust_agent, "products"), (cloud, "checkpoint")] {
+        assert_eq!([stored(shelf), stored("checkpoint")], [0, 0]);
         victim.kill();
         trust_agent.relay.cut();
-        trust_agent.relay.stall_after(pair.link_bytes() * percent / 100);
-        victim.adopt(victim.spawn(&[]));
-        eventually("the link stalls", || trust_agent.relay.stalled().then_some(()));
+        trust_agent.relay.stall_when(|| victim.adopt(victim.spawn(&[])), || stored(shelf) > 0);
         assert_eq!(reveals(), first_tries);
     }
-    assert_eq!(cloud.count(sql!("SELECT COUNT(*) FROM records WHERE shelf = 'checkpoint'")), 1);
     // This is what members are shown. They cannot ask now, since the stall cuts the cloud off from the register.
     let sql::Json::<backprop::Progress>(progress) = cloud.read(sql!("SELECT progress FROM jobs")).remove(0);
     assert_eq!((progress.done, progress.total), (u64::from(200 * progress.epoch), 1000));

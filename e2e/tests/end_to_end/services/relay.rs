@@ -7,6 +7,8 @@ use std::{
     thread,
 };
 
+use super::harness::eventually;
+
 /// What one connection carried: to the service, and from it.
 pub type Conversation = [Vec<u8>; 2];
 
@@ -19,6 +21,8 @@ struct State {
     carried: u64,
     /// Once `carried` is past this, nothing more gets through.
     stall_at: Option<u64>,
+    /// Whether what meets a stall waits there, and is not lost.
+    holds: bool,
     /// The connection that next sends these bytes goes silent: neither end hears from the other again, not even its end.
     silence_at: Option<&'static [u8]>,
 }
@@ -74,6 +78,22 @@ impl Relay {
         self.state().silence_at = Some(bytes);
     }
 
+    /// Does `start`, and lets the traffic through little by little until `is_far_enough`. Then it stalls.
+    pub fn stall_when(&self, start: impl FnOnce(), mut is_far_enough: impl FnMut() -> bool) {
+        const STEP: u64 = 50_000;
+        self.state().holds = true;
+        self.stall_after(STEP);
+        start();
+        eventually("the link is far enough", || {
+            let (is_stalled, is_far_enough) = (self.stalled(), is_far_enough());
+            if is_stalled && !is_far_enough {
+                self.stall_after(STEP);
+            }
+            (is_stalled && is_far_enough).then_some(())
+        });
+        self.state().holds = false;
+    }
+
     pub fn stalled(&self) -> bool {
         self.state().stalled()
     }
@@ -117,6 +137,11 @@ fn connect(state: &Weak<Mutex<State>>, caller: TcpStream) -> Option<()> {
                 if state.silence_at.take_if(|bytes| memchr::memmem::find(&buffer[..length], bytes).is_some()).is_some()
                 {
                     return;
+                }
+                while state.holds && state.stalled() {
+                    drop(state);
+                    thread::sleep(std::time::Duration::from_millis(5));
+                    state = shared.lock().unwrap();
                 }
                 let stalled = state.stalled();
                 drop(state);
