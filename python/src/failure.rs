@@ -50,7 +50,7 @@ fn class_of_owners(error: &owner::Error) -> Option<&'static str> {
         Protocol(inner) => class_of_protocols(inner),
         Agent(elm::Error::Api(inner)) => return class_of(inner),
         Table(_) | Agent(elm::Error::Table(_)) | AbsentColumns(_) | SpareColumns(_) | OutOfRange(_) => "DataError",
-        Io(_) | FileExists { .. } => "FileError",
+        Io(_) | FileExists { .. } | AgentExists(_) => "FileError",
         NoHomeFolder | NotRegistered(_) | DamagedRegistration { .. } => "NotRegisteredError",
         NoMatch { .. } | NoModel(_) | NoModelOrJob { .. } | NoJobs => "NotFoundError",
         NeedsWaiver | OverBudget { .. } | NeedsWholeJobId(_) | NeedsWholeModelId(_) => "ApprovalError",

@@ -130,8 +130,8 @@ impl Running {
         PyBytes::new(py, &self.output)
     }
 
-    /// After the end: why the command failed, if it did.
-    fn failure(&mut self, py: Python<'_>) -> Option<Failure> {
+    /// Waits for the thread, and says why the command failed if it did.
+    fn join(&mut self, py: Python<'_>) -> Option<Failure> {
         let thread = self.thread.take()?;
         py.detach(|| thread.join()).map_or(Some(Failure::of_panic()), |outcome| Some(outcome?.err()?.into()))
     }
