@@ -94,17 +94,20 @@ pub async fn ask<T: Send + 'static>(
 
 async fn exchange(cloud: &Cloud, progress: &mut Progress) -> Result<()> {
     let mut session = cloud.context.database.read();
-    // The database can go back under a running process. Asking afresh lets the answer show that.
-    if let Some(told) = progress.told
-        && !facts::contains(&mut session, told).await?
-    {
-        progress.told = None;
-    }
+    let mut known_lost = None;
     loop {
         let own = Notes::write(&mut session, progress.told).await?;
+        // The database can go back under a running process, at any moment. Asking afresh lets the answer show that.
+        if let Some(told) = progress.told.filter(|&told| Some(told) != known_lost)
+            && !facts::contains(&mut session, told).await?
+        {
+            progress.told = None;
+            continue;
+        }
         let head = own.head;
         let NotesInReply { notes: theirs, tenure } =
             ask(cloud, move |trust_agent| trust_agent.put("/v1/notes", &own)).await?;
+        known_lost = (!facts::contains(&mut session, theirs.heard).await?).then_some(theirs.heard);
         if theirs.have_news(&mut session).await? {
             take_in(cloud, progress, &theirs).await?;
         }

@@ -5,7 +5,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, anyhow, bail, ensure};
 use protocol::{Fingerprint, Identity, service::Role};
 
 use crate::{
@@ -123,10 +123,16 @@ pub(crate) async fn open(
     );
     let identity = if has_key { Identity::load(&key_file)? } else { Identity::generate() };
     let database = folder.connect(identity.fingerprint()).await?;
-    match &database {
-        Some(database) if has_tables(database).await? => require_owner(owner(database).await?, identity.fingerprint())?,
-        _ => ensure!(!has_key || opening == Opening::EmptyDatabase, folder.without_database(identity.fingerprint())),
+    let belongs = match &database {
+        Some(database) if has_tables(database).await? => require_owner(owner(database).await?, identity.fingerprint()),
+        _ if !has_key || opening == Opening::EmptyDatabase => Ok(()),
+        _ => Err(anyhow!(folder.without_database(identity.fingerprint()))),
+    };
+    if let (Err(_), Some(database)) = (&belongs, &database) {
+        // SQLite removes the files that it made for reading.
+        database.close().await;
     }
+    belongs?;
 
     let database = match database {
         Some(database) => database,

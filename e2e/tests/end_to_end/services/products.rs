@@ -4,7 +4,7 @@ use backprop::{Products, Settings};
 use service::sql;
 
 use super::faults::stall_at;
-use super::fixture::{Pair, ROWS};
+use super::fixture::{Pair, ROWS, Table};
 use super::harness::{Consortium, eventually};
 
 fn by_shares(pair: Pair) -> Pair {
@@ -56,7 +56,7 @@ fn an_upload_is_opened_once_and_its_shares_end_with_it() {
     assert_eq!(estimated_and_spent_openings(), (0, ROWS));
 
     let study = pair.south.study(pair.study.id).unwrap();
-    pair.tables[1].upload(&pair.south, &study, Some(damaged)).unwrap();
+    Table::of(&[1], 1..ROWS).upload(&pair.south, &study, Some(damaged)).unwrap();
     assert_eq!(opened(), 1);
     pair.north.withdraw(other).unwrap();
     assert_eq!(opened(), 0);
