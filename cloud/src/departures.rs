@@ -1,6 +1,6 @@
 //! Deleting a member's data when it departs, and all of a study's when it ends.
 
-use protocol::{JobId, JobState, Kind, Owner, Signed, StudyId, study::Departure};
+use protocol::{JobId, JobState, Kind, Owner, Signed, StudyId, owner::KeyChain, study::Departure};
 use service::{DbSession, Result, ServiceContext, membership, sql};
 
 use crate::{jobs, studies, uploads};
@@ -13,17 +13,22 @@ pub async fn depart(context: &ServiceContext, caller: &Owner, signed: &Signed<De
     signed.check_new(caller, studies::charter(&mut session, study).await?.claimed().creator)?;
     let invited = sql!("SELECT 1 FROM members WHERE study = $1 AND owner = $2", study, member);
     Kind::NotFound.unless(invited.exists(&mut session).await?, format!("{member} is not a member of the study"))?;
-    carry_out(&mut session, signed).await?;
+    carry_out(&mut session, signed, &caller.keys).await?;
     session.commit().await?;
     context.database.scrub().await
 }
 
-/// Records a departure that this service or the trust agent has checked, withdraws the member's uploads, and cancels
-/// the open jobs that it proposed.
-pub async fn carry_out(session: &mut DbSession, signed: &Signed<Departure>) -> Result<()> {
+/// Checks and carries out a departure that the trust agent has passed on with the keys of its signer.
+pub async fn depart_as_heard(session: &mut DbSession, signed: &Signed<Departure>, signer: &KeyChain) -> Result<()> {
+    signer.check()?;
+    signed.check_by_keys(signer, studies::charter(session, signed.claimed().study).await?.claimed().creator)?;
+    carry_out(session, signed, signer).await
+}
+
+/// Records a checked departure, withdraws the member's uploads, and cancels the open jobs that it proposed.
+async fn carry_out(session: &mut DbSession, signed: &Signed<Departure>, signer: &KeyChain) -> Result<()> {
     let Departure { study, member, .. } = *signed.claimed();
-    studies::charter(session, study).await?;
-    if !membership::record_departure(session, signed).await? {
+    if !membership::record_departure(session, signed, signer).await? {
         return Ok(());
     }
     let affected = sql!(

@@ -131,6 +131,7 @@ pub async fn propose(cloud: &Cloud, job: JobId, proposer: &Owner, terms: Signed<
     }
     webhooks::announce(&mut session, job, JobState::Proposed).await?;
     session.after_commit(move || tracing::info!(%job, %study, "job proposed"));
+    facts::count_change(&mut session, proposer.id()).await?;
     facts::record_change(&mut session).await?;
     session.commit().await
 }

@@ -20,7 +20,7 @@ use service::{
 };
 use tokio::sync::Mutex;
 
-use crate::{departures, holdings, jobs, state::Cloud, uploads};
+use crate::{departures, holdings, jobs, state::Cloud, uploads, webhooks};
 
 const INTERVAL: Duration = Duration::from_secs(1);
 
@@ -138,6 +138,7 @@ async fn take_in(cloud: &Cloud, progress: &mut Progress, theirs: &Notes) -> Resu
             News::Own(OwnFact::Granted { publisher, name, owner, quota }) => {
                 grants::store(&mut session, publisher, &name, owner, quota).await
             }
+            News::Own(OwnFact::WebhookSet { owner, url }) => webhooks::store(&mut session, owner, url.as_ref()).await,
             // Overlaps are read from the list itself, and the other kinds are the trust agent's.
             News::Own(_) => Ok(()),
         })?;
@@ -148,14 +149,20 @@ async fn take_in(cloud: &Cloud, progress: &mut Progress, theirs: &Notes) -> Resu
 
 async fn act_on(session: &mut DbSession, fact: Fact) -> Result<()> {
     match fact {
-        Fact::UploadDestroyed(upload) => uploads::destroy(session, upload).await,
-        Fact::UploadWithdrawn(upload) => uploads::destroy_with_models(session, upload).await,
-        Fact::Departed(signed) => departures::carry_out(session, &signed).await,
+        Fact::UploadDestroyed(upload, owner) => {
+            uploads::require_own(session, upload, owner).await?;
+            uploads::destroy(session, upload).await
+        }
+        Fact::UploadWithdrawn(upload, owner) => {
+            uploads::require_own(session, upload, owner).await?;
+            uploads::destroy_with_models(session, upload).await
+        }
+        Fact::Departed(signed, Some(signer)) => departures::depart_as_heard(session, &signed, &signer).await,
         Fact::JobEnded(job, state) => end_again(session, job, state).await,
         Fact::KeptModelDestroyed(job, _) => jobs::destroy_kept(session, job).await.map(drop),
         Fact::OfferWithdrawn(model, _) => removal::withdraw_as_heard(session, model).await,
         Fact::Queried(count) => query::count_as_heard(session, &count).await,
-        Fact::Changed(_) | Fact::Restored { .. } | Fact::Sealed(..) => Ok(()),
+        Fact::Departed(_, None) | Fact::Changed(_) | Fact::Restored { .. } | Fact::Sealed(..) => Ok(()),
     }
 }
 
@@ -183,10 +190,13 @@ enum Notice {
 /// Makes facts of what the database held before there were any.
 pub async fn record_earlier(context: &ServiceContext) -> Result<()> {
     let mut session = context.database.write().await?;
-    facts::record_earlier(&mut session, sql!("SELECT id FROM uploads WHERE aes_key IS NULL")).await?;
+    let destroyed = sql!("SELECT id, owner FROM uploads WHERE aes_key IS NULL");
+    for signed in facts::record_earlier(&mut session, destroyed).await? {
+        facts::record(&mut session, &Fact::Departed(signed.into(), None)).await?;
+    }
     for Json(notice) in sql!("SELECT notice FROM notices").all(&mut session).await? {
         let fact = match notice {
-            Notice::Withdrawn(upload) => Fact::UploadDestroyed(upload),
+            Notice::Withdrawn(upload) => Fact::UploadDestroyed(upload, uploads::owner(&mut session, upload).await?),
             Notice::Ended(job, state) => Fact::JobEnded(job, state),
         };
         facts::record(&mut session, &fact).await?;

@@ -275,12 +275,22 @@ async fn require_contents(session: &mut DbSession, manifest: &Manifest) -> Resul
     Ok(Kind::Conflict.unless(contents_digest(&digests) == manifest.contents, detail)?)
 }
 
+pub async fn owner(session: &mut DbSession, upload: UploadId) -> Result<Fingerprint> {
+    Ok(sql!("SELECT owner FROM uploads WHERE id = $1", upload)
+        .optional(session)
+        .await?
+        .ok_or_else(|| unknown(upload))?)
+}
+
+/// Gives the same error for another owner's upload as for a missing one.
+pub async fn require_own(session: &mut DbSession, upload: UploadId, claimant: Fingerprint) -> Result<()> {
+    if owner(session, upload).await? == claimant { Ok(()) } else { Err(unknown(upload).into()) }
+}
+
 pub async fn withdraw(context: &ServiceContext, upload: UploadId, owner: Fingerprint) -> Result<()> {
     let mut session = context.database.write().await?;
-    if !sql!("SELECT 1 FROM uploads WHERE id = $1 AND owner = $2", upload, owner).exists(&mut session).await? {
-        return Err(unknown(upload).into());
-    }
-    facts::record(&mut session, &Fact::UploadWithdrawn(upload)).await?;
+    require_own(&mut session, upload, owner).await?;
+    facts::record(&mut session, &Fact::UploadWithdrawn(upload, owner)).await?;
     destroy_with_models(&mut session, upload).await?;
     session.commit().await?;
     context.database.scrub().await
@@ -320,5 +330,6 @@ pub async fn destroy(session: &mut DbSession, upload: UploadId) -> Result<()> {
         jobs::end(session, job, JobState::Cancelled, Some(&withdrawn(upload))).await?;
     }
     session.after_commit(move || tracing::info!(%upload, "upload destroyed"));
-    facts::record(session, &Fact::UploadDestroyed(upload)).await.map(drop)
+    let destroyed = Fact::UploadDestroyed(upload, owner(session, upload).await?);
+    facts::record(session, &destroyed).await.map(drop)
 }

@@ -18,3 +18,10 @@ INSERT INTO settings (name, value) VALUES ('earlier facts', 'to be recorded');
 CREATE TABLE lost_uploads (
     upload TEXT PRIMARY KEY REFERENCES uploads (id)
 );
+
+-- How many changes each owner has made on the day of its latest, in days since 1970.
+CREATE TABLE daily_changes (
+    owner TEXT PRIMARY KEY,
+    day BIGINT NOT NULL,
+    changes BIGINT NOT NULL
+);

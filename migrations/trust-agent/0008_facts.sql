@@ -13,3 +13,10 @@ CREATE INDEX facts_by_subject ON facts (subject, rank);
 
 -- Deleted once the withdrawals and departures so far have been made facts.
 INSERT INTO settings (name, value) VALUES ('earlier facts', 'to be recorded');
+
+-- How many changes each owner has made on the day of its latest, in days since 1970.
+CREATE TABLE daily_changes (
+    owner TEXT PRIMARY KEY,
+    day BIGINT NOT NULL,
+    changes BIGINT NOT NULL
+);

@@ -8,8 +8,10 @@ pub const LARGE_MESSAGE_BYTES: usize = 256 << 20;
 pub const PIECE_BYTES: usize = 1_000_000;
 /// Pieces of one caller's requests that a service holds at a time.
 pub const PIECES: usize = 1024;
-/// Seconds without a further piece after which a request's pieces are discarded.
-pub const PIECE_SECONDS: i64 = 600;
+/// The same for an owner at the trust agent, which takes no more than [`JSON_BYTES`] from one.
+pub const OWNER_PIECES_AT_TRUST_AGENT: usize = 8 * (JSON_BYTES / PIECE_BYTES);
+/// Seconds after its first piece at which a request's pieces are discarded.
+pub const PIECE_SECONDS: i64 = 1800;
 /// Characters in a name or a contact.
 pub const TEXT_CHARS: usize = 200;
 /// Members of a study.
@@ -42,6 +44,8 @@ pub const MODEL_VERSIONS: usize = 8;
 pub const REPLACED_MODEL_SECONDS: i64 = 24 * 3600;
 /// Owners with a grant under one name.
 pub const GRANTS: usize = 10_000;
+/// Uploads, jobs, offers, grants, caps and webhooks that one owner may make or change at a service in a day.
+pub const DAILY_CHANGES: usize = 2 * GRANTS;
 /// Bytes in a webhook's URL.
 pub const WEBHOOK_BYTES: usize = 2000;
 /// Notifications that wait for one owner's webhook. Another discards the oldest.

@@ -113,6 +113,11 @@ impl KeyChain {
     pub fn current(&self) -> &PublicKeys {
         self.all().last().unwrap_or(&self.first)
     }
+
+    /// The statement, if any of these keys signed it.
+    pub(crate) fn once_signed<'a, T: Statement>(&self, signed: &'a Signed<T>) -> Result<&'a T, Problem> {
+        signed.by(self.all().find(|keys| *keys == signed.signer()).unwrap_or(self.current()).fingerprint())
+    }
 }
 
 impl Identity {
@@ -143,7 +148,7 @@ impl Owner {
 
     /// The statement, if this owner signed it with any key it has had. For records that outlive a rotation.
     pub fn once_signed<'a, T: Statement>(&self, signed: &'a Signed<T>) -> Result<&'a T, Problem> {
-        signed.by(self.keys.all().find(|keys| *keys == signed.signer()).unwrap_or(self.keys.current()).fingerprint())
+        self.keys.once_signed(signed)
     }
 
     /// The statement, if this owner signed it with its current key. For anything that grants a right.

@@ -11,7 +11,7 @@ use crate::{
     identity::Identity,
     ids::{Blob, Digest, Fingerprint, StudyId, UploadId, random},
     limits,
-    owner::{Owner, check_line, check_text},
+    owner::{KeyChain, Owner, check_line, check_text},
     problem::{Kind, Problem},
     signed::{Signed, statements},
     upload::Manifest,
@@ -184,8 +184,13 @@ pub struct Departure {
 impl Signed<Departure> {
     /// Checks that `signer` made the departure, with any key that it has had, and may do so in this `creator`'s study.
     pub fn check(&self, signer: &Owner, creator: Fingerprint) -> Result<&Departure, Problem> {
+        self.check_by_keys(&signer.keys, creator)
+    }
+
+    /// The same, for a signer of whom only a checked chain of keys is known.
+    pub fn check_by_keys(&self, signer: &KeyChain, creator: Fingerprint) -> Result<&Departure, Problem> {
         let Departure { member, by, .. } = *self.claimed();
-        let may = by == signer.id() && (by == member || by == creator);
+        let may = by == signer.first.fingerprint() && (by == member || by == creator);
         Kind::Forbidden.unless(may, "only the member itself or the study's creator can end a membership")?;
         signer.once_signed(self)
     }

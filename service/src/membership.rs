@@ -2,6 +2,7 @@
 
 use protocol::{
     Fingerprint, Kind, Signed, StudyId, now,
+    owner::KeyChain,
     study::{Charter, Departure},
 };
 
@@ -30,8 +31,8 @@ pub async fn require_taking_part(session: &mut DbSession, study: StudyId, owner:
     Ok(Kind::Gone.unless(!ended.exists(session).await?, format!("study {study:.8} has ended"))?)
 }
 
-/// Stores a departure whose signature was checked. Returns whether it is new.
-pub async fn record_departure(session: &mut DbSession, signed: &Signed<Departure>) -> Result<bool> {
+/// Stores a departure that was checked against the keys of its `signer`. Returns whether it is new.
+pub async fn record_departure(session: &mut DbSession, signed: &Signed<Departure>, signer: &KeyChain) -> Result<bool> {
     let Departure { study, member, by } = *signed.claimed();
     if by != member {
         require_not_departed(session, study, by).await?;
@@ -44,7 +45,7 @@ pub async fn record_departure(session: &mut DbSession, signed: &Signed<Departure
     );
     let is_new = added.run(session).await? == 1;
     if is_new {
-        facts::record(session, &Fact::Departed(signed.clone().into())).await?;
+        facts::record(session, &Fact::Departed(signed.clone().into(), Some(signer.clone().into()))).await?;
     }
     Ok(is_new)
 }

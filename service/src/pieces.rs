@@ -2,7 +2,7 @@
 //!
 //! They wait in the database, since a load balancer may send each to another process.
 
-use std::{cell::Cell, rc::Rc};
+use std::{cell::Cell, rc::Rc, sync::Arc};
 
 use actix_web::{
     HttpMessage, HttpResponse, ResponseError,
@@ -26,26 +26,36 @@ use crate::{
     sql,
 };
 
-/// Stores one piece that `sender` has sent ahead, and discards those of abandoned requests.
+/// Stores one piece that `sender` has sent ahead, unless it has the `most` that it may.
 pub async fn store(
     context: &ServiceContext,
     sender: Fingerprint,
+    most: usize,
     (request, position): (Digest, usize),
     body: web::Payload,
 ) -> Result<HttpResponse> {
     let envelope = read_body(body, limits::PIECE_BYTES + envelope::OVERHEAD).await?.to_vec();
     let mut session = context.database.write().await?;
-    let abandoned = "DELETE FROM pieces WHERE request IN
-                     (SELECT request FROM pieces GROUP BY request HAVING MAX(received_at) < $1)";
-    sql!(abandoned, now() - limits::PIECE_SECONDS).run(&mut session).await?;
     let held: usize = sql!("SELECT COUNT(*) FROM pieces WHERE sender = $1", sender).one(&mut session).await?;
-    let busy = format!("it holds {} pieces of your unfinished requests. Try again in ten minutes", limits::PIECES);
-    Kind::Unavailable.unless(held < limits::PIECES, busy)?;
+    let busy = format!("it holds {most} pieces of your unfinished requests. Try again in half an hour");
+    Kind::Unavailable.unless(held < most, busy)?;
     let insert = "INSERT INTO pieces (request, place, sender, received_at, envelope) VALUES ($1, $2, $3, $4, $5)
-                  ON CONFLICT (request, place) DO UPDATE SET received_at = $4, envelope = $5 WHERE pieces.sender = $3";
+                  ON CONFLICT (request, place) DO UPDATE SET envelope = $5 WHERE pieces.sender = $3";
     sql!(insert, request, position, sender, now(), envelope).run(&mut session).await?;
     session.commit().await?;
     no_content()
+}
+
+/// Discards the pieces of each request whose first one is too old, until the service stops.
+pub(crate) async fn expire(context: Arc<ServiceContext>) {
+    let round = || async {
+        let old = sql!("SELECT DISTINCT request FROM pieces WHERE received_at < $1", now() - limits::PIECE_SECONDS);
+        for request in old.all(&mut context.database.read()).await? {
+            discard(&context, request).await?;
+        }
+        Ok(())
+    };
+    context.every_second(round).await;
 }
 
 /// Gives a handler the whole body. Pieces are loaded only as it reads, so its own checks and limits come first.

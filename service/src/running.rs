@@ -90,7 +90,8 @@ impl Running {
         let handle = server.handle();
         runtime.handle.spawn(server);
         runtime.handle.spawn(runtime.context.database.clone().retry_scrubs());
-        Ok(Self { address, server: handle, tasks: Vec::new(), runtime, _exclusive: exclusive })
+        let expiring = pieces::expire(runtime.context.clone());
+        Ok(Self { address, server: handle, tasks: Vec::new(), runtime, _exclusive: exclusive }.with_task(expiring))
     }
 
     /// Runs `task` beside the routes. It must end soon after [`ServiceContext::stopped`](crate::ServiceContext::stopped) resolves.

@@ -26,7 +26,7 @@ impl Admin<'_> {
     pub fn note_restore(&self) -> Result<()> {
         self.0.block_on(async {
             let mut session = self.0.context.database.write().await?;
-            era::begin(&mut session).await?;
+            era::begin(&mut session, era::Evidence::Own).await?;
             session.commit().await
         })
     }

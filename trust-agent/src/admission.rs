@@ -139,7 +139,7 @@ async fn refuse_forgotten(state: &TrustAgentState, signed_job: &SignedJob) -> Re
     let era = era::current(&mut session).await?;
     if signed_job.approvals.iter().any(|approval| approval.claimed().allowance.is_some_and(|signed| signed.era == era))
     {
-        era::begin(&mut session).await?;
+        era::begin(&mut session, era::Evidence::CloudsWord).await?;
     }
     session.commit().await?;
     state.mark.update(&state.context).await?;

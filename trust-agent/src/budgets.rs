@@ -45,6 +45,14 @@ pub async fn set_cap(context: &ServiceContext, owner: &Owner, study: StudyId, si
     Kind::BadSignature.unless(cap.study == study, "the cap is for another study")?;
     cap.check()?;
     let mut session = context.database.write().await?;
+    let (_, earlier) = account(&mut session, cap.owner, study).await?;
+    if earlier.as_ref().is_some_and(|earlier| earlier.digest() == signed.digest()) {
+        return Ok(());
+    }
+    let ends_spending = cap.epsilon == 0.0 && earlier.is_some_and(|earlier| earlier.claimed().epsilon > 0.0);
+    if !ends_spending {
+        facts::count_change(&mut session, cap.owner).await?;
+    }
     let others = sql!("SELECT COUNT(cap) FROM budgets WHERE owner = $1 AND study <> $2", cap.owner, study);
     let detail = format!("an owner sets caps in at most {} studies", limits::CAPS);
     Kind::OverLimit.unless(others.one::<usize>(&mut session).await? < limits::CAPS, detail)?;

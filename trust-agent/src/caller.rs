@@ -12,7 +12,7 @@ pub struct RegisteredOwner(pub Owner);
 /// An active owner.
 pub struct ActiveOwner(pub Owner);
 
-/// An active owner who only takes something back, and so is served even while this service catches up after a restore.
+/// An active owner who only takes something back, and so is not kept waiting on the cloud's word alone.
 pub struct WithdrawingOwner(pub Owner);
 
 /// The trusted cloud, once it has been heard out.
@@ -67,7 +67,10 @@ extractor!(ActiveOwner, |context: ServiceContext, request| {
     active_owner(&context, &request).await.map(Self)?
 });
 
-extractor!(WithdrawingOwner, |context: ServiceContext, request| active_owner(&context, &request).await.map(Self)?);
+extractor!(WithdrawingOwner, |context: ServiceContext, request| {
+    notes::require_caught_up_by_own_evidence(&context).await?;
+    active_owner(&context, &request).await.map(Self)?
+});
 
 extractor!(ComparingCloud, |context: ServiceContext, request| require_cloud(&context, &request)
     .await

@@ -32,7 +32,7 @@ impl MarkFile {
         }
         let mut session = context.database.write().await?;
         if self.is_ahead_of(&mut session).await? {
-            begin(&mut session).await?;
+            begin(&mut session, Evidence::Own).await?;
             advance(&mut session, self.read()?.unwrap_or(0)).await?;
         }
         session.commit().await?;
@@ -79,8 +79,17 @@ pub async fn current(session: &mut DbSession) -> Result<Digest> {
     sql!("SELECT id FROM era").one(session).await
 }
 
+/// What shows a restore.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Evidence {
+    /// The file in the state folder, or this service's operator.
+    Own,
+    /// Only what the cloud says, which may be false.
+    CloudsWord,
+}
+
 /// Voids every approval so far whose job has not been admitted.
-pub async fn begin(session: &mut DbSession) -> Result<()> {
+pub async fn begin(session: &mut DbSession, evidence: Evidence) -> Result<()> {
     let era = Digest(protocol::random());
     if sql!("UPDATE era SET id = $1", era).run(session).await? == 0 {
         sql!("INSERT INTO era (id, mark) VALUES ($1, 0)", era).run(session).await?;
@@ -90,6 +99,9 @@ pub async fn begin(session: &mut DbSession) -> Result<()> {
         sql!("INSERT INTO settings (name, value) VALUES ('catching up', '') ON CONFLICT DO NOTHING")
             .run(session)
             .await?;
+        if evidence == Evidence::Own {
+            sql!("UPDATE settings SET value = 'own evidence' WHERE name = 'catching up'").run(session).await?;
+        }
     }
     advance(session, 0).await
 }
@@ -97,6 +109,11 @@ pub async fn begin(session: &mut DbSession) -> Result<()> {
 /// Whether this service has yet to hear from the cloud what it lost in the last restore.
 pub async fn is_catching_up(session: &mut DbSession) -> Result<bool> {
     sql!("SELECT 1 FROM settings WHERE name = 'catching up'").exists(session).await
+}
+
+/// The same, if more than the cloud's word shows that restore.
+pub async fn is_catching_up_by_own_evidence(session: &mut DbSession) -> Result<bool> {
+    sql!("SELECT 1 FROM settings WHERE name = 'catching up' AND value = 'own evidence'").exists(session).await
 }
 
 /// Notes that the cloud has been heard out.

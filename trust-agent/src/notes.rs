@@ -13,6 +13,9 @@ use service::{
 
 use crate::{budgets, era, pseudonyms, register, state::TrustAgentState, withdrawal::Destruction};
 
+const CATCHING_UP: &str = "it was restored from a backup, and waits for the cloud to tell it what has happened since. \
+                           If this lasts, ask the cloud's operator whether the cloud is running";
+
 /// Takes in the cloud's notes, and answers with this service's.
 pub async fn compare(state: &TrustAgentState, theirs: &Notes) -> Result<NotesInReply> {
     let (context, mut session) = (&state.context, state.context.database.read());
@@ -36,7 +39,7 @@ async fn take_in(state: &TrustAgentState, theirs: &Notes) -> Result<()> {
         facts::skip_if_refused(match news {
             // The file in the state folder may have shown this restore already.
             News::WentBack if era::is_catching_up(session).await? => Ok(()),
-            News::WentBack => era::begin(session).await,
+            News::WentBack => era::begin(session, era::Evidence::CloudsWord).await,
             News::Shared(fact) => act_on(&mut destruction, fact).await,
             News::Own(own) => take_back(session, own).await,
         })?;
@@ -46,9 +49,9 @@ async fn take_in(state: &TrustAgentState, theirs: &Notes) -> Result<()> {
 
 async fn act_on(destruction: &mut Destruction<'_>, fact: Fact) -> Result<()> {
     match fact {
-        Fact::UploadDestroyed(upload) => destruction.upload(upload, None).await.map(drop),
-        Fact::UploadWithdrawn(upload) => destruction.upload_with_models(upload, None).await.map(drop),
-        Fact::Departed(signed) => destruction.departure_heard(&signed).await,
+        Fact::UploadDestroyed(upload, owner) => destruction.upload(upload, Some(owner)).await.map(drop),
+        Fact::UploadWithdrawn(upload, owner) => destruction.upload_with_models(upload, owner).await.map(drop),
+        Fact::Departed(signed, _) => destruction.departure_heard(&signed).await,
         Fact::JobEnded(job, state) => destruction.job(job, state).await,
         Fact::KeptModelDestroyed(job, by) => destruction.model(job, by).await.map(drop),
         Fact::OfferWithdrawn(model, _) => removal::withdraw_as_heard(&mut destruction.session, model).await,
@@ -93,7 +96,7 @@ async fn take_back(session: &mut DbSession, own: OwnFact) -> Result<()> {
         OwnFact::Granted { publisher, name, owner, quota } => {
             grants::store(session, publisher, &name, owner, quota).await
         }
-        OwnFact::OverlapsCounted { .. } => Ok(()),
+        OwnFact::OverlapsCounted { .. } | OwnFact::WebhookSet { .. } => Ok(()),
     }
 }
 
@@ -106,9 +109,13 @@ pub async fn require_compared(state: &TrustAgentState) -> Result<()> {
 
 /// After a restore that this service knows of, owners wait until it has heard again what it has lost.
 pub async fn require_caught_up(context: &ServiceContext) -> Result<()> {
-    let detail = "it was restored from a backup, and waits for the cloud to tell it what has happened since. If this \
-                  lasts, ask the cloud's operator whether the cloud is running";
-    Ok(Kind::Unavailable.unless(!era::is_catching_up(&mut context.database.read()).await?, detail)?)
+    Ok(Kind::Unavailable.unless(!era::is_catching_up(&mut context.database.read()).await?, CATCHING_UP)?)
+}
+
+/// The same for a withdrawal, which the cloud must not be able to hold up by claiming a restore.
+pub async fn require_caught_up_by_own_evidence(context: &ServiceContext) -> Result<()> {
+    let waits = era::is_catching_up_by_own_evidence(&mut context.database.read()).await?;
+    Ok(Kind::Unavailable.unless(!waits, CATCHING_UP)?)
 }
 
 /// Which of the cloud's uploads and results this service has no half of.

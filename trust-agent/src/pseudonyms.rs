@@ -37,7 +37,7 @@ pub async fn issue_key(context: &ServiceContext, creator: Fingerprint, nonce: Di
     let wrapped = context.cipher.wrap(SEED, &[&creator.0, &nonce.0], Seed::random().expose());
     let public_key = open(context, creator, nonce, &wrapped)?.public_key().to_string();
     let mut session = context.database.write().await?;
-    sql!(
+    let added = sql!(
         "INSERT INTO pseudonym_keys (creator, nonce, public_key, seed) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING",
         creator,
         nonce,
@@ -51,7 +51,9 @@ pub async fn issue_key(context: &ServiceContext, creator: Fingerprint, nonce: Di
     Kind::OverLimit.unless(held <= limits::PSEUDONYM_KEYS, too_many)?;
     let stored = sql!("SELECT public_key FROM pseudonym_keys WHERE creator = $1 AND nonce = $2", creator, nonce);
     let public_key = stored.one::<String>(&mut session).await?.parse()?;
-    facts::record_change(&mut session).await?;
+    if added == 1 {
+        facts::record_change(&mut session).await?;
+    }
     session.commit().await?;
     Ok(PseudonymKey { nonce, public_key })
 }

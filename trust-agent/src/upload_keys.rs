@@ -65,7 +65,10 @@ async fn store(context: &ServiceContext, key: &UploadKey, wrapped: Vec<u8>) -> R
         wrapped,
     );
     let stored = stored.run(&mut session).await? == 1;
-    facts::record_change(&mut session).await?;
+    if stored {
+        facts::count_change(&mut session, key.owner).await?;
+        facts::record_change(&mut session).await?;
+    }
     session.commit().await.map(|()| stored)
 }
 

@@ -49,8 +49,8 @@ impl<'a> Destruction<'a> {
     }
 
     /// The same, and ends the kept models that were trained on it. Returns their jobs.
-    pub async fn upload_with_models(&mut self, upload: UploadId, caller: Option<Fingerprint>) -> Result<Vec<JobId>> {
-        let owner = self.upload(upload, caller).await?;
+    pub async fn upload_with_models(&mut self, upload: UploadId, owner: Fingerprint) -> Result<Vec<JobId>> {
+        self.upload(upload, Some(owner)).await?;
         self.models(upload, owner).await
     }
 
@@ -75,7 +75,7 @@ impl<'a> Destruction<'a> {
     }
 
     /// Records a checked departure, and withdraws every upload that the member ever had in the study.
-    async fn departure(&mut self, signed: &Signed<Departure>) -> Result<Vec<JobId>> {
+    async fn departure(&mut self, signed: &Signed<Departure>, signer: &Owner) -> Result<Vec<JobId>> {
         let (Departure { study, member, by }, session) = (*signed.claimed(), &mut self.session);
         if by != member {
             membership::require_not_departed(session, study, by).await?;
@@ -84,7 +84,7 @@ impl<'a> Destruction<'a> {
         if !membership::has_departed(session, study, member).await? {
             studies::log(session, study, Event::MemberDeparted { departure: signed.clone().into() }).await?;
         }
-        membership::record_departure(session, signed).await?;
+        membership::record_departure(session, signed, &signer.keys).await?;
         let (own, mut ended) =
             (sql!("SELECT id FROM upload_keys WHERE study = $1 AND owner = $2", study, member), Vec::new());
         for upload in own.all(session).await? {
@@ -97,8 +97,9 @@ impl<'a> Destruction<'a> {
     /// Checks and carries out a departure that the cloud has passed on.
     pub async fn departure_heard(&mut self, signed: &Signed<Departure>) -> Result<()> {
         let creator = studies::creator(&mut self.session, signed.claimed().study).await?;
-        signed.check(&register::require(&mut self.session, signed.claimed().by).await?, creator)?;
-        self.departure(signed).await.map(drop)
+        let signer = register::require(&mut self.session, signed.claimed().by).await?;
+        signed.check(&signer, creator)?;
+        self.departure(signed, &signer).await.map(drop)
     }
 
     /// Destroys the shares of the kept models that were trained on an upload, at the wish of `owner`.
@@ -123,16 +124,16 @@ impl<'a> Destruction<'a> {
 /// delete the data.
 pub async fn destroy_keys(state: &TrustAgentState, upload: UploadId, caller: Option<Fingerprint>) -> Result<()> {
     let mut destruction = Destruction::begin(state).await?;
-    destruction.upload(upload, caller).await?;
-    facts::record(&mut destruction.session, &Fact::UploadDestroyed(upload)).await?;
+    let owner = destruction.upload(upload, caller).await?;
+    facts::record(&mut destruction.session, &Fact::UploadDestroyed(upload, owner)).await?;
     destruction.commit().await
 }
 
 /// Like [`destroy_keys`], and ends the kept models that were trained on the upload. Returns their jobs.
 pub async fn withdraw(state: &TrustAgentState, upload: UploadId, owner: Fingerprint) -> Result<Vec<JobId>> {
     let mut destruction = Destruction::begin(state).await?;
-    let ended = destruction.upload_with_models(upload, Some(owner)).await?;
-    facts::record(&mut destruction.session, &Fact::UploadWithdrawn(upload)).await?;
+    let ended = destruction.upload_with_models(upload, owner).await?;
+    facts::record(&mut destruction.session, &Fact::UploadWithdrawn(upload, owner)).await?;
     destruction.commit().await.map(|()| ended)
 }
 
@@ -154,7 +155,7 @@ pub async fn depart(state: &TrustAgentState, caller: &Owner, signed: &Signed<Dep
     let session = &mut destruction.session;
     signed.check_new(caller, studies::require_invited(session, study, caller.id()).await?)?;
     studies::require_invited(session, study, member).await?;
-    let ended = destruction.departure(signed).await?;
+    let ended = destruction.departure(signed, caller).await?;
     destruction.commit().await.map(|()| ended)
 }
 
@@ -174,7 +175,11 @@ pub async fn recall_departures(state: &TrustAgentState, study: StudyId) -> Resul
 /// Makes facts of what the database held before there were any.
 pub async fn record_earlier(context: &ServiceContext) -> Result<()> {
     let mut session = context.database.write().await?;
-    facts::record_earlier(&mut session, sql!("SELECT id FROM upload_keys WHERE seed IS NULL")).await?;
+    let destroyed = sql!("SELECT id, owner FROM upload_keys WHERE seed IS NULL");
+    for signed in facts::record_earlier(&mut session, destroyed).await? {
+        let signer = register::find(&mut session, signed.claimed().by).await?;
+        facts::record(&mut session, &Fact::Departed(signed.into(), signer.map(|signer| signer.keys.into()))).await?;
+    }
     session.commit().await
 }
 

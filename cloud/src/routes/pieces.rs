@@ -1,7 +1,7 @@
 //! Large requests.
 
 use actix_web::{HttpResponse, put, web};
-use protocol::Digest;
+use protocol::{Digest, limits};
 use service::{Result, ServiceContext, pieces};
 
 use crate::owners::Caller;
@@ -20,5 +20,5 @@ async fn receive_piece(
     place: web::Path<(Digest, usize)>,
     body: web::Payload,
 ) -> Result<HttpResponse> {
-    pieces::store(&context, caller.0.id(), *place, body).await
+    pieces::store(&context, caller.0.id(), limits::PIECES, *place, body).await
 }

@@ -9,7 +9,7 @@ use protocol::{
 };
 use service::{DbSession, Result, membership, run_blocking, sql};
 
-use crate::{owners, state::Cloud, studies};
+use crate::{notes, owners, state::Cloud, studies};
 
 /// So many owners are served at once, with one notification each.
 const AT_ONCE: usize = 16;
@@ -56,7 +56,9 @@ async fn claim(cloud: &Cloud) -> Result<Vec<Row>> {
 
 async fn try_once(cloud: &Cloud, (id, owner, job, state, at): Row) -> Result<()> {
     let (context, mut session) = (&cloud.context, cloud.context.database.read());
-    let url = sql!("SELECT url FROM webhooks WHERE owner = $1", owner).optional::<Vec<u8>>(&mut session).await?;
+    // A restore may have brought back a URL that its owner has given up.
+    notes::catch_up(cloud).await?;
+    let url = super::wrapped_url(&mut session, owner).await?;
     let posted = match (url, occasion(cloud, owner, job.zip(state)).await?) {
         (Some(url), Some(occasion)) => {
             let delivery = Delivery::new(Signed::new(&context.identity, Notification { id, owner, at, occasion }));

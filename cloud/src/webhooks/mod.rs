@@ -8,8 +8,12 @@ mod public_address;
 
 pub use delivery::deliver;
 pub use destinations::Destinations;
-use protocol::{Digest, Fingerprint, JobId, JobState, limits, webhook::Webhook};
-use service::{DbSession, Result, ServiceContext, sql};
+use protocol::{Blob, Digest, Fingerprint, JobId, JobState, limits, webhook::Webhook};
+use service::{
+    DbSession, Result, ServiceContext,
+    facts::{self, OwnFact},
+    sql,
+};
 use zeroize::Zeroizing;
 
 use crate::state::Cloud;
@@ -19,15 +23,15 @@ const URL: &str = "URL of a webhook";
 /// Sets an owner's webhook, and sends it a test and whatever waited for the last one.
 pub async fn set(cloud: &Cloud, owner: Fingerprint, url: &str) -> Result<()> {
     cloud.destinations.admit(url)?;
-    let wrapped = cloud.context.cipher.wrap(URL, &[&owner.0], url.as_bytes());
+    let wrapped = Blob(cloud.context.cipher.wrap(URL, &[&owner.0], url.as_bytes()));
     let mut session = cloud.context.database.write().await?;
-    sql!(
-        "INSERT INTO webhooks (owner, url) VALUES ($1, $2) ON CONFLICT (owner) DO UPDATE SET url = $2, failure = NULL",
-        owner,
-        wrapped,
-    )
-    .run(&mut session)
-    .await?;
+    let earlier = wrapped_url(&mut session, owner).await?;
+    let earlier = earlier.and_then(|earlier| open_url(&cloud.context, owner, &earlier).ok());
+    store(&mut session, owner, Some(&wrapped)).await?;
+    if earlier.is_none_or(|earlier| *earlier != url) {
+        facts::count_change(&mut session, owner).await?;
+        facts::record_own(&cloud.context, &mut session, &OwnFact::WebhookSet { owner, url: Some(wrapped) }).await?;
+    }
     sql!("DELETE FROM notifications WHERE owner = $1 AND job IS NULL", owner).run(&mut session).await?;
     sql!("UPDATE notifications SET due_at = 0 WHERE owner = $1", owner).run(&mut session).await?;
     add(&mut session, owner, None).await?;
@@ -36,10 +40,27 @@ pub async fn set(cloud: &Cloud, owner: Fingerprint, url: &str) -> Result<()> {
 
 pub async fn remove(context: &ServiceContext, owner: Fingerprint) -> Result<()> {
     let mut session = context.database.write().await?;
-    sql!("DELETE FROM notifications WHERE owner = $1", owner).run(&mut session).await?;
-    sql!("DELETE FROM webhooks WHERE owner = $1", owner).run(&mut session).await?;
+    if wrapped_url(&mut session, owner).await?.is_some() {
+        store(&mut session, owner, None).await?;
+        facts::record_own(context, &mut session, &OwnFact::WebhookSet { owner, url: None }).await?;
+    }
     session.commit().await?;
     context.database.scrub().await
+}
+
+/// Stores an owner's wrapped URL. With none, deletes its webhook and what waits for it.
+pub async fn store(session: &mut DbSession, owner: Fingerprint, url: Option<&Blob>) -> Result<()> {
+    let Some(Blob(url)) = url else {
+        sql!("DELETE FROM notifications WHERE owner = $1", owner).run(session).await?;
+        return sql!("DELETE FROM webhooks WHERE owner = $1", owner).run(session).await.map(drop);
+    };
+    let store =
+        "INSERT INTO webhooks (owner, url) VALUES ($1, $2) ON CONFLICT (owner) DO UPDATE SET url = $2, failure = NULL";
+    sql!(store, owner, url).run(session).await.map(drop)
+}
+
+async fn wrapped_url(session: &mut DbSession, owner: Fingerprint) -> Result<Option<Vec<u8>>> {
+    sql!("SELECT url FROM webhooks WHERE owner = $1", owner).optional(session).await
 }
 
 pub async fn view(context: &ServiceContext, owner: Fingerprint) -> Result<Webhook> {

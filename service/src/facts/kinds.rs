@@ -25,12 +25,12 @@ pub enum Fact {
         /// When it found out.
         at: i64,
     },
-    /// An upload and its keys are destroyed.
-    UploadDestroyed(UploadId),
+    /// This owner's upload and its keys are destroyed. After a restore, another owner can take the same ID.
+    UploadDestroyed(UploadId, Fingerprint),
     /// So are the kept models that were trained on it.
-    UploadWithdrawn(UploadId),
-    /// A membership has ended.
-    Departed(Box<Signed<Departure>>),
+    UploadWithdrawn(UploadId, Fingerprint),
+    /// A membership has ended. The cloud has no register, so it acts only if the signer's keys come with it.
+    Departed(Box<Signed<Departure>>, Option<Box<KeyChain>>),
     /// The cloud has ended a job.
     JobEnded(JobId, JobState),
     /// A job's kept model is destroyed, at the wish of this contributor.
@@ -53,7 +53,7 @@ impl Fact {
     pub(super) fn subject(&self) -> Option<String> {
         match self {
             Self::Restored { .. } => Some(RESTORES.into()),
-            Self::Departed(signed) => Some(departures_from(signed.claimed().study)),
+            Self::Departed(signed, _) => Some(departures_from(signed.claimed().study)),
             _ => None,
         }
     }
@@ -123,6 +123,8 @@ pub enum OwnFact {
     Granted { publisher: Fingerprint, name: String, owner: Fingerprint, quota: u32 },
     /// The cloud has drawn these counts of shared IDs.
     OverlapsCounted { study: StudyId, counts: Vec<NoisyOverlap> },
+    /// An owner has set its webhook, whose URL is wrapped, or has removed it.
+    WebhookSet { owner: Fingerprint, url: Option<Blob> },
 }
 
 impl OwnFact {
@@ -133,6 +135,7 @@ impl OwnFact {
             Self::Capped(cap) => Some(format!("cap of {} in {}", cap.claimed().owner, cap.claimed().study)),
             Self::Granted { publisher, name, owner, .. } => Some(format!("grant to {owner} of {publisher}/{name}")),
             Self::OverlapsCounted { study, .. } => Some(study.to_string()),
+            Self::WebhookSet { owner, .. } => Some(format!("webhook of {owner}")),
             Self::Rotated(_) | Self::Admitted { .. } | Self::IdsCounted { .. } | Self::IdsAnswered { .. } => None,
         }
     }

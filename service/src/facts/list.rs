@@ -1,6 +1,6 @@
 //! A service's list of facts.
 
-use protocol::{Blob, Digest, Signed, StudyId, UploadId, study::Departure};
+use protocol::{Blob, Digest, Signed, StudyId, study::Departure};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -108,22 +108,20 @@ pub async fn own_facts_of_study(
 /// The departures from a study that either service has recorded. Their signatures are unchecked.
 pub async fn departures(session: &mut DbSession, study: StudyId) -> Result<Vec<Signed<Departure>>> {
     let facts = about(session, &departures_from(study)).await?.into_iter();
-    Ok(facts.filter_map(|fact| if let Fact::Departed(signed) = fact { Some(*signed) } else { None }).collect())
+    Ok(facts.filter_map(|fact| if let Fact::Departed(signed, _) = fact { Some(*signed) } else { None }).collect())
 }
 
-/// Once for each database, makes facts of the departures and of the `destroyed` uploads from before there were facts.
-pub async fn record_earlier(session: &mut DbSession, destroyed: Query) -> Result<()> {
+/// Once for each database, makes facts of the `destroyed` uploads, each with its owner, from before there were facts.
+/// Returns the departures of that time, in the order in which the caller must record them.
+pub async fn record_earlier(session: &mut DbSession, destroyed: Query) -> Result<Vec<Signed<Departure>>> {
     if sql!("DELETE FROM settings WHERE name = 'earlier facts'").run(session).await? == 0 {
-        return Ok(());
+        return Ok(Vec::new());
+    }
+    for (upload, owner) in destroyed.all(session).await? {
+        record(session, &Fact::UploadDestroyed(upload, owner)).await?;
     }
     // A creator who has left removes nobody, so removals come first.
     let mut departures: Vec<Signed<Departure>> = sql!("SELECT departure FROM departures").all(session).await?;
     departures.sort_by_key(|signed| signed.claimed().by == signed.claimed().member);
-    for signed in departures {
-        record(session, &Fact::Departed(signed.into())).await?;
-    }
-    for upload in destroyed.all::<UploadId>(session).await? {
-        record(session, &Fact::UploadDestroyed(upload)).await?;
-    }
-    Ok(())
+    Ok(departures)
 }

@@ -7,11 +7,13 @@
 //! A fact that the other service can read only ever takes away: it destroys, ends or counts. Whatever grants a right is
 //! sealed by the service that it concerns, so neither takes the other's word for more than before.
 
+mod daily_limit;
 mod kinds;
 mod list;
 mod notes;
 pub mod restores;
 
+pub use daily_limit::count_change;
 pub(crate) use kinds::Counted;
 pub use kinds::{Fact, OwnFact, QueryCount};
 pub use list::{Mark, contains, departures, own_facts_of_study, record, record_change, record_earlier, record_own};

@@ -68,11 +68,15 @@ pub async fn set(
     let past = format!("the model's contributors approve at most {} rows for each owner", offer.quota);
     Kind::OverLimit.unless(offer.job.is_none() || offer.kept_job().is_some() || quota <= offer.quota, past)?;
     let known =
-        sql!("SELECT 1 FROM name_grants WHERE publisher = $1 AND name = $2 AND owner = $3", publisher, name, owner);
-    if !known.exists(session).await? {
-        if quota == 0 {
-            return Ok(());
-        }
+        sql!("SELECT quota FROM name_grants WHERE publisher = $1 AND name = $2 AND owner = $3", publisher, name, owner);
+    let earlier: Option<usize> = known.optional(session).await?;
+    if earlier.unwrap_or(0) == quota as usize {
+        return Ok(());
+    }
+    if quota > 0 {
+        facts::count_change(session, *publisher).await?;
+    }
+    if earlier.is_none() {
         let count = sql!("SELECT COUNT(*) FROM name_grants WHERE publisher = $1 AND name = $2", publisher, name);
         let has_room = count.one::<usize>(session).await? < GRANTS;
         Kind::OverLimit.unless(has_room, format!("a model has grants for at most {GRANTS} owners"))?;

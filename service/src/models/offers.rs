@@ -67,6 +67,7 @@ pub async fn record(
     }
     let publisher = *publisher;
     session.after_commit(move || tracing::info!(model = %id, %publisher, "model offered"));
+    facts::count_change(session, publisher).await?;
     facts::record_change(session).await?;
     start_if_kept_and_approved(session, id).await.map(|()| true)
 }

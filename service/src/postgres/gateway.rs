@@ -13,7 +13,7 @@ use std::{
 use anyhow::{Context, anyhow, ensure};
 use protocol::Digest;
 use socket2::{SockRef, Socket};
-use sqlx::{AssertSqlSafe, ConnectOptions, Connection, Executor, any::AnyConnectOptions};
+use sqlx::{AssertSqlSafe, ConnectOptions, Connection, Executor, any::AnyConnectOptions, error::DatabaseError};
 use tokio::{
     io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt},
     net::{TcpListener, TcpStream},
@@ -34,6 +34,7 @@ const QUIET: Duration = Duration::from_secs(2);
 const INQUIRY: Duration = Duration::from_secs(5);
 /// Lets an answer arrive that left just before the question.
 const GRACE: Duration = Duration::from_secs(1);
+const TOO_MANY_CONNECTIONS: &str = "53300";
 const LONGEST_STARTUP: u32 = 10_000;
 const PROTOCOL_3: u32 = 3 << 16;
 const SSL_REQUEST: [u8; 8] = [0, 0, 0, 8, 4, 210, 22, 47];
@@ -183,15 +184,13 @@ impl Gateway {
             if !is_stuck() {
                 continue;
             }
-            let is_working =
+            let answer =
                 self.inquire(format!("SELECT 1 {session} AND wait_event_type IS DISTINCT FROM 'Client'")).await;
             sleep(GRACE).await;
-            if is_working != Some(true) && is_stuck() {
-                tracing::error!(
-                    reachable = is_working.is_some(),
-                    "a connection to Postgres has gone silent, and is given up"
-                );
-                if is_working.is_some() {
+            if matches!(answer, Answer::NoRow | Answer::Unreachable) && is_stuck() {
+                let reachable = answer == Answer::NoRow;
+                tracing::error!(reachable, "a connection to Postgres has gone silent, and is given up");
+                if reachable {
                     // Frees the write lock, and makes sure that a commit which is held up on the way comes too late.
                     self.inquire(format!("SELECT pg_terminate_backend(pid) {session}")).await;
                 }
@@ -200,15 +199,40 @@ impl Gateway {
         }
     }
 
-    /// Whether `query` gives a row on a new connection, if that gets an answer.
-    async fn inquire(&self, query: String) -> Option<bool> {
+    /// Runs `query` on a new connection.
+    async fn inquire(&self, query: String) -> Answer {
+        let mut was_let_in = false;
         let asked = async {
             let mut connection = self.options(self.inquiry_token)?.connect().await?;
+            was_let_in = true;
             let rows = connection.fetch_all(AssertSqlSafe(query)).await?;
             connection.close().await.map(|()| !rows.is_empty())
         };
-        timeout(INQUIRY, asked).await.ok()?.ok()
+        match timeout(INQUIRY, asked).await {
+            Ok(Ok(true)) => Answer::Row,
+            Ok(Ok(false)) => Answer::NoRow,
+            Ok(Err(sqlx::Error::Database(refusal))) if says_full(&*refusal) => Answer::Full,
+            // PgBouncer lets a client in, and has its query wait until the pool has room.
+            Err(_) if was_let_in => Answer::Full,
+            Ok(Err(_)) | Err(_) => Answer::Unreachable,
+        }
     }
+}
+
+/// How an inquiry ended.
+#[derive(Clone, Copy, PartialEq)]
+enum Answer {
+    Row,
+    NoRow,
+    /// The server is there, and has no connection to spare.
+    Full,
+    Unreachable,
+}
+
+/// PgBouncer has one code for all its refusals, so the name of its setting tells them apart.
+fn says_full(refusal: &dyn DatabaseError) -> bool {
+    refusal.code().is_some_and(|code| code == TOO_MANY_CONNECTIONS)
+        || ["max_client_conn", "query_wait_timeout"].iter().any(|setting| refusal.message().contains(setting))
 }
 
 /// A connection's traffic, shared by its two directions and its watch.

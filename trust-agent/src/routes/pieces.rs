@@ -1,7 +1,7 @@
 //! Large requests.
 
 use actix_web::{HttpResponse, put, web};
-use protocol::Digest;
+use protocol::{Digest, limits};
 use service::{Result, ServiceContext, pieces};
 
 use crate::caller::Participant;
@@ -20,7 +20,10 @@ async fn receive_piece(
     place: web::Path<(Digest, usize)>,
     body: web::Payload,
 ) -> Result<HttpResponse> {
-    // The cloud is not in the register, so its pieces count under the name of this service.
-    let sender = if let Participant::Owner(owner) = caller { owner.id() } else { context.fingerprint() };
-    pieces::store(&context, sender, *place, body).await
+    let (sender, most) = match caller {
+        Participant::Owner(owner) => (owner.id(), limits::OWNER_PIECES_AT_TRUST_AGENT),
+        // The cloud is not in the register, so its pieces count under the name of this service.
+        Participant::Cloud => (context.fingerprint(), limits::PIECES),
+    };
+    pieces::store(&context, sender, most, *place, body).await
 }

@@ -3,7 +3,8 @@
 use std::fs;
 
 use owner::{Client, EarlierUploads, Silent, UploadOptions};
-use protocol::{JobState, Kind, Standing, UploadId, audit::Event, budget::Ledger, model::ModelView};
+use protocol::{Digest, JobState, Kind, Standing, UploadId, audit::Event, budget::Ledger, model::ModelView};
+use serde_json::{Value, json};
 use service::{
     facts::{self, Fact},
     sql,
@@ -92,7 +93,7 @@ fn uploads_and_results_that_the_trust_agent_has_lost_are_marked_and_can_be_made_
 fn the_trust_agent_gets_its_decisions_back_and_serves_no_owner_before() {
     let services = Consortium::start();
     let (trust_agent, Pair { north, south, study, tables, .. }) = (&services.trust_agent, Pair::new(&services));
-    let upload = tables[0].send(&north, &study).id;
+    let (upload, souths) = (tables[0].send(&north, &study).id, tables[1].send(&south, &study).id);
     trust_agent.back_up("before");
     let later = services.owner("Later");
     services.set_standing(&south, Standing::Suspended);
@@ -107,7 +108,12 @@ fn the_trust_agent_gets_its_decisions_back_and_serves_no_owner_before() {
     trust_agent.restart(&[]);
     let impatient = trust_agent.called_by(south.identity());
     assert!(refused(Kind::Unavailable, impatient.get::<Standing>("/v1/standing")).contains("waits for the cloud"));
-    north.trust_agent().put::<Vec<UploadId>>(&format!("/v1/uploads/{upload}/withdrawal"), &()).unwrap();
+    let withdraw = |owner: &Client, upload| {
+        trust_agent.called_by(owner.identity()).put::<Vec<UploadId>>(&format!("/v1/uploads/{upload}/withdrawal"), &())
+    };
+    // The one key is retired and the other owner is suspended, which the backup does not show.
+    refused(Kind::Unavailable, withdraw(&north, upload));
+    refused(Kind::Unavailable, withdraw(&south, souths));
 
     services.cloud.restart(&[]);
     assert_eq!([&south, &later].map(|owner| owner.standing().unwrap()), [Standing::Suspended, Standing::Active]);
@@ -115,8 +121,16 @@ fn the_trust_agent_gets_its_decisions_back_and_serves_no_owner_before() {
     let ledger: Ledger = rotated.trust_agent().get(&format!("/v1/budgets/{}", study.id)).unwrap();
     assert_eq!(ledger.cap.unwrap().claimed().epsilon, 1.0);
     assert_eq!(events(&rotated).iter().filter(|event| matches!(event, Event::Restored)).count(), 1);
-    // The cloud has heard of the withdrawal that reached the trust agent alone.
-    assert_eq!(rotated.study(study.id).unwrap().uploads, []);
+    assert_eq!(rotated.study(study.id).unwrap().uploads.len(), 2);
+
+    // A cloud that claims a restore and goes away holds up no withdrawal, and hears of it later.
+    services.cloud.kill();
+    let mark = json!({ "place": 1_000_000, "link": Digest([1; 32]) });
+    services.as_cloud().put::<Value>("/v1/notes", &json!({ "heard": mark, "head": mark })).unwrap();
+    refused(Kind::Unavailable, impatient.get::<Standing>("/v1/standing"));
+    withdraw(&rotated, upload).unwrap();
+    services.cloud.restart(&[]);
+    assert_eq!(Vec::from_iter(rotated.study(study.id).unwrap().uploads.iter().map(|upload| upload.id)), [souths]);
 }
 
 #[test]
@@ -181,7 +195,7 @@ fn a_long_list_of_facts_is_heard_in_pages() {
         for _ in 0..450 {
             facts::record_change(&mut session).await?;
         }
-        facts::record(&mut session, &Fact::UploadDestroyed(upload)).await?;
+        facts::record(&mut session, &Fact::UploadDestroyed(upload, north.fingerprint())).await?;
         session.commit().await
     });
     recorded.unwrap();

@@ -11,6 +11,7 @@ mod device_kills;
 mod device_library;
 mod devices;
 mod disk;
+mod facts;
 mod faults;
 mod fixture;
 mod harness;

@@ -56,6 +56,17 @@ fn a_silent_connection_is_not_one_with_a_slow_statement() {
     assert_eq!(service.count(sql!("SELECT COUNT(*) FROM pg_sleep(7)")), 1);
 }
 
+#[test]
+#[ignore = "needs a Postgres that allows two connections; .ci/data-centre runs it"]
+fn slow_statements_outlast_a_full_server() {
+    let service = Service::new(protocol::service::Role::Cloud, &[]);
+    let sleep = || assert_eq!(service.count(sql!("SELECT COUNT(*) FROM pg_sleep(11)")), 1);
+    thread::scope(|scope| {
+        scope.spawn(sleep);
+        sleep();
+    });
+}
+
 /// Brings the cloud back once the owner has been warned.
 struct Restarter<'a>(&'a Service, RefCell<Vec<String>>);
 

@@ -4,7 +4,7 @@ use protocol::{Blob, Fingerprint, Kind, limits};
 use service::sql;
 
 use super::{
-    harness::{Consortium, http, refused},
+    harness::{Consortium, eventually, http, refused},
     secrecy::holds,
 };
 
@@ -28,9 +28,25 @@ fn a_request_in_pieces_arrives_whole_within_its_limit_and_leaves_nothing() {
 
     let fill = "WITH RECURSIVE c(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM c WHERE n < $1)
                 INSERT INTO pieces SELECT 'abandoned', n, $2, $3, $4 FROM c";
-    trust_agent.tamper(sql!(fill, limits::PIECES, owner.fingerprint(), protocol::now(), vec![0_u8]));
+    trust_agent.tamper(sql!(
+        fill,
+        limits::OWNER_PIECES_AT_TRUST_AGENT,
+        owner.fingerprint(),
+        protocol::now(),
+        vec![0_u8]
+    ));
     assert!(refused(Kind::Unavailable, look_up(limits::PIECE_BYTES)).contains("unfinished requests"));
-    trust_agent.tamper(sql!("UPDATE pieces SET received_at = received_at - $1", limits::PIECE_SECONDS + 1));
+    // The oldest piece decides, and no further request is needed.
+    trust_agent
+        .tamper(sql!("UPDATE pieces SET received_at = received_at - $1 WHERE place = 1", limits::PIECE_SECONDS + 1));
+    eventually("they have expired", || (held() == 0).then_some(()));
     refused(Kind::OverLimit, look_up(limits::PIECE_BYTES));
     assert_eq!(held(), 0);
+
+    let resend = || at_once.call_bytes("PUT", &format!("/v1/pieces/{}/0", "0".repeat(64)), &[0]).unwrap();
+    let earlier = protocol::now() - 60;
+    resend();
+    trust_agent.tamper(sql!("UPDATE pieces SET received_at = $1", earlier));
+    resend();
+    assert_eq!(trust_agent.read::<i64>(sql!("SELECT received_at FROM pieces")), [earlier]);
 }

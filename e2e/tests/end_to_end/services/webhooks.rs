@@ -98,3 +98,32 @@ fn an_owner_hears_of_a_job_that_waits_for_it_and_of_its_end() {
     south.remove_webhook().unwrap();
     assert_eq!(south.webhook().unwrap(), Webhook::default());
 }
+
+#[test]
+fn a_restore_revives_no_webhook_that_was_removed_or_replaced() {
+    let (old, new) = (Receiver::new(), Receiver::new());
+    let services = Consortium::with(&[], &["--webhook-allow=127.0.0.1"]);
+    let (cloud, owners) = (&services.cloud, ["North", "South"].map(|name| services.owner(name)));
+    let delivered = || {
+        eventually("nothing waits", || (cloud.count(sql!("SELECT COUNT(*) FROM notifications")) == 0).then_some(()));
+    };
+    for owner in &owners {
+        owner.set_webhook(&old.url()).unwrap();
+    }
+    // No test has been answered, so the backup has both waiting.
+    cloud.back_up("before");
+    owners.iter().for_each(|_| drop(old.take("200 OK")));
+    delivered();
+    owners[0].remove_webhook().unwrap();
+    owners[1].set_webhook(&new.url()).unwrap();
+    new.take("200 OK");
+    services.settle();
+
+    cloud.restore("before");
+    cloud.tamper(sql!("UPDATE notifications SET due_at = 0"));
+    cloud.restart(&[]);
+    owners[1].verify_notification(&new.take("200 OK")).unwrap();
+    delivered();
+    assert!(old.0.accept().is_err());
+    assert_eq!(owners.map(|owner| owner.webhook().unwrap().origin), [None, Some(new.url().replace(PATH, ""))]);
+}
