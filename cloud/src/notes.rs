@@ -20,7 +20,7 @@ use service::{
 };
 use tokio::sync::Mutex;
 
-use crate::{departures, holdings, jobs, state::Cloud, uploads, webhooks};
+use crate::{agents::credentials, departures, holdings, jobs, state::Cloud, uploads, webhooks};
 
 const INTERVAL: Duration = Duration::from_secs(1);
 
@@ -140,6 +140,9 @@ async fn take_in(cloud: &Cloud, progress: &mut Progress, theirs: &Notes) -> Resu
             }
             News::Own(OwnFact::WebhookSet { owner, url }) => webhooks::store(&mut session, owner, url.as_ref()).await,
             // Overlaps are read from the list itself, and the other kinds are the trust agent's.
+            News::Own(OwnFact::Revoked { owner, credential }) => {
+                credentials::mark_revoked(&mut session, owner, credential).await.map(drop)
+            }
             News::Own(_) => Ok(()),
         })?;
     }

@@ -96,7 +96,7 @@ async fn take_back(session: &mut DbSession, own: OwnFact) -> Result<()> {
         OwnFact::Granted { publisher, name, owner, quota } => {
             grants::store(session, publisher, &name, owner, quota).await
         }
-        OwnFact::OverlapsCounted { .. } | OwnFact::WebhookSet { .. } => Ok(()),
+        OwnFact::OverlapsCounted { .. } | OwnFact::WebhookSet { .. } | OwnFact::Revoked { .. } => Ok(()),
     }
 }
 

@@ -45,8 +45,9 @@ impl Asker {
         if self.enrolment.is_none() {
             return owners::active_signer(cloud, &self.token).await.map(drop);
         }
-        credentials::require_valid(&cloud.context, self.id).await?;
-        owners::require_active(cloud, self.owner).await
+        // This comes first, since after a restore it waits for the revocations to come back.
+        owners::require_active(cloud, self.owner).await?;
+        credentials::require_valid(&cloud.context, self.id).await
     }
 
     pub fn check_call(&self, call: &Call) -> Result<()> {

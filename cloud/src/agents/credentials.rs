@@ -2,7 +2,11 @@
 
 use elm::enrolment::{Enrolled, Enrolment};
 use protocol::{Fingerprint, Kind, Signed, now};
-use service::{Result, ServiceContext, sql};
+use service::{
+    DbSession, Result, ServiceContext,
+    facts::{self, OwnFact},
+    sql,
+};
 
 use super::letters::LETTER_SECONDS;
 
@@ -42,10 +46,18 @@ pub async fn list(context: &ServiceContext, owner: Fingerprint) -> Result<Vec<En
 
 pub async fn revoke(context: &ServiceContext, owner: Fingerprint, id: Fingerprint) -> Result<()> {
     let mut session = context.database.write().await?;
-    let revoke = "UPDATE credentials SET revoked_at = COALESCE(revoked_at, $3) WHERE id = $1 AND owner = $2";
-    Kind::NotFound
-        .unless(sql!(revoke, id, owner, now()).run(&mut session).await? > 0, "you have no such credential")?;
+    let own = sql!("SELECT 1 FROM credentials WHERE id = $1 AND owner = $2", id, owner);
+    Kind::NotFound.unless(own.exists(&mut session).await?, "you have no such credential")?;
+    if mark_revoked(&mut session, owner, id).await? {
+        facts::record_own(context, &mut session, &OwnFact::Revoked { owner, credential: id }).await?;
+    }
     session.commit().await
+}
+
+/// Returns whether it was valid until now.
+pub async fn mark_revoked(session: &mut DbSession, owner: Fingerprint, id: Fingerprint) -> Result<bool> {
+    let revoke = "UPDATE credentials SET revoked_at = $3 WHERE id = $1 AND owner = $2 AND revoked_at IS NULL";
+    Ok(sql!(revoke, id, owner, now()).run(session).await? > 0)
 }
 
 /// The terms of the credential with this key, if there is one.

@@ -121,6 +121,8 @@ pub enum OwnFact {
     IdsAnswered { study: StudyId, owner: Fingerprint, list: Digest, position: usize, digest: Digest },
     /// A publisher has set a grant.
     Granted { publisher: Fingerprint, name: String, owner: Fingerprint, quota: u32 },
+    /// An owner has revoked a device's or collector's credential.
+    Revoked { owner: Fingerprint, credential: Fingerprint },
     /// The cloud has drawn these counts of shared IDs.
     OverlapsCounted { study: StudyId, counts: Vec<NoisyOverlap> },
     /// An owner has set its webhook, whose URL is wrapped, or has removed it.
@@ -136,7 +138,11 @@ impl OwnFact {
             Self::Granted { publisher, name, owner, .. } => Some(format!("grant to {owner} of {publisher}/{name}")),
             Self::OverlapsCounted { study, .. } => Some(study.to_string()),
             Self::WebhookSet { owner, .. } => Some(format!("webhook of {owner}")),
-            Self::Rotated(_) | Self::Admitted { .. } | Self::IdsCounted { .. } | Self::IdsAnswered { .. } => None,
+            Self::Revoked { .. }
+            | Self::Rotated(_)
+            | Self::Admitted { .. }
+            | Self::IdsCounted { .. }
+            | Self::IdsAnswered { .. } => None,
         }
     }
 }

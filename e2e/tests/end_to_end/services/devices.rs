@@ -241,7 +241,12 @@ fn a_stream_is_answered_by_the_line_over_one_connection_and_without_the_cloud() 
     assert_eq!(fleet.column("out", "id"), ["p3", "p4", "p5", "p6", "p7", "a", "c"]);
     assert!(fleet.column("out", "prediction")[6].is_null());
 
+    cloud.back_up("valid");
     fleet.own("elm revoke phone");
+    assert_refused(fleet.run("elm classify --agent x --credential phone new.csv"), &["was revoked"]);
+    fleet.services.settle();
+    cloud.restore("valid");
+    cloud.restart(&[]);
     assert_refused(fleet.run("elm classify --agent x --credential phone new.csv"), &["was revoked"]);
     assert_eq!(json_result(fleet.run("elm send --collector hub new.csv"))["queued"], 0);
     let listed = fleet.own("elm credentials");
