@@ -135,7 +135,7 @@ pub(super) enum Command {
         follow: bool,
     },
     /// Remove letters that your program has stored
-    #[command(after_help = "Example:\n  blindprop elm acknowledge --agent falls.agent \"$letter\"")]
+    #[command(after_help = "Example:\n  blindprop elm acknowledge --agent falls.agent LETTER")]
     Acknowledge {
         #[command(flatten)]
         device: DeviceFiles,

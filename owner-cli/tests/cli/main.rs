@@ -120,8 +120,11 @@ fn every_command_has_examples_that_parse_and_a_place_in_the_reference() {
         // Each quoted text becomes one word.
         let pieces = help.split('"').enumerate();
         let help: String = pieces.map(|(at, piece)| piece.replace(' ', if at % 2 == 1 { "_" } else { " " })).collect();
-        for example in
-            help.replace("FINGERPRINT", &"0".repeat(32)).lines().filter(|line| line.starts_with("  blindprop"))
+        for example in help
+            .replace("FINGERPRINT", &"0".repeat(32))
+            .replace("LETTER", &"0".repeat(64))
+            .lines()
+            .filter(|line| line.starts_with("  blindprop"))
         {
             let words = example.split_whitespace().take_while(|word| ![">", "&&"].contains(word));
             program.clone().try_get_matches_from(words).expect(example);

@@ -17,6 +17,7 @@ use protocol::{
     Digest, Fingerprint, JobId, JobState, JobStatus, JobSummary, Kind, Overlaps, Remote, Signed, StudyId, UploadId,
     job::{JobView, NoisyOverlap, Release, SignedJob, Terms},
     printable, random, run,
+    service::Role,
 };
 
 const POLL: Duration = Duration::from_millis(250);
@@ -160,7 +161,11 @@ impl Client {
         let manifest = |(id, _): &(UploadId, Digest)| {
             study.view.uploads.iter().chain(&study.view.withdrawn).find(|signed| signed.claimed().outline.id == *id)
         };
-        let manifests = uploads.iter().filter_map(manifest).cloned().collect();
+        let Some(manifests) = uploads.iter().map(|upload| manifest(upload).cloned()).collect() else {
+            let lost =
+                "it no longer lists an upload of this job, as after a restore from a backup. Upload and propose again";
+            return Err(protocol::Error::Refused { service: Role::Cloud, problem: Kind::NotFound.because(lost) }.into());
+        };
         let signed_job = SignedJob { membership: study.view.membership.clone(), terms, manifests, approvals };
         signed_job.check(&study.directory)?;
         settings.survival.as_ref().map(|survival| crate::survival::endpoint(&study.schema, survival)).transpose()?;

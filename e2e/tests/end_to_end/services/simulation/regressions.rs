@@ -59,6 +59,10 @@ pub fn all() -> Vec<(String, Vec<Step>)> {
                 Happen(Restore(TrustAgent, 0, Stays)),
             ],
         ),
+        (
+            "the cloud loses an upload between an owner's two requests for a job and for its study",
+            vec![act(Replace(North)), Act(Propose(Exact), vec![Fault(Cloud, 790, Restore(Cloud, 0, Stays))])],
+        ),
     ];
     sequences.map(|(name, steps)| (name.into(), steps)).into()
 }
