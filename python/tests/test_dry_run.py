@@ -5,6 +5,7 @@ import html.parser
 import inspect
 import os
 import pickle
+import signal
 import sys
 import threading
 
@@ -143,12 +144,15 @@ def test_a_long_call_shows_progress_lets_threads_run_and_stops_at_ctrl_c(visits,
     monkeypatch.setattr(_running, "STOP_SECONDS", 600)
     # The other thread then runs only if the call gives up the interpreter's lock.
     interval = sys.getswitchinterval()
+    # A shell starts its background jobs with Ctrl-C ignored.
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     sys.setswitchinterval(600)
     try:
         with pytest.raises(KeyboardInterrupt):
             blindprop.dry_run(visits, hidden=[128, 128], epochs=1000, batch=4)
     finally:
         sys.setswitchinterval(interval)
+        signal.signal(signal.SIGINT, handler)
     assert working and not working & threads()
 
 

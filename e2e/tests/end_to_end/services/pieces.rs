@@ -27,13 +27,14 @@ fn a_request_in_pieces_arrives_whole_within_its_limit_and_leaves_nothing() {
     assert_eq!([send("1"), send(&format!("1 {}", Blob(vec![7; 32])))], [400, 503]);
 
     let fill = "WITH RECURSIVE c(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM c WHERE n < $1)
-                INSERT INTO pieces SELECT 'abandoned', n, $2, $3, $4 FROM c";
+                INSERT INTO pieces SELECT $5, n, $2, $3, $4 FROM c";
     trust_agent.tamper(sql!(
         fill,
         limits::OWNER_PIECES_AT_TRUST_AGENT,
         owner.fingerprint(),
         protocol::now(),
-        vec![0_u8]
+        vec![0_u8],
+        protocol::Digest([9; 32])
     ));
     assert!(refused(Kind::Unavailable, look_up(limits::PIECE_BYTES)).contains("unfinished requests"));
     // The oldest piece decides, and no further request is needed.
