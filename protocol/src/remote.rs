@@ -95,6 +95,8 @@ impl Address {
             .http_status_as_error(false)
             .max_redirects(0)
             .user_agent(format!("blindprop/{RELEASE}"))
+            // A service closes a connection after five idle seconds, and a request that meets that is lost.
+            .max_idle_age(Duration::from_secs(2))
             .timeout_connect(Some(Duration::from_secs(10)))
             .timeout_per_read(Some(Duration::from_secs(120)))
             .timeout_per_write(Some(Duration::from_secs(120)));
