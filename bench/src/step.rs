@@ -9,9 +9,8 @@ const RUNS: usize = 9;
 /// Rows, inner size, columns, the bound's bits, and whether the left operand is encrypted once for all epochs.
 type Shape = (usize, usize, usize, u32, bool);
 
-/// The products of one step of a 30-8-1 network on a batch of 32.
-const STEP: [Shape; 5] =
-    [(32, 30, 8, 18, true), (32, 8, 1, 16, false), (32, 1, 8, 14, false), (8, 32, 1, 18, false), (30, 32, 8, 18, true)];
+/// The BGN products of one step of a 30-8-1 network on a batch of 32.
+const STEP: [Shape; 4] = [(32, 30, 8, 18, true), (32, 8, 1, 16, false), (8, 32, 1, 18, false), (30, 32, 8, 18, true)];
 
 /// CPU seconds by party and phase, in order of first use.
 #[derive(Default)]

@@ -35,6 +35,7 @@ pub async fn store(
     body: web::Payload,
 ) -> Result<HttpResponse> {
     let envelope = read_body(body, limits::PIECE_BYTES + envelope::OVERHEAD).await?.to_vec();
+    Kind::Malformed.unless(!envelope.is_empty(), "a piece needs a body")?;
     let mut session = context.database.write().await?;
     let held: usize = sql!("SELECT COUNT(*) FROM pieces WHERE sender = $1", sender).one(&mut session).await?;
     let busy = format!("it holds {most} pieces of your unfinished requests. Try again in half an hour");
