@@ -1,7 +1,6 @@
 //! Who is calling. A handler says whom it serves by the type that it takes.
 
-use actix_web::HttpRequest;
-use protocol::{Kind, Owner};
+use protocol::{Kind, Owner, Signed, service::Token};
 use service::{Result, ServiceContext, bearer, extractor};
 
 use crate::{notes, register, state::TrustAgentState};
@@ -28,8 +27,7 @@ pub enum Participant {
 }
 
 /// `None` is the cloud. Its key never counts as an owner's, so it cannot be a recipient of this service's share.
-async fn identify(context: &ServiceContext, request: &HttpRequest) -> Result<Option<Owner>> {
-    let token = bearer(request, context.fingerprint())?;
+async fn identify(context: &ServiceContext, token: &Signed<Token>) -> Result<Option<Owner>> {
     let (subject, mut session) = (token.claimed().sub, context.database.read());
     if register::trusted_cloud(&mut session).await? == Some(token.signer().fingerprint()) {
         return Ok(None);
@@ -44,46 +42,53 @@ async fn identify(context: &ServiceContext, request: &HttpRequest) -> Result<Opt
     Ok(Some(owner))
 }
 
-async fn owner(context: &ServiceContext, request: &HttpRequest) -> Result<Owner> {
-    Ok(identify(context, request).await?.ok_or_else(|| Kind::Forbidden.because("only an owner may do this"))?)
+async fn owner(context: &ServiceContext, token: &Signed<Token>) -> Result<Owner> {
+    Ok(identify(context, token).await?.ok_or_else(|| Kind::Forbidden.because("only an owner may do this"))?)
 }
 
-async fn active_owner(context: &ServiceContext, request: &HttpRequest) -> Result<Owner> {
-    let owner = owner(context, request).await?;
+async fn active_owner(context: &ServiceContext, token: &Signed<Token>) -> Result<Owner> {
+    let owner = owner(context, token).await?;
     Ok(owner.require_active().map(|()| owner)?)
 }
 
-async fn require_cloud(context: &ServiceContext, request: &HttpRequest) -> Result<()> {
-    Ok(Kind::Forbidden.unless(identify(context, request).await?.is_none(), "only the cloud may do this")?)
+async fn require_cloud(context: &ServiceContext, token: &Signed<Token>) -> Result<()> {
+    Ok(Kind::Forbidden.unless(identify(context, token).await?.is_none(), "only the cloud may do this")?)
 }
 
+// Each reads its token before it waits for anything, or a fault in the body would be reported first.
 extractor!(RegisteredOwner, |context: ServiceContext, request| {
+    let token = bearer(&request, context.fingerprint())?;
     notes::require_caught_up(&context).await?;
-    owner(&context, &request).await.map(Self)?
+    owner(&context, &token).await.map(Self)?
 });
 
 extractor!(ActiveOwner, |context: ServiceContext, request| {
+    let token = bearer(&request, context.fingerprint())?;
     notes::require_caught_up(&context).await?;
-    active_owner(&context, &request).await.map(Self)?
+    active_owner(&context, &token).await.map(Self)?
 });
 
 extractor!(WithdrawingOwner, |context: ServiceContext, request| {
+    let token = bearer(&request, context.fingerprint())?;
     notes::require_caught_up_by_own_evidence(&context).await?;
-    active_owner(&context, &request).await.map(Self)?
+    active_owner(&context, &token).await.map(Self)?
 });
 
-extractor!(ComparingCloud, |context: ServiceContext, request| require_cloud(&context, &request)
-    .await
-    .map(|()| Self)?);
+extractor!(ComparingCloud, |context: ServiceContext, request| {
+    let token = bearer(&request, context.fingerprint())?;
+    require_cloud(&context, &token).await.map(|()| Self)?
+});
 
 extractor!(Cloud, |state: TrustAgentState, request| {
-    require_cloud(&state.context, &request).await?;
+    let token = bearer(&request, state.context.fingerprint())?;
+    require_cloud(&state.context, &token).await?;
     notes::require_compared(&state).await.map(|()| Self)?
 });
 
 extractor!(Participant, |state: TrustAgentState, request| {
+    let token = bearer(&request, state.context.fingerprint())?;
     notes::require_caught_up(&state.context).await?;
-    match identify(&state.context, &request).await? {
+    match identify(&state.context, &token).await? {
         Some(owner) => owner.require_active().map(|()| Self::Owner(owner))?,
         None => notes::require_compared(&state).await.map(|()| Self::Cloud)?,
     }
