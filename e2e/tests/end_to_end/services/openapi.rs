@@ -13,7 +13,7 @@ use super::{
 /// A signed statement is a string that no schema can describe, so most requests that fit the schema are refused.
 const UNFIT_CHECKS: &str = "--exclude-checks=positive_data_acceptance";
 
-fn conforms(service: &Service, caller: &Identity, config: &str) -> bool {
+fn conforms(service: &Service, caller: &Identity, config: &str, paths: &str) -> bool {
     let token = Token { sub: caller.fingerprint(), aud: service.key(), exp: now() + TOKEN_SECONDS - 1 };
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("schemathesis.toml"), config).unwrap();
@@ -23,6 +23,7 @@ fn conforms(service: &Service, caller: &Identity, config: &str) -> bool {
         "run",
         &service.url("/openapi.json"),
         UNFIT_CHECKS,
+        paths,
         "--max-examples",
         &examples,
     ]);
@@ -46,7 +47,9 @@ fn every_answer_is_one_that_the_openapi_documents_describe() {
     let cloud = &*services.cloud.runtime.context.identity;
     let callers = [(&services.cloud, pair.north.identity()), (&services.trust_agent, pair.north.identity())];
     for (service, caller) in callers.into_iter().chain([(&services.trust_agent, cloud)]) {
-        assert!(conforms(service, caller, "") && conforms(service, caller, &real));
-        assert!(!service.log().contains("panicked"));
+        assert!(["", &real].iter().all(|config| conforms(service, caller, config, "--exclude-path=/v1/notes")));
     }
+    // Made-up notes tell the trust agent that it was restored, after which it rightly makes its callers wait.
+    assert!(conforms(&services.trust_agent, cloud, "", "--include-path=/v1/notes"));
+    assert!([&services.cloud, &services.trust_agent].iter().all(|service| !service.log().contains("panicked")));
 }
