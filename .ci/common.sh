@@ -2,6 +2,8 @@
 # What .ci/run and .ci/long share. Source it from the repository's root.
 
 export CARGO_INCREMENTAL=0 CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$PWD/target}
+# The end-to-end tests spend much of their time waiting.
+export RUST_TEST_THREADS=${RUST_TEST_THREADS:-$((2 * $(nproc)))}
 # The scripts choose the back end and the database themselves.
 unset BLINDPROP_KERNELS BLINDPROP_TEST_DATABASE_URL
 
