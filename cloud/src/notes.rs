@@ -82,13 +82,18 @@ pub fn is_caught_up(cloud: &Cloud) -> bool {
     cloud.comparison.is_caught_up.load(Ordering::Relaxed)
 }
 
+/// What an owner is told when the trust agent fails the cloud. A wrong clock has its program compare all three.
+pub fn kind_for_owners(cause: &protocol::Error) -> Kind {
+    cause.kind().filter(|&kind| kind == Kind::Clock).unwrap_or(Kind::Unavailable)
+}
+
 /// Calls the trust agent. Whatever goes wrong there, the comparison is tried again.
 pub async fn ask<T: Send + 'static>(
     cloud: &Cloud,
     call: impl FnOnce(&Remote) -> std::result::Result<T, protocol::Error> + Send + 'static,
 ) -> Result<T> {
     let unavailable =
-        |cause| Kind::Unavailable.because(format!("it cannot compare notes with the trust agent: {cause}"));
+        |cause| kind_for_owners(&cause).because(format!("it cannot compare notes with the trust agent: {cause}"));
     Ok(cloud.call_trust_agent(call).await?.map_err(unavailable)?)
 }
 

@@ -14,9 +14,7 @@ pub async fn look_up(cloud: &Cloud, ids: Vec<Fingerprint>) -> Result<Directory> 
     let asked = Instant::now();
     let directory = cloud.call_trust_agent(move |trust_agent| trust_agent.look_up(&ids)).await?.map_err(|cause| {
         tracing::warn!(%cause, "cannot read the register");
-        // The kind has an owner's program compare all three clocks.
-        let kind = cause.kind().filter(|&kind| kind == Kind::Clock).unwrap_or(Kind::Unavailable);
-        kind.because(format!("it cannot check owners with the trust agent: {cause}"))
+        notes::kind_for_owners(&cause).because(format!("it cannot check owners with the trust agent: {cause}"))
     })?;
     cloud.active_owners.update(asked, &directory);
     Ok(directory)

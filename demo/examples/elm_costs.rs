@@ -82,7 +82,8 @@ fn row(width: usize, seed: usize) -> Vec<f64> {
 fn train(folder: &Path, width: usize, classes: usize) -> Result<Agent> {
     let mut text: String = (0..width).map(|column| format!("x{column},")).chain(["class\n".into()]).collect();
     for index in 0..100 {
-        row(width, index).iter().try_for_each(|value| write!(text, "{value}.5,"))?;
+        // In their own order, some columns would rise like a clock.
+        row(width, index * 37 % 101).iter().try_for_each(|value| write!(text, "{value}.5,"))?;
         writeln!(text, "{}", index % classes)?;
     }
     fs::write(folder.join("rows.csv"), text)?;
