@@ -40,11 +40,16 @@ fn a_silent_connection_is_given_up_and_its_command_has_no_effect() {
     cloud.database_relay.silence_at(b"COMMIT");
     assert!(refused(Kind::Unavailable, cancel()).contains("it cannot reach its database"));
     assert!(cloud.log().contains("has gone silent"));
-    let holders = sql!(
-        "SELECT COUNT(*) FROM pg_locks
-         WHERE locktype = 'advisory' AND CAST(objid AS BIGINT) = hashtext(current_schema()) & 4294967295"
-    );
-    assert_eq!(cloud.count(holders), 0);
+    // The session takes a moment to end, and the cloud's other writers take the lock now and then.
+    eventually("the write lock is free", || {
+        let ages: Vec<usize> = cloud.read(sql!(
+            "SELECT CAST(EXTRACT(EPOCH FROM clock_timestamp() - xact_start) AS BIGINT)
+             FROM pg_locks JOIN pg_stat_activity USING (pid) WHERE xact_start IS NOT NULL
+             AND locktype = 'advisory' AND CAST(objid AS BIGINT) = hashtext(current_schema()) & 4294967295"
+        ));
+        assert!(ages.iter().all(|&seconds| seconds < 25), "it is left to Postgres's own timeout of 30 seconds");
+        ages.is_empty().then_some(())
+    });
     assert_eq!(pair.north.status(job.id).unwrap().state, JobState::Proposed);
     pair.north.cancel(job.id).unwrap();
 }
