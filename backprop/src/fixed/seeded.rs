@@ -13,6 +13,8 @@ pub enum Purpose {
     Blocks = 4,
     /// The sizes of its groups of pairs.
     Pairs = 5,
+    /// The empty rows of its blocks.
+    Padding = 6,
 }
 
 /// SplitMix64, addressed by index, so that a resumed job draws what an unbroken one would.

@@ -14,6 +14,16 @@ impl Edges {
         Self(vec![0]).followed_by(rows, parts)
     }
 
+    /// Parts of these sizes, from position 0 on.
+    pub fn of_sizes(sizes: impl Iterator<Item = usize>) -> Self {
+        let mut end = 0;
+        let ends = sizes.map(|size| {
+            end += size;
+            end
+        });
+        Self([0].into_iter().chain(ends).collect())
+    }
+
     /// These parts, and then so many more rows cut evenly.
     pub fn followed_by(mut self, rows: usize, parts: usize) -> Self {
         let start = self.end();

@@ -207,10 +207,11 @@ impl Join {
         pairs.into_iter().filter(|&pair| self.share_a_column(pair)).collect()
     }
 
-    /// How many rivals there could be, whatever the uploads' IDs.
-    pub(crate) fn most_rivals(&self) -> usize {
-        let pairs = (0..self.uploads.len()).flat_map(|second| (0..second).map(move |first| (first, second)));
-        pairs.filter(|&pair| self.share_a_column(pair)).count()
+    /// Each two uploads that would be rivals if they shared a row.
+    pub(crate) fn possible_rivals(&self) -> Vec<(usize, usize)> {
+        let count = self.uploads.len();
+        let pairs = (0..count).flat_map(|first| (first + 1..count).map(move |second| (first, second)));
+        pairs.filter(|&pair| self.share_a_column(pair)).collect()
     }
 
     fn share_a_column(&self, (first, second): (usize, usize)) -> bool {
@@ -220,9 +221,7 @@ impl Join {
 
     /// Hides the exact size from the members of a noisy job, by a seed that none of them knows.
     pub fn blurred(self, layout: &Layout, settings: &Settings, seed: &NoiseSeed) -> Self {
-        // Nothing that leaves the other kinds of job follows from their rows' number or positions.
-        let epsilon = settings.epsilon.filter(|_| settings.kind.is_train());
-        Self { blur: epsilon.map(|epsilon| Blur::draw(epsilon, layout.rows_per_person, seed)), ..self }
+        Self { blur: settings.epsilon.map(|epsilon| Blur::draw(epsilon, layout.rows_per_person, seed)), ..self }
     }
 
     pub(crate) fn blur(&self) -> Option<Blur> {
@@ -254,8 +253,8 @@ impl Join {
         // The recipient of a `score` job takes its rows to be those of its own upload.
         let is_whole =
             !matches!(kind, JobKind::Score { .. }) || leaders().map(|(own, _)| own.shape.rows).eq([self.rows]);
-        let may_blur = settings.epsilon.is_some() && kind.is_train();
-        if persons_fit && led.len() == self.rows && is_whole && (may_blur || self.blur.is_none()) {
+        let blur_fits = self.blur.is_none_or(|blur| settings.epsilon.is_some() && blur.padding <= MAX_ROWS);
+        if persons_fit && led.len() == self.rows && is_whole && blur_fits {
             Ok(())
         } else {
             Err(Error::Malformed("join"))

@@ -26,6 +26,12 @@ const MOST_BLOCK_ROWS: usize = (MAX_OPENED >> NOISY_GRADIENT) as usize;
 /// A block of so many values still fits a message. It is twice the largest batch of the widest table.
 const MOST_BLOCK_CELLS: usize = 2 * MAX_BATCH * MAX_FEATURES;
 
+/// The greatest height of a block.
+pub(crate) fn most_block_rows(layout: &Layout, settings: &Settings) -> usize {
+    let widest = settings.hidden.iter().map(|units| 2 * units).fold(layout.feature_count(), usize::max);
+    MOST_BLOCK_ROWS.min(MOST_BLOCK_CELLS / widest.max(1))
+}
+
 /// A job that is within every limit and ready to run.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Program {
@@ -35,7 +41,9 @@ pub struct Program {
     pub(crate) split: Split,
     /// The positions of each block's rows. No value that leaves a noisy job may follow from them.
     pub(crate) blocks: Edges,
-    /// In a survival job, the groups of the holdout whose rows are compared in pairs.
+    /// In a noisy training job, the empty rows that follow each block's own.
+    pub(crate) padding: Vec<usize>,
+    /// In a survival job, the groups of the holdout's used rows that are compared in pairs.
     pub(crate) pair_groups: Option<Edges>,
     /// The pairs of uploads that are checked for a false join.
     pub(crate) rivals: Vec<(usize, usize)>,
@@ -56,7 +64,9 @@ impl Program {
         settings.check(&layout)?;
         join.check(&layout, &settings)?;
         let split = match join.blur() {
-            Some(blur) => Split::new(&layout, &settings, blur.size(join.rows()), |_| false),
+            Some(blur) if settings.kind.is_train() => Split::new(&layout, &settings, blur.size(join.rows()), |_| false),
+            // Nothing that leaves the other kinds follows from their rows' positions, so the empty rows come last.
+            Some(blur) => Split::new(&layout, &settings, join.rows() + blur.padding, |_| false),
             None => Split::new(&layout, &settings, join.rows(), |position| join.continues_person(position)),
         };
         if !settings.kind.is_train() {
@@ -77,18 +87,32 @@ impl Program {
 
     pub(crate) fn unchecked(layout: Layout, settings: Settings, join: Join, split: Split) -> Self {
         let layout = settings.applied_to(&layout);
-        let (rivals, owners, model) = (join.rivals(), 0..join.uploads().len(), ModelWords::default());
-        let cut = |purpose, wanted: Edges, start| match join.blur() {
+        // Which uploads share a row must steer neither the noise nor the work.
+        let rivals = if settings.epsilon.is_some() { join.possible_rivals() } else { join.rivals() };
+        let (owners, blur) = (0..join.uploads().len(), join.blur().filter(|_| settings.kind.is_train()));
+        let cut = |purpose, wanted: Edges, start| match blur {
             Some(blur) => blur.cut(purpose, &wanted, start..join.rows(), |position| join.continues_person(position)),
             None => wanted,
         };
         let blocks = cut(Purpose::Blocks, split.edges(), 0);
+        let padding = blur.map(|blur| blur.deal(Purpose::Padding, &split.edges(), blur.padding)).unwrap_or_default();
         let holdout_start = blocks.positions(split.batches - 1).end;
         let pair_groups =
             settings.survival.as_ref().map(|_| cut(Purpose::Pairs, pairs::groups(split.holdout_rows), holdout_start));
-        let (sites, groups) = (Vec::new(), Vec::new());
-        Self { layout, settings, join, split, blocks, pair_groups, rivals, noise: None, sites, groups, model }
-            .owned_by(owners)
+        let (noise, sites, groups, model) = (None, Vec::new(), Vec::new(), ModelWords::default());
+        let mut program =
+            Self { layout, settings, join, split, blocks, padding, pair_groups, rivals, noise, sites, groups, model };
+        program.pair_groups = program.pair_groups.take().map(|groups| program.of_used_rows(&groups, holdout_start));
+        program.owned_by(owners)
+    }
+
+    /// Parts of the rows from `start` on, less the rows that their blocks leave out.
+    fn of_used_rows(&self, parts: &Edges, start: usize) -> Edges {
+        let most = self.most_block_rows();
+        let is_used = |&position: &usize| position - self.blocks.positions(self.blocks.part_of(position)).start < most;
+        Edges::of_sizes(
+            (0..parts.parts()).map(|part| parts.positions(part).map(|row| start + row).filter(is_used).count()),
+        )
     }
 
     /// The same job, whose uploads have these owners in turn. Tables by owner put each one's uploads together.
@@ -99,9 +123,9 @@ impl Program {
             |upload: usize| owners.iter().position(|owner| Some(owner) == owners.get(upload)).unwrap_or(upload);
         self.sites = (0..join.uploads().len()).map(first_of).collect();
         self.groups = SiteColumn::all(layout, &settings.kind, &join.shapes(), &self.sites);
-        self.noise = settings.epsilon.map(|epsilon| {
-            NoisePlan::new(layout, settings, epsilon, split, (rivals.len(), join.most_rivals()), &self.groups)
-        });
+        self.noise = settings
+            .epsilon
+            .map(|epsilon| NoisePlan::new(layout, settings, epsilon, split, rivals.len(), &self.groups));
         self
     }
 
@@ -120,14 +144,17 @@ impl Program {
     /// Persons with many rows can be steered into one block. Its last rows are then left out, since a job that failed
     /// for a block's size would show that size.
     pub(crate) fn positions(&self, block: usize) -> Range<usize> {
-        let widest = self.settings.hidden.iter().map(|units| 2 * units).fold(self.layout.feature_count(), usize::max);
-        let (most, Range { start, end }) = (MOST_BLOCK_CELLS / widest.max(1), self.blocks.positions(block));
-        start..end.min(start + most.min(MOST_BLOCK_ROWS))
+        let Range { start, end } = self.blocks.positions(block);
+        start..end.min(start + self.most_block_rows())
     }
 
-    /// The height of a block's matrices. A block that has drawn no row gets an empty one.
+    fn most_block_rows(&self) -> usize {
+        most_block_rows(&self.layout, &self.settings)
+    }
+
+    /// The height of a block's matrices: the rows that it uses, and then empty ones.
     pub(crate) fn rows_in(&self, block: usize) -> usize {
-        self.positions(block).len().max(1)
+        (self.positions(block).len() + self.padding.get(block).unwrap_or(&0)).clamp(1, self.most_block_rows())
     }
 
     /// What the dither is drawn from.

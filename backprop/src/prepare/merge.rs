@@ -1,6 +1,7 @@
 //! Joining the uploads' cells into rows. Which cells are empty stays secret throughout.
 
 use std::collections::HashMap;
+use std::ops::RangeInclusive;
 
 use zeroize::Zeroizing;
 
@@ -9,6 +10,10 @@ use crate::arithmetic::calculator::Calculator;
 use crate::arithmetic::{RecordName, TrainingArithmetic, records};
 use crate::fixed::{Matrix, Range};
 use crate::{CHUNK_ROWS, CODE, Program, Result};
+
+/// A noisy job uses so many of one owner's uploads for one cell. With more, a member could make one row take so long
+/// that the job's time would show whether it is in the join.
+pub const MOST_COPIES: usize = 4;
 
 /// One upload's version of one cell of a block.
 #[derive(Clone, Copy, Default)]
@@ -43,12 +48,11 @@ impl BlockReader {
         for (upload, placed) in program.join.uploads().iter().enumerate() {
             let placements = placed.within(&positions);
             let mut held = HeldCells::new(Vec::with_capacity(placements.len() * placed.shape.columns.len()));
+            let last_read =
+                placed.within(&(0..positions.start)).last().map_or(0, |last| last.row as usize / CHUNK_ROWS);
             for placement in placements {
                 let (chunk, row) = (placement.row as usize / CHUNK_ROWS, placement.row as usize % CHUNK_ROWS);
-                if self.chunks.get(&upload).is_none_or(|(at_hand, _)| *at_hand != chunk) {
-                    let cells = records::load(store, RecordName::Cells(&record_name(upload, chunk)))?;
-                    self.chunks.insert(upload, (chunk, cells));
-                }
+                self.advance(store, program, upload, last_read..=chunk)?;
                 let (_, cells) = &self.chunks[&upload];
                 held.extend(placed.shape.columns.iter().enumerate().map(|(index, column)| HeldCell {
                     cell: (placement.position as usize - positions.start) * width + column,
@@ -56,9 +60,42 @@ impl BlockReader {
                     present: cells.present.at(row, index),
                 }));
             }
+            if program.noise.is_some() && block + 1 == program.split.blocks() {
+                self.advance(store, program, upload, last_read..=(placed.shape.rows - 1) / CHUNK_ROWS)?;
+            }
             uploads.push(held);
         }
+        if program.noise.is_some() && uploads.len() > MOST_COPIES {
+            drop_further_copies(&mut uploads, &program.sites);
+        }
         Ok(uploads)
+    }
+
+    /// Brings the last of `chunks` to hand. A noisy job reads every chunk on the way, so that its time does not show
+    /// which of them have a row in the join.
+    fn advance(
+        &mut self,
+        store: &mut dyn TrainingArithmetic,
+        program: &Program,
+        upload: usize,
+        chunks: RangeInclusive<usize>,
+    ) -> Result<()> {
+        let (first, last) = chunks.into_inner();
+        let next = self.chunks.get(&upload).map_or(first, |(at_hand, _)| at_hand + 1);
+        for chunk in (next..=last).filter(|&chunk| program.noise.is_some() || chunk == last) {
+            let cells = records::load(store, RecordName::Cells(&record_name(upload, chunk)))?;
+            self.chunks.insert(upload, (chunk, cells));
+        }
+        Ok(())
+    }
+}
+
+fn drop_further_copies(uploads: &mut [HeldCells], sites: &[usize]) {
+    let mut copies = HashMap::new();
+    for (cells, site) in uploads.iter_mut().zip(sites) {
+        cells.retain(|held| {
+            *copies.entry((site, held.cell)).and_modify(|count| *count += 1).or_insert(1) <= MOST_COPIES
+        });
     }
 }
 

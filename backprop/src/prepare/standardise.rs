@@ -29,16 +29,17 @@ impl Moments {
         Self { counts: zeros.clone(), sums: zeros.clone(), squares: zeros, classes, labelled }
     }
 
-    /// Adds a block to all the sums but the squares, which a noisy job does not use.
-    pub fn add_linear(&mut self, features: &Features) {
-        self.counts = &self.counts + &features.present.column_sums();
-        self.sums = &self.sums + &features.values.column_sums();
-        self.classes = &self.classes + &features.classes.column_sums();
-        self.labelled = &self.labelled + &features.labelled.column_sums();
+    /// Adds a block's first `used` rows to all the sums but the squares, which a noisy job does not use.
+    pub fn add_linear(&mut self, features: &Features, used: usize) {
+        let sums = |block: &Matrix| block.part(0, used, block.columns()).column_sums();
+        self.counts = &self.counts + &sums(&features.present);
+        self.sums = &self.sums + &sums(&features.values);
+        self.classes = &self.classes + &sums(&features.classes);
+        self.labelled = &self.labelled + &sums(&features.labelled);
     }
 
     pub fn add(&mut self, calc: &mut Calculator<'_>, features: &Features) -> Result<()> {
-        self.add_linear(features);
+        self.add_linear(features, features.values.rows());
         self.squares = &self.squares + &calc.square(&features.values)?.column_sums();
         Ok(())
     }

@@ -27,7 +27,7 @@ const INDICATOR_WEIGHT: f64 = 1.0 / 9.0;
 /// A vector of sums that gets noise.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, VariantArray, strum::IntoStaticStr)]
 pub enum Disclosure {
-    /// For each two uploads that hold the same cell, the evidence that their IDs differ in meaning.
+    /// For each two uploads that hold the same column, the evidence that their IDs differ in meaning.
     FalseJoin,
     /// The number of labelled training rows.
     TrainingRows,
@@ -121,14 +121,13 @@ pub struct NoisePlan {
 }
 
 impl NoisePlan {
-    /// `pairs` is the number of pairs of uploads that are checked for a false join, and the most that it could be.
-    /// Only the second may set the noise, since the first would show members how the IDs overlap.
+    /// `pairs` is the number of pairs of uploads that are checked for a false join.
     pub fn new(
         layout: &Layout,
         settings: &Settings,
         epsilon: f64,
         split: &Split,
-        pairs: (usize, usize),
+        pairs: usize,
         sites: &[SiteColumn],
     ) -> Self {
         // The more rows, the less the noise matters, and the more the bias of a low limit does.
@@ -176,13 +175,13 @@ fn sensitivities(
     layout: &Layout,
     settings: &Settings,
     split: &Split,
-    pairs: (usize, usize),
+    pairs: usize,
     sites: &[SiteColumn],
 ) -> Vec<f64> {
     let one_count = f64::from(1 << NOISY_COUNT);
     match disclosure {
         Disclosure::FalseJoin => {
-            vec![(ROW_EVIDENCE.max - ROW_EVIDENCE.min) as f64 * libm::sqrt(pairs.1 as f64); pairs.0]
+            vec![(ROW_EVIDENCE.max - ROW_EVIDENCE.min) as f64 * libm::sqrt(pairs as f64); pairs]
         }
         Disclosure::TrainingRows => vec![one_count],
         Disclosure::Means => {

@@ -19,6 +19,8 @@ use crate::{CODE, Result};
 const PAIRS: usize = 200_000;
 /// The size of a group in a very large holdout.
 const SMALL_GROUP: usize = 32;
+/// Persons with many rows can make a group of any size. Its rows past so many are not compared.
+const LARGEST_GROUP: usize = 2048;
 /// Limits how many pairs are in memory at once.
 const PAIRS_AT_ONCE: usize = 1 << 14;
 /// The fraction bits of a score as it is compared.
@@ -62,28 +64,35 @@ impl Default for Pairs {
 }
 
 impl Pairs {
-    /// Adds the next block of the holdout.
-    pub fn add(&mut self, calc: &mut Calculator<'_>, groups: &Edges, rows: &FollowUp, scores: &Sums) -> Result<()> {
+    /// Adds the first `used` rows of the holdout's next block. The rest are padding.
+    pub fn add(
+        &mut self,
+        calc: &mut Calculator<'_>,
+        groups: &Edges,
+        (rows, used): (&FollowUp, usize),
+        scores: &Sums,
+    ) -> Result<()> {
         // A row that is censored at a time outlasts an event at that time. A row without a label outlasts nothing.
         let places = (&(&rows.time * 2) - &rows.event).within(CODE.scaled(2));
         let scores = scores.rounded_into(calc, SCORE, SCORE_RANGE)?;
         for (waiting, new) in self.waiting.iter_mut().zip([&places, &rows.event, &scores]) {
-            *waiting = Matrix::chained([&*waiting, new]);
+            *waiting = Matrix::chained([&*waiting, &new.part(0, 1, used)]);
         }
         while self.groups_done < groups.parts() && groups.positions(self.groups_done).len() <= self.waiting[0].columns()
         {
             let size = groups.positions(self.groups_done).len();
             self.groups_done += 1;
+            let group = self.waiting.each_ref().map(|all| all.pick_columns(0..size.min(LARGEST_GROUP)));
+            self.waiting = self.waiting.each_ref().map(|all| all.pick_columns(size..all.columns()));
             if size == 0 {
                 continue;
             }
-            let by_row = compare_all(calc, &self.waiting.each_ref().map(|all| all.pick_columns(0..size)))?;
+            let by_row = compare_all(calc, &group)?;
             let products = calc.multiply(&by_row.pick_columns([0, 0, 1]), &by_row.pick_columns([0, 1, 1]))?;
-            let (totals, unit) = (by_row.column_sums(), (1 << (ROW_OF_PAIRS - 1)) / (size as i64 - 1).max(1));
+            let (totals, unit) = (by_row.column_sums(), (1 << (ROW_OF_PAIRS - 1)) / (by_row.rows() as i64 - 1).max(1));
             self.totals = &self.totals + &totals;
             self.in_rows = &self.in_rows + &(&totals * unit);
             self.products = &self.products + &products.column_sums();
-            self.waiting = self.waiting.each_ref().map(|all| all.pick_columns(size..all.columns()));
         }
         Ok(())
     }

@@ -72,18 +72,18 @@ impl SurvivalSums {
         Some(Self { outcomes: Matrix::zeros(1, 2), pairs: Pairs::default(), life_table })
     }
 
-    /// Adds the holdout's next block.
+    /// Adds the holdout's next block, whose first `used` rows are real.
     pub fn add(
         &mut self,
         calc: &mut Calculator<'_>,
         program: &Program,
         survival: &Survival,
-        rows: &FollowUp,
+        (rows, used): (&FollowUp, usize),
         hazards: &Hazards,
     ) -> Result<()> {
         self.outcomes = &self.outcomes + &Matrix::beside([&(&rows.labelled - &rows.event), &rows.event]).column_sums();
         if let Some(groups) = &program.pair_groups {
-            self.pairs.add(calc, groups, rows, &hazards.scores)?;
+            self.pairs.add(calc, groups, (rows, used), &hazards.scores)?;
         }
         self.life_table.add(calc, &Grid::new(survival, program.noise.is_some()), rows, hazards)
     }

@@ -66,7 +66,7 @@ fn released(epsilon: Option<f64>, rows: &[Row]) -> Vec<i64> {
     in_the_clear(|calc| {
         for rows in rows.chunks(32) {
             let (rows, hazards) = block(calc, rows);
-            sums.add(calc, &program, &survival(), &rows, &hazards).unwrap();
+            sums.add(calc, &program, &survival(), (&rows, rows.time.rows()), &hazards).unwrap();
         }
         sums.released(calc, &survival(), program.noise_from(&[]).as_ref()).unwrap().words().into()
     })
@@ -151,7 +151,7 @@ fn a_large_holdout_in_groups_gives_nearly_the_concordance_of_all_pairs() {
     in_the_clear(|calc| {
         for rows in rows.chunks(100) {
             let (rows, hazards) = block(calc, rows);
-            pairs.add(calc, groups, &rows, &hazards.scores).unwrap();
+            pairs.add(calc, groups, (&rows, rows.time.rows()), &hazards.scores).unwrap();
         }
     });
     let found = 0.5 + pairs.exact().at(0, 0) as f64 / pairs.exact().at(0, 1) as f64 / 2.0;

@@ -9,6 +9,8 @@ use super::state::State;
 use crate::arithmetic::clear::Clear;
 use crate::arithmetic::plan::{Plan, Work};
 use crate::error::check_limit;
+use crate::job::blur::usual_padding;
+use crate::job::program::most_block_rows;
 use crate::job::schedule::{Task, end_of_epoch, first_epochs};
 use crate::job::split::Split;
 use crate::kinds::state::OnePass;
@@ -28,8 +30,11 @@ impl TaskCosts {
     /// Rehearses two epochs of one batch and one block of holdout, each as large as the real job's.
     pub fn new(layout: &Layout, settings: &Settings, rows: usize) -> Result<Self> {
         let real = Split::new(layout, settings, rows, |_| false);
-        let training_rows = real.training_rows.div_ceil(real.batches).max(1);
-        let holdout_rows = real.holdout_rows.div_ceil(real.holdout_blocks.max(1)).max(1);
+        let padding = settings.epsilon.map_or(0, |epsilon| usual_padding(epsilon, layout.rows_per_person));
+        let padded = |own: usize| own + padding * own / (real.training_rows + real.holdout_rows).max(1);
+        let [training_rows, holdout_rows] =
+            [(real.training_rows, real.batches), (real.holdout_rows, real.holdout_blocks)]
+                .map(|(own, blocks)| padded(own).div_ceil(blocks.max(1)).clamp(1, most_block_rows(layout, settings)));
         let split = Split { training_rows, holdout_rows, batches: 1, holdout_blocks: 1, epochs: 2 };
         let join = Join::whole(layout, training_rows + holdout_rows);
         let words = ModelWords(vec![0; settings.kind.model().map_or(0, |model| model.words(layout))].into());

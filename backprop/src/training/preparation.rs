@@ -106,7 +106,7 @@ impl Preparation {
         let features = Features::new(calc, &layout.scaled_columns(), &columns, &cells)?;
         match (split.is_training(block), noise) {
             (true, None) => self.moments.add(calc, &features)?,
-            (true, Some(_)) => self.moments.add_linear(&features),
+            (true, Some(_)) => self.moments.add_linear(&features, program.positions(block).len()),
             (false, _) => {}
         }
         records::save(arithmetic, RecordName::Cells(&block_name(block)), &features)

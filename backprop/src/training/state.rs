@@ -97,8 +97,6 @@ impl JobState for State {
             (Task::Step { block, step }, noise) => self.step(program, arithmetic, noise, block, step)?,
             (Task::Expect { block }, _) => self.expect_events(program, arithmetic, block)?,
             (Task::Level, Some(noise)) => self.level_hazards(program, arithmetic, noise)?,
-            // Its one empty row would take a place in a group of pairs.
-            (Task::Score { block }, _) if program.positions(block).is_empty() => {}
             (Task::Score { block }, _) if program.settings.survival.is_some() => {
                 self.score_survival(program, arithmetic, block)?
             }

@@ -5,6 +5,7 @@ mod audit;
 mod ledger;
 mod overlap;
 pub(super) mod replay;
+mod timing;
 
 use super::NoiseSeed;
 use crate::{Join, Layout, Network, Program, Pseudonym, Settings, train_clear};

@@ -3,9 +3,10 @@
 use proptest::prelude::*;
 
 use super::replay::{assert_paid_for, hostile_model, job as any_job, uploads};
-use super::{program, pseudonym, seed, upload};
+use super::{codes, program, pseudonym, seed, upload};
 use crate::privacy::TRAINING_EPSILON;
 use crate::privacy::plan::Disclosure;
+use crate::survival::{Horizon, Survival};
 use crate::{Column, Layout, Program, Settings, run_clear};
 
 fn blurred(program: Program, blur_seed: u64) -> Program {
@@ -24,11 +25,12 @@ fn job((persons, rows_per_person): (usize, u16), batch: usize, is_shared: bool) 
 }
 
 #[test]
-fn the_noise_of_the_false_join_does_not_count_the_pairs_that_share_a_row() {
+fn the_check_for_a_false_join_does_not_count_the_pairs_that_share_a_row() {
     let [apart, shared] = [false, true].map(|is_shared| job((100, 1), 256, is_shared));
-    assert_eq!((apart.rivals.len(), shared.rivals.len()), (1, 3));
-    let sigma = |job: Program| job.noise.unwrap().sigmas(Disclosure::FalseJoin)[0];
-    assert_eq!(sigma(apart), sigma(shared));
+    assert_eq!((apart.join.rivals().len(), shared.join.rivals().len()), (1, 3));
+    assert_eq!(apart.rivals, shared.rivals);
+    let sigmas = |job: Program| job.noise.unwrap().sigmas(Disclosure::FalseJoin).to_vec();
+    assert_eq!(sigmas(apart), sigmas(shared));
 }
 
 /// How far one shared ID moves what a member might measure, in standard deviations of that.
@@ -50,6 +52,17 @@ fn the_size_that_the_settings_follow_hides_one_person() {
         let batches = distance(size, batch, |job| job.split.batches);
         // The noise has a sigma of 5 persons. The number of batches may not vary at all, which gives no quotient.
         assert!((0.15..0.25).contains(&rows) && (batches.is_nan() || batches < 0.3), "{size:?}: {rows} {batches}");
+    }
+}
+
+fn height(job: &Program) -> usize {
+    (0..job.split.blocks()).map(|block| job.rows_in(block)).sum()
+}
+
+#[test]
+fn the_rows_that_are_computed_on_hide_one_person() {
+    for size in [(20, 1), (300, 1), (100, 8)] {
+        assert!((0.15..0.25).contains(&distance(size, 256, height)), "{size:?}");
     }
 }
 
@@ -85,6 +98,22 @@ fn no_block_of_large_persons_grows_past_what_can_be_opened() {
 }
 
 #[test]
+fn a_block_that_leaves_rows_out_still_completes_its_group_of_pairs() {
+    let layout = Layout::new(vec![Column::Number, Column::Category { count: 2 }], Column::Number);
+    let layout = Layout { rows_per_person: 1000, ..layout };
+    let horizons = vec![Horizon { time: 9000.0, code: 9000 }];
+    let survival = Some(Survival { event: 1, event_codes: vec![1], empty_code: None, horizons });
+    let settings = Settings { survival, holdout: 0.05, ..Settings::with_noise(1000.0) };
+    let rows_of =
+        |person| (0..if person < 3000 { 1 } else { 1000 }).map(move |row| (pseudonym(person, row), vec![1; 3]));
+    let job = blurred(program(&layout, &settings, &[(0..3005).flat_map(rows_of).collect()]), 0);
+    let holdout = job.split.batches..job.split.blocks();
+    let used: usize = holdout.clone().map(|block| job.positions(block).len()).sum();
+    assert!(used < holdout.map(|block| job.blocks.positions(block).len()).sum());
+    assert_eq!(job.pair_groups.unwrap().end(), used);
+}
+
+#[test]
 fn a_join_of_no_rows_trains_like_any_other() {
     let layout = Layout::new(vec![Column::Number], Column::Category { count: 2 });
     let settings = Settings { rows: crate::RowChoice::Complete, ..Settings::with_noise(TRAINING_EPSILON) };
@@ -98,6 +127,20 @@ fn a_join_of_no_rows_trains_like_any_other() {
 
 proptest! {
     #![proptest_config(ProptestConfig { cases: 100, rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+    #[test]
+    fn empty_rows_change_no_result((layout, settings) in any_job(), blur_seed in 0..100u64) {
+        let table = uploads(&layout, 0, &[9; 10]);
+        let plain = program(&layout, &settings, &table);
+        let padded = blurred(plain.clone(), blur_seed);
+        let unpadded = if settings.kind.is_train() { Program { padding: Vec::new(), ..padded.clone() } } else { plain };
+        prop_assert!(height(&padded) > height(&unpadded));
+        let [padded, unpadded] = [padded, unpadded].map(|job| {
+            let job = job.with_model(hostile_model(&layout, &settings.kind, 20));
+            format!("{:?}", run_clear(&job, &codes(&table), &[seed(1)], &mut |_| ()).map(|result| result.divide(&settings).released.to_vec()))
+        });
+        prop_assert_eq!(padded, unpadded);
+    }
 
     /// So a person's absence is one more way of changing that person's cells, and the true size steers nothing.
     #[test]

@@ -61,6 +61,7 @@ impl State {
             let comparison = hazards.compare(calc, exposure)?;
             self.scoring.holdout.add(Totals::of(&batch.labels, comparison.marks)(calc)?);
         }
+        let rows = (rows, program.positions(block).len());
         self.scoring.survival.as_mut().ok_or(NO_SURVIVAL)?.add(calc, program, survival(program)?, rows, &hazards)
     }
 }
