@@ -62,7 +62,7 @@ fn a_silent_connection_is_not_one_with_a_slow_statement() {
 }
 
 #[test]
-#[ignore = "needs a Postgres that allows two connections; .ci/data-centre runs it"]
+#[ignore = "needs a Postgres that allows two connections; `.ci/long disks` runs it"]
 fn slow_statements_outlast_a_full_server() {
     let service = Service::new(protocol::service::Role::Cloud, &[]);
     let sleep = || assert_eq!(service.count(sql!("SELECT COUNT(*) FROM pg_sleep(11)")), 1);
@@ -70,6 +70,9 @@ fn slow_statements_outlast_a_full_server() {
         scope.spawn(sleep);
         sleep();
     });
+    // A connection returns to the pool a moment after its answer. Until then the pool would wait for a third, and so
+    // fail to drop the schema.
+    thread::sleep(Duration::from_secs(1));
 }
 
 /// Brings the cloud back once the owner has been warned.
