@@ -66,29 +66,34 @@ impl Default for Account {
 }
 
 impl Account {
+    /// Counts a promised job as spent.
+    pub fn spend(&mut self, job: JobId) {
+        if let Some(promise) = self.promises.remove(&job) {
+            self.spent = self.spent + promise.cost;
+            self.unbounded_towards.extend(promise.unbounded_towards);
+        }
+    }
+
     /// Takes in what the servers say. The `ledger` must be newer than the list of `jobs`, and its cap verified.
     pub fn reconcile(&mut self, jobs: &[JobSummary], ledger: &Ledger) -> Budget {
         let states = BTreeMap::from_iter(jobs.iter().map(|job| (job.id, job.state)));
-        self.promises.retain(|job, promise| {
-            let state = states.get(job).copied();
-            // After a restore nobody can say that the job did not run.
-            let may_have_run =
-                ledger.jobs.contains(job) || promise.era != ledger.era || state == Some(JobState::Finished);
-            if may_have_run {
-                self.spent = self.spent + promise.cost;
-                self.unbounded_towards.append(&mut promise.unbounded_towards);
+        for (job, era) in Vec::from_iter(self.promises.iter().map(|(&job, promise)| (job, promise.era))) {
+            let state = states.get(&job).copied();
+            // After a restore nobody can say that the job did not run. Only a restore makes the cloud forget one.
+            if ledger.jobs.contains(&job) || era != ledger.era || state.is_none_or(|state| state == JobState::Finished)
+            {
+                self.spend(job);
+            } else if state.is_some_and(JobState::has_ended) {
+                self.promises.remove(&job);
             }
-            !may_have_run && !state.is_some_and(JobState::has_ended)
-        });
+        }
         self.spent = self.spent.max(ledger.spent);
         self.unbounded_towards.extend(&ledger.unbounded_towards);
         let caps = self.cap.into_iter().chain(ledger.cap.as_ref().map(|cap| cap.claimed().epsilon));
-        // A job that the cloud has lost cannot be cancelled, so it holds nothing back.
-        let waiting = self.promises.iter().filter(|(job, _)| states.contains_key(job));
         Budget {
             cap: caps.reduce(f64::min).unwrap_or(BUDGET_EPSILON),
             spent: self.spent,
-            promised: waiting.map(|(&job, promise)| (job, promise.cost)).collect(),
+            promised: self.promises.iter().map(|(&job, promise)| (job, promise.cost)).collect(),
             unbounded_towards: self.unbounded_towards.clone(),
         }
     }
@@ -163,6 +168,11 @@ mod tests {
             let budget = account.reconcile(&jobs, &ledger);
             assert_eq!(((budget.spent.0, budget.promised.len()), budget.cap), (expected, 4.0), "{state}");
             assert_eq!(account.reconcile(&jobs, &ledger), budget);
+
+            // Both servers have gone back to before the job, and neither knows.
+            let forgetful = Ledger { spent: Rho(0), jobs: BTreeSet::new(), ..ledger };
+            let mut account: Account = serde_json::from_str(STORED).unwrap();
+            assert_eq!(account.reconcile(&[], &forgetful).spent, Rho(130));
         }
     }
 }

@@ -157,6 +157,12 @@ impl Program {
         (self.positions(block).len() + self.padding.get(block).unwrap_or(&0)).clamp(1, self.most_block_rows())
     }
 
+    /// Which of those rows only pad the block.
+    pub(crate) fn padding_in(&self, block: usize) -> Range<usize> {
+        let Range { start, end } = self.positions(block);
+        end.min(self.join.rows()).saturating_sub(start)..self.rows_in(block)
+    }
+
     /// What the dither is drawn from.
     pub(crate) fn dither_seed(&self) -> u64 {
         self.join.blur().map_or(self.settings.seed, |blur| blur.seed)

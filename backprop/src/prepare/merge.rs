@@ -1,6 +1,7 @@
 //! Joining the uploads' cells into rows. Which cells are empty stays secret throughout.
 
 use std::collections::HashMap;
+use std::mem::replace;
 use std::ops::RangeInclusive;
 
 use zeroize::Zeroizing;
@@ -44,10 +45,13 @@ impl BlockReader {
         block: usize,
     ) -> Result<Vec<HeldCells>> {
         let (positions, width) = (program.positions(block), program.layout.inputs.len() + 1);
-        let mut uploads = Vec::new();
+        let (padding, mut is_held, mut uploads) = (program.padding_in(block), vec![false; width], Vec::new());
         for (upload, placed) in program.join.uploads().iter().enumerate() {
             let placements = placed.within(&positions);
-            let mut held = HeldCells::new(Vec::with_capacity(placements.len() * placed.shape.columns.len()));
+            let padded =
+                Vec::from_iter(placed.shape.columns.iter().filter(|&&column| !replace(&mut is_held[column], true)));
+            let cells = placements.len() * placed.shape.columns.len() + padding.len() * padded.len();
+            let mut held = HeldCells::new(Vec::with_capacity(cells));
             let last_read =
                 placed.within(&(0..positions.start)).last().map_or(0, |last| last.row as usize / CHUNK_ROWS);
             for placement in placements {
@@ -59,6 +63,10 @@ impl BlockReader {
                     code: cells.codes.at(row, index),
                     present: cells.present.at(row, index),
                 }));
+            }
+            // Each column's first holder gets the empty cells of the padding, so that they take as long as real ones.
+            for row in padding.clone() {
+                held.extend(padded.iter().map(|&column| HeldCell { cell: row * width + column, code: 0, present: 0 }));
             }
             if program.noise.is_some() && block + 1 == program.split.blocks() {
                 self.advance(store, program, upload, last_read..=(placed.shape.rows - 1) / CHUNK_ROWS)?;

@@ -26,11 +26,17 @@ pub(crate) struct TaskCosts {
     checking_a_cell: Work,
 }
 
+/// The blocks of a job on so many joined rows, and the empty rows that are spread over them on average.
+fn usual_split(layout: &Layout, settings: &Settings, rows: usize) -> (Split, usize) {
+    let padding = settings.epsilon.map_or(0, |epsilon| usual_padding(epsilon, layout.rows_per_person));
+    let (rows, spread) = if settings.kind.is_train() { (rows, padding) } else { (rows + padding, 0) };
+    (Split::new(layout, settings, rows, |_| false), spread)
+}
+
 impl TaskCosts {
     /// Rehearses two epochs of one batch and one block of holdout, each as large as the real job's.
     pub fn new(layout: &Layout, settings: &Settings, rows: usize) -> Result<Self> {
-        let real = Split::new(layout, settings, rows, |_| false);
-        let padding = settings.epsilon.map_or(0, |epsilon| usual_padding(epsilon, layout.rows_per_person));
+        let (real, padding) = usual_split(layout, settings, rows);
         let padded = |own: usize| own + padding * own / (real.training_rows + real.holdout_rows).max(1);
         let [training_rows, holdout_rows] =
             [(real.training_rows, real.batches), (real.holdout_rows, real.holdout_blocks)]
@@ -110,8 +116,8 @@ pub fn estimate_with_opened(
 ) -> Result<Cost> {
     settings.check(layout)?;
     check_limit("the number of joined rows", joined_rows, 0..=MAX_ROWS)?;
-    let (costs, split) =
-        (TaskCosts::new(layout, settings, joined_rows)?, Split::new(layout, settings, joined_rows, |_| false));
+    let (costs, (split, _)) =
+        (TaskCosts::new(layout, settings, joined_rows)?, usual_split(layout, settings, joined_rows));
     let mut work = Work::default();
     for (position, upload) in uploads.iter().enumerate() {
         upload.check(layout)?;

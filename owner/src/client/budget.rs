@@ -60,6 +60,17 @@ impl Client {
         })
     }
 
+    /// Stores that a job has run, in case both servers go back to when it still waited.
+    pub(super) fn note_spent(&self, study: StudyId, job: JobId) -> Result<()> {
+        if !self.accounts.read(study)?.promises.contains_key(&job) {
+            return Ok(());
+        }
+        self.accounts.change(study, |account| {
+            account.spend(job);
+            Ok(())
+        })
+    }
+
     pub(crate) fn ledger(&self, study: &Study) -> Result<Ledger> {
         let ledger: Ledger = self.trust_agent.get(&path(study.id))?;
         if let Some(signed) = &ledger.cap {

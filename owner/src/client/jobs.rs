@@ -262,6 +262,7 @@ impl Client {
             _ => error,
         })?;
         run::require_same(clouds_run, trust_agents_run).map_err(Error::invalid)?;
+        self.note_spent(job.study.id, job.id)?;
         JobResult::from_shares(&job.study.schema.layout(), &job.settings, &cloud, &trust_agent)
             .map_err(|cause| Kind::Damaged.because(cause.to_string()).into())
     }

@@ -132,7 +132,7 @@ fn settings(label: Column) -> impl Strategy<Value = Settings> {
     )
 }
 
-fn evaluation(label: Column) -> JobKind {
+pub(super) fn evaluation(label: Column) -> JobKind {
     let output = Output::trained(&Layout::new(Vec::new(), label), Loss::CrossEntropy);
     let hidden = vec![(2, Activation::Relu)];
     let network = Dense { reads: vec![0, 1, 2, 3], needs: vec![0], hidden, relu_cap: 3, output };
