@@ -99,6 +99,11 @@ fn record_size(columns: &[usize]) -> usize {
     KEY + 2 * columns.len()
 }
 
+/// A record's first bytes as a number, which settles nearly every comparison.
+fn lead(record: &[u8]) -> u64 {
+    u64::from_be_bytes(std::array::from_fn(|index| record[index]))
+}
+
 /// Rows that a file may not have.
 #[derive(Default)]
 pub(crate) struct Excess {
@@ -129,10 +134,11 @@ impl Sorter {
     }
 
     fn end_run(&mut self, in_memory: usize) -> io::Result<()> {
-        let mut records: Vec<&[u8]> = self.pending.chunks(record_size(&self.columns)).collect();
-        records.sort_unstable_by_key(|record| &record[..KEY]);
+        let records = self.pending.chunks(record_size(&self.columns));
+        let mut records: Vec<_> = records.map(|record| (lead(record), record)).collect();
+        records.sort_unstable();
         let mut run = BufWriter::with_capacity(64 << 10, Scratch::new(in_memory));
-        records.into_iter().try_for_each(|record| run.write_all(record))?;
+        records.into_iter().try_for_each(|(_, record)| run.write_all(record))?;
         self.runs.push(run.into_inner()?);
         self.pending.clear();
         Ok(())
@@ -149,7 +155,7 @@ impl Sorter {
         let mut refill = |heads: &mut BinaryHeap<_>, mut record: Vec<u8>, run: usize| -> io::Result<()> {
             if !runs[run].fill_buf()?.is_empty() {
                 runs[run].read_exact(&mut record)?;
-                heads.push(Reverse((record, run)));
+                heads.push(Reverse((lead(&record), record, run)));
             }
             Ok(())
         };
@@ -162,7 +168,7 @@ impl Sorter {
         }
         let (mut rows, mut rows_of_person, mut excess) = (0, 0, Excess::default());
         let mut previous = None::<(Pseudonym, u64)>;
-        while let Some(Reverse((record, run))) = heads.pop() {
+        while let Some(Reverse((_, record, run))) = heads.pop() {
             let pseudonym: Pseudonym = std::array::from_fn(|index| record[index]);
             let line = u64::from_be_bytes(std::array::from_fn(|index| record[PSEUDONYM + index]));
             let is_same_person =
