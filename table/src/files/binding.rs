@@ -88,7 +88,7 @@ impl<'a> Binding<'a> {
     #[inline]
     pub(crate) fn read(&self, row: Row, column: usize) -> Result<Value, Message> {
         let Some((place, reader)) = &self.columns[column] else { return Ok(Value::Empty) };
-        reader.value(row.cell(*place)).map_err(|fault| self.table.message_at(row.line, *place, fault))
+        reader.value(row, *place).map_err(|fault| self.table.message_at(row.line, *place, fault))
     }
 
     /// Whether the row has neither an ID nor any value.

@@ -7,6 +7,7 @@ use super::notation::affix;
 use super::notation::date::{bare_time, read_clock, read_compact_date, read_date, read_month};
 use super::notation::missing::{MissingCodes, is_missing_number};
 use super::notation::number::read_number;
+use super::source::record::Row;
 use super::table::Table;
 use crate::column::{Column, Kind};
 use crate::details::CLOCK_UNIT;
@@ -44,16 +45,17 @@ impl<'a> ColumnReader<'a> {
         }
     }
 
-    /// The cell's value, where an empty cell may count as a category.
+    /// The value of the row's cell at `place`, where an empty cell may count as a category.
     #[inline]
-    pub(crate) fn value(&self, text: &str) -> Result<Value, Message> {
+    pub(crate) fn value(&self, row: Row, place: usize) -> Result<Value, Message> {
+        let written = || self.conventions.plain_number(row.cell(place)).filter(|number| number.is_finite());
         // Most cells of a large table take this path.
         if self.is_plain
-            && let Some(number) = self.conventions.plain_number(text).filter(|number| number.is_finite())
+            && let Some(number) = row.stored_number(place).or_else(written)
         {
             return Ok(Value::Number(number));
         }
-        Ok(match (self.written_value(text)?, self.categories.empty()) {
+        Ok(match (self.written_value(row.cell(place))?, self.categories.empty()) {
             (Value::Empty, Some(index)) => Value::Category(index),
             (value, _) => value,
         })

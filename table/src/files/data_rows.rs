@@ -55,9 +55,13 @@ impl DataRows {
         // A data frame's columns may be numbered, and a row of the same numbers is then no repeat of the header.
         let is_numbered = |header: &&Vec<String>| is_columnar && header.iter().all(|name| name.parse::<f64>().is_ok());
         let header = self.header.as_ref().filter(|header| !is_numbered(header));
+        // This spares writing out a frame's first number in every row.
+        let starts_with_word =
+            header.and_then(|header| header.first()).is_some_and(|name| name.parse::<f64>().is_err());
+        let may_be_header = |row: Row| !starts_with_word || row.stored_number(0).is_none();
         source.scan(used, &mut |row| {
             let line = row.line;
-            if line < self.first_line || header.is_some_and(|header| row.cells().eq(header)) {
+            if line < self.first_line || header.is_some_and(|header| may_be_header(row) && row.cells().eq(header)) {
                 return Ok(Continue(()));
             }
             // Of a columnar table only some columns are read, so a row may look blank and not be.
@@ -88,7 +92,7 @@ impl DataRows {
             let may_end = rows > 0 && !is_columnar && held.len() < MAX_FOOTER_ROWS;
             let is_total = is_new || (may_end && row.sums_column);
             if is_total || (may_end && self.is_note(row, is_set_apart)) {
-                held.push(Held { line, record: row.record.clone(), faults: row.faults.into(), is_total });
+                held.push(Held { line, record: row.fields().collect(), faults: row.faults.into(), is_total });
                 return Ok(Continue(()));
             }
             for Held { line, record, faults, .. } in held.drain(..) {
@@ -167,6 +171,9 @@ fn total_word(row: Row, stands_out: bool) -> Option<&'static str> {
     const TOTALS: [&str; 9] =
         ["total", "totals", "grand total", "sum", "subtotal", "summe", "gesamt", "totale", "totaal"];
     const STATISTICS: [&str; 8] = ["mean", "average", "median", "sd", "std", "min", "max", "count"];
+    if row.stored_number(0).is_some() {
+        return None;
+    }
     let first = row.cells().find(|cell| !cell.is_empty()).filter(|cell| cell.starts_with(char::is_alphabetic))?;
     let first = first.split(['(', ':']).next()?.trim_end();
     let words = TOTALS.iter().chain(if stands_out { &STATISTICS[..] } else { &[] });

@@ -8,6 +8,7 @@ mod limits;
 mod misreads;
 mod privacy;
 mod proposal;
+mod stored_numbers;
 mod time_order;
 mod variants;
 mod version_1;

@@ -12,6 +12,7 @@ use crate::files::notation::affix;
 use crate::files::notation::date::{read_clock, read_date, read_month, resembles_date};
 use crate::files::notation::missing::{is_missing, is_missing_number};
 use crate::files::notation::number::is_digits;
+use crate::files::source::record::Row;
 use crate::files::spread::{Spread, day_text};
 use crate::files::table::Table;
 use crate::user_text::{is_hidden, visible};
@@ -20,6 +21,10 @@ pub(super) const MAX_TALLIED: usize = 1000;
 /// A value that fewer people have could identify them, so the schema does not name it.
 pub(super) const MIN_PEOPLE: u64 = 5;
 const MAX_UNITS: usize = 8;
+/// A whole number below this has a double of its own.
+const EXACT_BELOW: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
+
+type Places<K> = HashMap<K, usize, foldhash::fast::RandomState>;
 
 /// Where a cell is.
 #[derive(Clone, Copy)]
@@ -29,6 +34,12 @@ pub(super) struct Origin<'a> {
     pub line: u64,
     /// A hash of the row's person, where people have several rows.
     pub person: Option<u64>,
+}
+
+impl Origin<'_> {
+    fn file_bit(self) -> u64 {
+        1 << (self.file % 64)
+    }
 }
 
 /// How many cells are of one sort, and a message about the first.
@@ -114,7 +125,11 @@ pub(super) struct Profile {
     pub phrases: u64,
     /// How often a value came back after another.
     pub returns: u64,
-    tallies: HashMap<String, Tally>,
+    tallies: Vec<Tally>,
+    /// Where each spelling's tally is.
+    by_text: Places<String>,
+    /// The same by the bits of a stored double, which then need not be written out again.
+    by_number: Places<u64>,
     previous: f64,
     /// Whether its name suggests IDs, whose repeats may be far apart.
     is_named_id: bool,
@@ -152,15 +167,40 @@ impl Profile {
             codes: 0,
             phrases: 0,
             returns: 0,
-            tallies: HashMap::new(),
+            tallies: Vec::new(),
+            by_text: Places::default(),
+            by_number: Places::default(),
             previous: f64::NAN,
             compared: 0,
             repeats: 0,
         }
     }
 
-    pub(super) fn see(&mut self, origin: Origin, column: usize, text: &str) {
+    pub(super) fn see(&mut self, origin: Origin, column: usize, row: Row) {
         self.rows += 1;
+        let is_plain = self.prefix.is_none() && origin.table.options().missing.is_empty();
+        match row.stored_number(column).filter(|_| is_plain) {
+            Some(number) => self.see_stored(origin, column, row, number),
+            None => self.see_text(origin, column, row.cell(column)),
+        }
+    }
+
+    fn see_stored(&mut self, origin: Origin, column: usize, row: Row, number: f64) {
+        self.filled += 1;
+        self.see_number(number);
+        if !self.is_tallying() {
+            return;
+        }
+        // Long whole numbers that differ may round to one double.
+        let bits = (number.abs() < EXACT_BELOW).then_some(number.to_bits());
+        if let Some(&place) = bits.and_then(|bits| self.by_number.get(&bits)) {
+            return self.tally_again(origin, place);
+        }
+        let place = self.tally(origin, column, row.cell(column));
+        self.by_number.extend(bits.zip(place));
+    }
+
+    fn see_text(&mut self, origin: Origin, column: usize, text: &str) {
         if is_missing(text) {
             self.has_na |= text == "NA";
             return;
@@ -173,12 +213,19 @@ impl Profile {
         }
         self.filled += 1;
         match self.prefix.and_then(|length| text.char_indices().nth(length)) {
-            Some((end, _)) if !is_missing_number(text) => return self.tally(origin, column, text[..end].trim_end()),
+            Some((end, _)) if !is_missing_number(text) => {
+                self.tally(origin, column, text[..end].trim_end());
+                return;
+            }
             _ => self.sort(origin, column, text),
         }
-        if self.tallies.len() < MAX_TALLIED || self.numbers.count < self.filled || self.is_named_id {
+        if self.is_tallying() {
             self.tally(origin, column, text);
         }
+    }
+
+    fn is_tallying(&self) -> bool {
+        self.tallies.len() < MAX_TALLIED || self.numbers.count < self.filled || self.is_named_id
     }
 
     /// Counts the cell under its sort.
@@ -249,24 +296,31 @@ impl Profile {
         self.previous = value;
     }
 
-    fn tally(&mut self, Origin { table, file, person, .. }: Origin, column: usize, text: &str) {
-        let (has_room, file) = (self.tallies.len() < MAX_TALLIED, 1 << (file % 64));
-        if let Some(tally) = self.tallies.get_mut(text) {
-            tally.count += 1;
-            self.compared += 1;
-            self.repeats += u64::from(tally.files & file != 0);
-            self.returns += u64::from(tally.last + 1 < self.filled);
-            (tally.files, tally.last) = (tally.files | file, self.filled);
-            let is_wanted = |person: &u64| tally.people.len() < MIN_PEOPLE as usize && !tally.people.contains(person);
-            tally.people.extend(person.filter(is_wanted));
-        } else if has_room {
-            self.compared += 1;
-            if text.len() > 200 {
-                return;
-            }
-            let (key, people) = (table.conventions(column).category_key(text), person.into_iter().collect());
-            self.tallies.insert(text.into(), Tally { key, count: 1, files: file, people, last: self.filled });
+    /// Returns the place of the spelling's tally, if it has one.
+    fn tally(&mut self, origin: Origin, column: usize, text: &str) -> Option<usize> {
+        if let Some(&place) = self.by_text.get(text) {
+            self.tally_again(origin, place);
+            return Some(place);
         }
+        let place = self.tallies.len();
+        self.compared += u64::from(place < MAX_TALLIED);
+        (place < MAX_TALLIED && text.len() <= 200).then(|| {
+            let (key, people) = (origin.table.conventions(column).category_key(text), Vec::from_iter(origin.person));
+            self.tallies.push(Tally { key, count: 1, files: origin.file_bit(), people, last: self.filled });
+            self.by_text.insert(text.into(), place);
+            place
+        })
+    }
+
+    fn tally_again(&mut self, origin: Origin, place: usize) {
+        let (tally, file) = (&mut self.tallies[place], origin.file_bit());
+        tally.count += 1;
+        self.compared += 1;
+        self.repeats += u64::from(tally.files & file != 0);
+        self.returns += u64::from(tally.last + 1 < self.filled);
+        (tally.files, tally.last) = (tally.files | file, self.filled);
+        let is_wanted = |person: &u64| tally.people.len() < MIN_PEOPLE as usize && !tally.people.contains(person);
+        tally.people.extend(origin.person.filter(is_wanted));
     }
 
     /// Whether nearly every row of a file has a value of its own.
@@ -280,13 +334,14 @@ impl Profile {
     }
 
     pub(super) fn has_hidden_characters(&self) -> bool {
-        self.tallies.keys().any(|text| text.contains(|c: char| is_hidden(c) && !c.is_whitespace()))
+        self.by_text.keys().any(|text| text.contains(|c: char| is_hidden(c) && !c.is_whitespace()))
     }
 
     /// The categories that a schema could list, numbers first and in order. `as_text` tells `0389` from `389`.
     pub(super) fn groups(&self, as_text: bool) -> Vec<Group> {
         let mut by_key = BTreeMap::<String, Vec<(&str, &Tally)>>::new();
-        for (spelling, tally) in &self.tallies {
+        for (spelling, &place) in &self.by_text {
+            let tally = &self.tallies[place];
             let key = if as_text { category_key(&visible(spelling), None) } else { tally.key.clone() };
             by_key.entry(key).or_default().push((spelling, tally));
         }

@@ -20,7 +20,7 @@ pub(super) struct Labels<'a> {
 pub(super) fn values(file: &Sample, profile: usize, column: &Column, is_label: bool) -> Vec<Option<f64>> {
     let Some(&place) = file.places.get(&profile) else { return Vec::new() };
     let reader = ColumnReader::new(file.table, place, column, is_label);
-    let values = file.rows().map(|row| match reader.value(row.cell(place)) {
+    let values = file.rows().map(|row| match reader.value(row, place) {
         Ok(Value::Number(number)) => Some(number),
         Ok(Value::Category(index) | Value::Unlisted(Some(index))) => Some(index as f64),
         _ => None,

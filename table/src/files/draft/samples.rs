@@ -76,7 +76,7 @@ impl<'a> Samples<'a> {
                 let person =
                     person.as_ref().map(|places| hasher.hash_one(id::canonical(table, row, places, places.len()).ok()));
                 let origin = Origin { table, file, line: row.line, person };
-                read.iter().for_each(|&(column, place)| samples.profiles[column].see(origin, place, row.cell(place)));
+                read.iter().for_each(|&(column, place)| samples.profiles[column].see(origin, place, row));
                 unnamed.retain(|&place| {
                     let note = || format!("left out column {} of {}: it has no name", place + 1, table.name()).into();
                     samples.notes.extend((!row.cell(place).is_empty()).then(note));
@@ -89,8 +89,9 @@ impl<'a> Samples<'a> {
                     return Ok(());
                 }
                 if offered % stride == 0 {
-                    rows.push(row.record.clone());
-                    bytes += row.record.as_slice().len() + 8 * row.record.len();
+                    let record: StringRecord = row.fields().collect();
+                    bytes += record.as_slice().len() + 8 * record.len();
+                    rows.push(record);
                     if rows.len() > MAX_SAMPLE_ROWS || bytes > MAX_BYTES {
                         *rows = std::mem::take(rows).into_iter().step_by(2).collect();
                         (stride, bytes) = (stride.saturating_mul(2), bytes / 2);

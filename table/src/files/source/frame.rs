@@ -7,11 +7,11 @@ use std::sync::mpsc::{channel, sync_channel};
 use csv::StringRecord;
 
 use super::record::{CellFault, MAX_ROW_BYTES, Row, Visitor, row_too_long, uuid_text};
+use super::stored_number::{StoredNumber, unmistakable};
 use crate::files::error::FileError;
 use crate::files::notation::date::moment_text;
-use crate::files::notation::number::looks_grouped;
 
-/// Rows are turned into text in blocks of about so many cells.
+/// Rows are gathered in blocks of about so many cells.
 const BLOCK_CELLS: usize = 8192;
 const BLOCKS_AHEAD: usize = 4;
 
@@ -65,10 +65,20 @@ pub enum FrameCell<'a> {
 }
 
 impl FrameCell<'_> {
+    /// The number that the cell's text reads as, or NaN if only the text can tell.
+    fn number(&self) -> f64 {
+        match *self {
+            Self::Integer(number) => number as f64,
+            Self::Double(number) => number,
+            _ => f64::NAN,
+        }
+    }
+
+    /// Adds the cell's text, except that of a finite double, which is slow to write and seldom needed.
     fn add_to(self, record: &mut StringRecord) {
         match self {
             Self::Empty => record.push_field(""),
-            Self::Double(number) if number.is_nan() => record.push_field(""),
+            Self::Double(number) if !number.is_infinite() => record.push_field(""),
             Self::Single(number) if number.is_nan() => record.push_field(""),
             Self::Text(text) => record.push_field(text),
             Self::Written(text) => record.push_field(&text),
@@ -78,20 +88,19 @@ impl FrameCell<'_> {
             },
             Self::Uuid(bytes) => record.push_field(&uuid_text(bytes)),
             Self::Integer(number) => record.push_field(itoa::Buffer::new().format(number)),
-            Self::Double(number) => add_number(zmij::Buffer::new().format(number), record),
-            Self::Single(number) => add_number(zmij::Buffer::new().format(number), record),
-            Self::Decimal(digits) => add_number(&digits, record),
+            Self::Double(number) => record.push_field(zmij::Buffer::new().format(number)),
+            Self::Single(number) => record.push_field(&unmistakable(zmij::Buffer::new().format(number))),
+            Self::Decimal(digits) => record.push_field(&unmistakable(&digits)),
             Self::Moment(second) => record.push_field(moment_text(second).trim_end_matches("T00:00:00Z")),
         }
     }
 }
 
-/// One empty cell makes floats of a column of whole numbers, so a whole number has one text whatever its type.
-fn add_number(text: &str, record: &mut StringRecord) {
-    match looks_grouped(text) {
-        true => record.push_field(&[text, "0"].concat()),
-        false => record.push_field(text.strip_suffix(".0").unwrap_or(text)),
-    }
+/// The parts of a [`Row`].
+#[derive(Default)]
+struct Gathered {
+    record: StringRecord,
+    numbers: Vec<f64>,
 }
 
 impl Frame {
@@ -101,7 +110,7 @@ impl Frame {
         let flat: Vec<usize> = (0..self.names.len()).filter(|column| !self.nested.contains(column)).collect();
         self.scan(name, &flat, &mut |row| {
             // No text in UTF-8 holds these two bytes.
-            row.record.iter().for_each(|cell| bytes.extend(cell.bytes().chain([0xfe])));
+            row.fields().for_each(|cell| bytes.extend(cell.bytes().chain([0xfe])));
             bytes.push(0xff);
             if bytes.len() > 64 << 10 {
                 hasher.update(&bytes);
@@ -121,14 +130,16 @@ impl Frame {
         if !faults.is_empty() {
             return visit(Row { faults: &faults, ..Row::new(1, &StringRecord::new()) }).map(drop);
         }
-        let mut line = 0;
+        let (mut line, mut stored) = (0, Vec::new());
         self.each_block(used, |block| {
-            for record in block {
+            for Gathered { record, numbers } in block {
                 line += 1;
                 if record.as_slice().len() > MAX_ROW_BYTES {
                     return Err(row_too_long(name, line));
                 }
-                if let stop @ ControlFlow::Break(()) = visit(Row::new(line, record))? {
+                stored.clear();
+                stored.extend(numbers.iter().copied().map(StoredNumber::new));
+                if let stop @ ControlFlow::Break(()) = visit(Row { numbers: &stored, ..Row::new(line, record) })? {
                     return Ok(stop);
                 }
             }
@@ -136,11 +147,11 @@ impl Frame {
         })
     }
 
-    /// Writing a number takes longer than finding it in a file, so another thread writes the blocks ahead.
+    /// Writing a date takes longer than finding it in a file, so another thread gathers the blocks ahead.
     fn each_block(
         &self,
         used: &[usize],
-        mut visit: impl FnMut(&[StringRecord]) -> Result<ControlFlow<()>, FileError>,
+        mut visit: impl FnMut(&[Gathered]) -> Result<ControlFlow<()>, FileError>,
     ) -> Result<(), FileError> {
         let is_used: Vec<bool> = (0..self.names.len()).map(|column| used.contains(&column)).collect();
         let size = BLOCK_CELLS.div_ceil(self.names.len().max(1));
@@ -167,12 +178,15 @@ impl Frame {
 }
 
 impl FramePart {
-    fn write(&self, rows: Range<usize>, is_used: &[bool], block: &mut Vec<StringRecord>) {
-        block.resize_with(rows.len(), StringRecord::new);
-        for (row, record) in rows.zip(block) {
+    fn write(&self, rows: Range<usize>, is_used: &[bool], block: &mut Vec<Gathered>) {
+        block.resize_with(rows.len(), Gathered::default);
+        for (row, Gathered { record, numbers }) in rows.zip(block) {
             record.clear();
+            numbers.clear();
             for (column, &is_used) in self.columns.iter().zip(is_used) {
-                if is_used { column.cell(row) } else { FrameCell::Empty }.add_to(record);
+                let cell = if is_used { column.cell(row) } else { FrameCell::Empty };
+                numbers.push(cell.number());
+                cell.add_to(record);
             }
         }
     }

@@ -7,6 +7,7 @@ pub(crate) mod frame;
 mod parquet;
 mod parquet_pages;
 pub(crate) mod record;
+mod stored_number;
 mod xlsx;
 mod xlsx_sheet;
 

@@ -5,6 +5,7 @@ use std::ops::ControlFlow;
 
 use csv::StringRecord;
 
+use super::stored_number::StoredNumber;
 use crate::files::error::FileError;
 use crate::files::message::{Message, Remedy};
 
@@ -42,7 +43,10 @@ impl CellFault {
 pub struct Row<'a> {
     /// The line of the file, or the row of the sheet, counted from 1.
     pub line: u64,
+    /// The cells' text. A field may be empty where `numbers` has the cell.
     pub(crate) record: &'a StringRecord,
+    /// One for each cell of a data frame, and none for a file.
+    pub(crate) numbers: &'a [StoredNumber],
     pub(crate) faults: &'a [(usize, CellFault)],
     /// Whether a spreadsheet does not show it.
     pub(crate) is_hidden: bool,
@@ -52,17 +56,36 @@ pub struct Row<'a> {
 
 impl<'a> Row<'a> {
     pub(crate) fn new(line: u64, record: &'a StringRecord) -> Self {
-        Self { line, record, faults: &[], is_hidden: false, sums_column: false }
+        Self { line, record, numbers: &[], faults: &[], is_hidden: false, sums_column: false }
     }
 
     /// The cell in the file's `column`, without padding.
     #[inline]
     pub fn cell(self, column: usize) -> &'a str {
-        clean(self.record.get(column).unwrap_or_default())
+        clean(self.field(column))
+    }
+
+    /// The finite number that the cell's text reads as, where that is known without reading it.
+    #[inline]
+    pub(crate) fn stored_number(self, column: usize) -> Option<f64> {
+        self.numbers.get(column)?.value()
+    }
+
+    #[inline]
+    fn field(self, column: usize) -> &'a str {
+        match self.record.get(column) {
+            None | Some("") => self.numbers.get(column).and_then(StoredNumber::text).unwrap_or_default(),
+            Some(text) => text,
+        }
+    }
+
+    /// The text of every cell, with any padding.
+    pub(crate) fn fields(self) -> impl Iterator<Item = &'a str> {
+        (0..self.record.len()).map(move |column| self.field(column))
     }
 
     pub(crate) fn cells(self) -> impl Iterator<Item = &'a str> {
-        self.record.iter().map(clean)
+        self.fields().map(clean)
     }
 
     pub(crate) fn is_blank(self) -> bool {

@@ -165,6 +165,7 @@ impl RowBuilder<'_> {
         visit(Row {
             line: self.line(),
             record: &record,
+            numbers: &[],
             faults: &faults,
             is_hidden,
             sums_column: sheet.total_rows.binary_search(&row).is_ok(),
