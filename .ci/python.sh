@@ -16,11 +16,12 @@ check_python() (
 
 # The wheel as a user gets it. It is a part of .ci/long.
 check_installed_wheel() (
-    local folder=$1 profile=${WHEEL_PROFILE:-release} checkout=$PWD
+    local folder=$1 checkout=$PWD
+    CARGO_TARGET_DIR=$(realpath --canonicalize-missing "$CARGO_TARGET_DIR")
     need git
     Rscript -e 'library(reticulate)' 2>/dev/null || apt_install r-cran-reticulate
     need_python_requirements
-    maturin build --profile "$profile" --manifest-path python/Cargo.toml --out "$folder/wheels"
+    maturin build --release --manifest-path python/Cargo.toml --out "$folder/wheels"
 
     cd "$folder" || exit
     python3 -m venv fresh
@@ -30,11 +31,16 @@ check_installed_wheel() (
     as_user jupyter-execute study.ipynb
     as_user blindprop dry-run iris.csv | tee from-wheel
     RETICULATE_PYTHON=$folder/fresh/bin/python Rscript from_r.R
-    [ "$profile" != release ] || as_user python "$checkout/bench/frames.py"
 
-    # This installs the last commit. Its path is new to cargo, so the release build would be made a second time.
+    # This installs the last commit. It shares the target folder, so only the workspace's own crates are built again.
+    # Cargo would later take those for builds of the checkout, so they are removed if the two differ.
+    git -C "$checkout" diff --quiet HEAD ||
+        trap 'cargo clean --quiet --release --workspace --manifest-path "$checkout/Cargo.toml"' EXIT
     as_user pip uninstall --quiet --yes blindprop
-    MATURIN_PEP517_ARGS="--profile dev" fresh/bin/pip install --quiet --disable-pip-version-check \
-        "git+file://$checkout#subdirectory=python"
+    fresh/bin/pip install --quiet --disable-pip-version-check "git+file://$checkout#subdirectory=python"
     as_user blindprop dry-run iris.csv | cmp - from-wheel
+
+    # This comes last, because a busy machine can fail it.
+    as_user pip install --quiet --disable-pip-version-check --force-reinstall --no-deps wheels/blindprop-*-abi3-*.whl
+    as_user python "$checkout/bench/frames.py"
 )
