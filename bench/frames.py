@@ -7,7 +7,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import blindprop
 import numpy as np
@@ -15,6 +15,12 @@ import pandas as pd
 import pyarrow as pa
 
 TRIES = 3
+
+
+class Run(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    model: str
 
 
 def invent(rows: int) -> pd.DataFrame:
@@ -27,11 +33,11 @@ def invent(rows: int) -> pd.DataFrame:
     return frame
 
 
-def measure(data: Any) -> tuple[float, float, str]:
-    """Seconds, CPU seconds, and the model. One epoch leaves reading as large a share as it can have."""
+def measure(data: Any) -> Run:
+    """One epoch leaves reading as large a share as it can have."""
     start, cpu_start = time.perf_counter(), time.process_time()
     result = blindprop.dry_run(data, label="outcome", epochs=1, quiet=True)
-    return time.perf_counter() - start, time.process_time() - cpu_start, result.model_sha256
+    return Run(time.perf_counter() - start, time.process_time() - cpu_start, result.model_sha256)
 
 
 def main(rows: int) -> None:
@@ -40,13 +46,14 @@ def main(rows: int) -> None:
         frame.to_csv(Path(folder, "table.csv"), index=False)
         sources = {"CSV file": Path(folder, "table.csv"), "pandas": frame, "pyarrow": pa.table(frame)}
         tries = [{name: measure(data) for name, data in sources.items()} for _ in range(TRIES)]
-    best = {name: min(own[name] for own in tries) for name in sources}
+    seconds = {name: min(own[name].seconds for own in tries) for name in sources}
+    cpu_seconds = {name: min(own[name].cpu_seconds for own in tries) for name in sources}
     print(f"{rows:,} rows of {frame.shape[1]} columns, the best of {TRIES}:")
-    for name, (seconds, cpu_seconds, model) in best.items():
-        print(f"  {name:10}{seconds:7.2f} s {cpu_seconds:7.2f} CPU s   model {model[:8]}")
-    if len({model for _, _, model in best.values()}) > 1:
+    for name in sources:
+        print(f"  {name:10}{seconds[name]:7.2f} s {cpu_seconds[name]:7.2f} CPU s   model {tries[0][name].model[:8]}")
+    if len({run.model for own in tries for run in own.values()}) > 1:
         sys.exit("the models differ")
-    if max(best.values()) > best["CSV file"]:
+    if max(seconds.values()) > seconds["CSV file"]:
         sys.exit("a frame is slower than its file")
 
 
