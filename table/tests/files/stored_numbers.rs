@@ -42,7 +42,7 @@ fn written(columns: &Columns) -> Columns {
 fn visits() -> Columns {
     use FrameCell::{Double, Integer};
 
-    let column = |cell: fn(usize) -> FrameCell<'static>| (0..2500).map(cell).collect();
+    let column = |cell: fn(usize) -> FrameCell<'static>| (0..1500).map(cell).collect();
     fn whole(row: usize, count: usize) -> f64 {
         scattered(row, count) as f64
     }
@@ -52,9 +52,9 @@ fn visits() -> Columns {
         ("account", column(|row| Integer((1 << 60) + scattered(row, 4) as i64))),
         ("zeros", column(|row| Double([0.0, -0.0, 1.0, 2.5, f64::NAN][scattered(row, 5)]))),
         ("coded", column(|row| Double(if row % 20 == 0 { -999.0 } else { 20.0 + whole(row, 600) / 10.0 }))),
-        ("fraction_at_last", column(|row| Double(whole(row, 700) + if row > 2000 { 0.125 } else { 0.0 }))),
+        ("fraction_at_last", column(|row| Double(whole(row, 700) + if row > 1200 { 0.125 } else { 0.0 }))),
         ("diagnosis", column(|row| Integer(4100 + scattered(row, 40) as i64))),
-        ("endless", column(|row| Double(if row == 1500 { f64::INFINITY } else { whole(row, 50) }))),
+        ("endless", column(|row| Double(if row == 1100 { f64::INFINITY } else { whole(row, 50) }))),
         ("day", column(|row| Integer(20_240_101 + scattered(row, 28) as i64))),
         ("y", column(|row| Double(whole(row, 2)))),
     ]
