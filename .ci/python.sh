@@ -16,8 +16,8 @@ check_python() (
 
 # The wheel as a user gets it. It is a part of .ci/long.
 check_installed_wheel() (
-    local folder=$1 checkout=$PWD
-    CARGO_TARGET_DIR=$(realpath --canonicalize-missing "$CARGO_TARGET_DIR")
+    local folder=$1 checkout=$PWD target
+    target=$(realpath --canonicalize-missing "$CARGO_TARGET_DIR")
     need git
     Rscript -e 'library(reticulate)' 2>/dev/null || apt_install r-cran-reticulate
     need_python_requirements
@@ -34,10 +34,10 @@ check_installed_wheel() (
 
     # This installs the last commit. It shares the target folder, so only the workspace's own crates are built again.
     # Cargo would later take those for builds of the checkout, so they are removed if the two differ.
-    git -C "$checkout" diff --quiet HEAD ||
-        trap 'cargo clean --quiet --release --workspace --manifest-path "$checkout/Cargo.toml"' EXIT
+    git -C "$checkout" diff --quiet HEAD || trap 'cd "$checkout" && cargo clean --quiet --release --workspace' EXIT
     as_user pip uninstall --quiet --yes blindprop
-    fresh/bin/pip install --quiet --disable-pip-version-check "git+file://$checkout#subdirectory=python"
+    CARGO_TARGET_DIR=$target fresh/bin/pip install --quiet --disable-pip-version-check \
+        "git+file://$checkout#subdirectory=python"
     as_user blindprop dry-run iris.csv | cmp - from-wheel
 
     # This comes last, because a busy machine can fail it.
