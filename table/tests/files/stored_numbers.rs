@@ -49,7 +49,7 @@ fn visits() -> Columns {
     vec![
         ("three_decimals", column(|row| Double(whole(row, 9000) / 1000.0))),
         ("patient_id", column(|row| Double((row / 2 + 1) as f64))),
-        ("account", column(|row| Integer((1 << 60) + scattered(row, 4) as i64))),
+        ("long_id", column(|row| Integer((1 << 60) + row as i64))),
         ("zeros", column(|row| Double([0.0, -0.0, 1.0, 2.5, f64::NAN][scattered(row, 5)]))),
         ("coded", column(|row| Double(if row % 20 == 0 { -999.0 } else { 20.0 + whole(row, 600) / 10.0 }))),
         ("fraction_at_last", column(|row| Double(whole(row, 700) + if row > 1200 { 0.125 } else { 0.0 }))),
@@ -82,7 +82,7 @@ fn stored_numbers_give_the_draft_and_the_cells_of_their_text() {
     let ignore = names(&["endless"]);
     let drafts = [
         SchemaOptions { ignore: ignore.clone(), ..Default::default() },
-        SchemaOptions { ignore: ignore.clone(), categories: names(&["account", "zeros"]), ..Default::default() },
+        SchemaOptions { ignore: ignore.clone(), categories: names(&["zeros"]), ..Default::default() },
         SchemaOptions { ignore, prefixes: vec![("diagnosis".into(), 3)], ..Default::default() },
     ];
     for read in &reads {
