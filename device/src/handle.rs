@@ -52,7 +52,7 @@ impl BlindpropDevice {
         let cloud = Credential::find(credential, file, &agent)?.map(|credential| credential.remote()).transpose()?;
         let columns = agent.sender().columns();
         Ok(Self {
-            inputs: columns.schema().inputs().iter().map(|column| c_text(&column.name)).collect::<Result<_>>()?,
+            inputs: columns.inputs().iter().map(|column| c_text(&column.name)).collect::<Result<_>>()?,
             classes: columns.classes().into_iter().map(c_text).collect::<Result<_>>()?,
             agent,
             pads: Pads::for_stream(&pads_of(file)),
@@ -64,16 +64,7 @@ impl BlindpropDevice {
     }
 
     pub(crate) fn category(&self, input: usize, name: &str) -> Option<usize> {
-        self.agent
-            .sender()
-            .columns()
-            .schema()
-            .inputs()
-            .get(input)?
-            .kind
-            .categories()
-            .iter()
-            .position(|&own| own == name)
+        self.agent.sender().columns().inputs().get(input)?.categories.iter().position(|own| own == name)
     }
 
     /// Forgets the last row, so that a failure cannot leave its decision to be taken for the next one's.

@@ -2,17 +2,15 @@
 //!
 //! A row has one `f64` for each input column: a number, a date as days since 1970, a category's index, or NaN if empty.
 
-use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error as _};
-use table::{Column, EMPTY, Schema};
+use serde::{Deserialize, Serialize};
+use table::EMPTY;
 
-use super::stored::as_json;
-use crate::matrix::Matrix;
+use super::outline::{Field, Outline};
 
 /// The columns that an agent reads, and the classes that it tells apart.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Columns {
-    #[serde(serialize_with = "write_schema", deserialize_with = "read_schema")]
-    pub(crate) schema: Schema,
+    pub(crate) outline: Outline,
     /// How wide a file without a header may be: as the training file, or as that without a closing label.
     pub(crate) bare_widths: [usize; 2],
 }
@@ -28,26 +26,32 @@ pub struct Batch {
 
 impl Columns {
     /// The inputs, the label and the ID column.
-    pub fn schema(&self) -> &Schema {
-        &self.schema
+    #[cfg(feature = "owner")]
+    pub fn schema(&self) -> &table::Schema {
+        &self.outline.schema
+    }
+
+    /// The inputs, in the order of a row's values.
+    pub fn inputs(&self) -> &[Field] {
+        &self.outline.inputs
     }
 
     /// The number of values in a row.
     pub fn width(&self) -> usize {
-        self.schema.inputs().len()
+        self.inputs().len()
     }
 
     /// The classes, in the order of their indices.
     pub fn classes(&self) -> Vec<&str> {
-        self.schema.label().kind.categories()
+        self.outline.label.categories.iter().map(String::as_str).collect()
     }
 
     /// Whether a row has no reading at all.
     pub(crate) fn is_empty(&self, row: &[f64]) -> bool {
-        let is_empty = |(column, &value): (&Column, &f64)| {
-            value.is_nan() || column.kind.categories().get(value as usize) == Some(&EMPTY)
+        let is_empty = |(column, &value): (&Field, &f64)| {
+            value.is_nan() || column.categories.get(value as usize).is_some_and(|name| name == EMPTY)
         };
-        self.schema.inputs().iter().zip(row).all(is_empty)
+        self.inputs().iter().zip(row).all(is_empty)
     }
 
     /// The places of the rows that have no reading, ascending.
@@ -57,28 +61,18 @@ impl Columns {
 
     /// A row of the `other` columns as a row of these. Columns and categories match by name, and the rest are empty.
     pub(crate) fn translated(&self, other: &Self, row: &[f64]) -> Vec<f64> {
-        let value = |ours: &Column| {
-            let place = other.schema.inputs().iter().position(|theirs| theirs.name == ours.name)?;
-            let (value, theirs) = (*row.get(place).filter(|value| !value.is_nan())?, &other.schema.inputs()[place]);
-            match (theirs.kind.categories().get(value as usize), &ours.kind.categories()[..]) {
+        let value = |ours: &Field| {
+            let place = other.inputs().iter().position(|theirs| theirs.name == ours.name)?;
+            let (value, theirs) = (*row.get(place).filter(|value| !value.is_nan())?, &other.inputs()[place]);
+            match (theirs.categories.get(value as usize), &ours.categories[..]) {
                 (None, []) => Some(value),
                 (Some(category), []) => category.parse().ok(),
                 (category, listed) => {
-                    let name = category.map_or_else(|| value.to_string(), |&name| name.into());
-                    listed.iter().position(|&own| own == name).map(|index| index as f64)
+                    let name = category.map_or_else(|| value.to_string(), String::clone);
+                    listed.iter().position(|own| *own == name).map(|index| index as f64)
                 }
             }
         };
-        self.schema.inputs().iter().map(|column| value(column).unwrap_or(f64::NAN)).collect()
+        self.inputs().iter().map(|column| value(column).unwrap_or(f64::NAN)).collect()
     }
-}
-
-fn write_schema<S: Serializer>(schema: &Schema, serializer: S) -> Result<S::Ok, S::Error> {
-    as_json::serialize(&(schema.id(), schema.columns()), serializer)
-}
-
-fn read_schema<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Schema, D::Error> {
-    let (id, columns): (Option<String>, Vec<Column>) = as_json::deserialize(deserializer)?;
-    let label = columns.last().map(|label| label.name.clone()).unwrap_or_default();
-    Schema::up_to(Matrix::MAX_SIDE, id, &label, columns).map_err(D::Error::custom)
 }

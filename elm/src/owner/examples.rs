@@ -4,7 +4,7 @@ use table::{Oddities, SchemaOptions, Table, Task, Value};
 
 use super::tables::RowReader;
 use crate::{
-    device::Columns,
+    device::{Columns, outline::Outline},
     error::{Error, Result},
     matrix::Matrix,
 };
@@ -39,7 +39,8 @@ impl Examples {
         notes.extend(warnings);
         let width = tables[0].names().len();
         let ends_in_label = tables[0].find(&schema.label().name)? == Some(width - 1);
-        let columns = Columns { schema, bare_widths: [width, width - usize::from(ends_in_label)] };
+        let outline = Outline::of(&schema).map_err(|cause| Error::Invalid(cause.to_string()))?;
+        let columns = Columns { outline, bare_widths: [width, width - usize::from(ends_in_label)] };
 
         let (mut rows, mut labels, mut useless, mut odd) = (Vec::new(), Vec::new(), 0, Oddities::default());
         for table in tables {

@@ -23,7 +23,7 @@ impl<'a> RowReader<'a> {
             "{name} has {found} columns and no header, where the training file had {}; give it the same columns",
             columns.bare_widths[0]
         );
-        let binding = Binding::new(table, &columns.schema)?;
+        let binding = Binding::new(table, columns.schema())?;
         let absent = binding.absent_inputs();
         require!(
             absent.is_empty(),
@@ -47,7 +47,7 @@ impl<'a> RowReader<'a> {
 
     /// The row's inputs. Values unlike any in training are noted as `odd`.
     pub fn inputs(&self, row: Row, odd: &mut Oddities) -> std::result::Result<Vec<f64>, FileError> {
-        let inputs = self.columns.schema.inputs();
+        let inputs = self.columns.schema().inputs();
         let mut values = Vec::with_capacity(inputs.len());
         for (column, Column { kind, .. }) in inputs.iter().enumerate() {
             let (value, is_odd) = match self.binding.value(row, column)? {
