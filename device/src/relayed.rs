@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use elm::{Cloud, Error, Result};
-use protocol::service::Role;
+use protocol::{Problem, service::Role};
 
 /// Knows the reply to one call at most. Any other call fails, and is left for the caller to send.
 #[derive(Default)]
@@ -25,7 +25,7 @@ impl Cloud for Relayed<'_> {
 /// The reply in an HTTP response, or `None` if the cloud is away.
 pub(crate) fn reply(status: u16, body: &[u8]) -> Result<Option<&[u8]>> {
     let refusal = |problem| Error::Api(protocol::Error::Refused { service: Role::Cloud, problem });
-    match (status, serde_json::from_slice(body).map(refusal)) {
+    match (status, Problem::from_json(body).map(refusal)) {
         (200, _) => Ok(Some(body)),
         (_, Ok(refusal)) if !refusal.is_absence() => Err(refusal),
         (0 | 502..=504, _) | (_, Ok(_)) => Ok(None),

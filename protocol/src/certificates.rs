@@ -10,21 +10,40 @@ use rustls::{
         danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
         verify_server_name,
     },
-    crypto::CryptoProvider,
-    pki_types::{CertificateDer, ServerName, UnixTime, pem::PemObject},
+    crypto::{CryptoProvider, KeyProvider},
+    pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime, pem::PemObject},
     server::ParsedCertificate,
+    sign::SigningKey,
 };
 
 use crate::error::Error;
 
 /// The cryptography of every TLS connection.
-#[allow(deprecated, reason = "ring has no post-quantum key exchange, but the pairings it protects have none either")]
 pub fn tls_provider() -> Arc<CryptoProvider> {
-    Arc::new(rustls::crypto::ring::default_provider())
+    Arc::new(ring_provider())
+}
+
+#[allow(deprecated, reason = "ring has no post-quantum key exchange, but the pairings it protects have none either")]
+fn ring_provider() -> CryptoProvider {
+    rustls::crypto::ring::default_provider()
+}
+
+/// These clients show no certificate, so a program that has only them is spared the code that signs for one.
+fn client_provider() -> Arc<CryptoProvider> {
+    Arc::new(CryptoProvider { key_provider: &NoKeys, ..ring_provider() })
+}
+
+#[derive(Debug)]
+struct NoKeys;
+
+impl KeyProvider for NoKeys {
+    fn load_private_key(&self, _: PrivateKeyDer<'static>) -> Result<Arc<dyn SigningKey>, rustls::Error> {
+        Err(rustls::Error::General("this client shows no certificate".into()))
+    }
 }
 
 fn builder() -> ConfigBuilder<ClientConfig, WantsVerifier> {
-    let builder = ClientConfig::builder_with_provider(tls_provider());
+    let builder = ClientConfig::builder_with_provider(client_provider());
     builder.with_safe_default_protocol_versions().expect("ring serves the default versions")
 }
 
@@ -55,7 +74,7 @@ impl Pinned {
         let certificates: Vec<_> = CertificateDer::pem_slice_iter(pem.as_bytes()).flatten().collect();
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(certificates.iter().cloned());
-        let as_authorities = WebPkiServerVerifier::builder_with_provider(roots.into(), tls_provider()).build();
+        let as_authorities = WebPkiServerVerifier::builder_with_provider(roots.into(), client_provider()).build();
         let empty = |_| Error::invalid("the certificate file holds no PEM certificate (-----BEGIN CERTIFICATE-----)");
         Ok(Self { certificates, as_authorities: as_authorities.map_err(empty)? })
     }

@@ -77,6 +77,13 @@ pub struct Problem {
     pub detail: String,
 }
 
+impl Problem {
+    /// Reads a refusal's body. It is not generic, so that the library for devices holds one copy of the parser.
+    pub fn from_json(body: &[u8]) -> serde_json::Result<Self> {
+        serde_json::from_slice(body)
+    }
+}
+
 /// Blanks hidden characters, with which a server's text could control a terminal.
 pub fn printable(text: &str) -> String {
     text.replace(table::user_text::is_hidden, " ")

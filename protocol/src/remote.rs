@@ -26,7 +26,7 @@ use crate::{
     limits,
     owner::{Directory, RegisterEntries},
     pieces::{self, Pieces},
-    problem::{Kind, printable},
+    problem::{Kind, Problem, printable},
     proxy::{Proxy, is_loopback},
     service::{Introduction, PROTOCOL, RELEASE, Role, Token},
     signed::Signed,
@@ -157,7 +157,7 @@ impl Connection {
         if status.is_success() {
             return Ok(body);
         }
-        Err(match serde_json::from_slice(&body) {
+        Err(match Problem::from_json(&body) {
             Ok(problem) => Error::Refused { service: self.role, problem },
             // A proxy answers like this while the service behind it restarts.
             Err(_) if (502..=504).contains(&status.as_u16()) => self.broken(ureq::Error::StatusCode(status.as_u16())),

@@ -89,7 +89,7 @@ impl Socket {
         loop {
             match self.0.read().map_err(broken) {
                 Ok(Message::Binary(reply)) => return Ok(Ok(reply.into())),
-                Ok(Message::Text(problem)) => return Ok(Err(serde_json::from_str(&problem)?)),
+                Ok(Message::Text(problem)) => return Ok(Err(Problem::from_json(problem.as_bytes())?)),
                 Err(cause) if cause.kind() != ErrorKind::Interrupted => return Err(cause),
                 _ => {}
             }
