@@ -1,7 +1,7 @@
 //! Split agents for programs in C. `include/blindprop.h` is generated from this file, comments included.
 //!
 //! `safer-ffi` writes the boundary, so the code here has no pointer to trust. Every function takes a null pointer as
-//! an error, and none lets a panic out.
+//! an error, and none unwinds into its caller.
 
 mod failure;
 mod handle;
