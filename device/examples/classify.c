@@ -1,6 +1,6 @@
 /* Classifies each line of standard input, which holds a row's values with commas between them.
  *
- *   cc -I device/include device/examples/classify.c -L target/device -lblindprop_device -o classify
+ *   cc -I device/include device/examples/classify.c -L target/TARGET/device -lblindprop_device -o classify
  *   sensor | ./classify falls.agent phone.credential
  */
 #define _DEFAULT_SOURCE
