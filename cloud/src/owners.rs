@@ -32,8 +32,11 @@ pub async fn active_signer(cloud: &Cloud, token: &Signed<Token>) -> Result<Owner
     let id = token.claimed().sub;
     let owner = match cloud.active_owners.get(id, token.signer()).filter(|_| notes::is_caught_up(cloud)) {
         Some(owner) => owner,
-        None => (look_up(cloud, vec![id]).await?.get(id).cloned())
-            .map_err(|_| Kind::Unauthenticated.because(format!("the key {id} is not registered. Register first")))?,
+        None => (look_up(cloud, vec![id]).await?.get(id).cloned()).map_err(|_| {
+            Kind::Unauthenticated.because(format!(
+                "the key {id} is not registered. Register first, or for a device ask its owner for a new credential"
+            ))
+        })?,
     };
     token.check_signer(&owner)?;
     Ok(owner.require_active().map(|()| owner)?)

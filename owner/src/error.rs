@@ -84,7 +84,7 @@ pub enum Error {
     JobFailedOnApproval { job: JobId, state: String, status: Box<JobStatus> },
     #[error("the job {}: {reason}", if *state == JobState::Cancelled { "was cancelled" } else { "failed" })]
     JobEnded { state: JobState, reason: String },
-    #[error("job {job:.8} has no model: it is {state}{}", if *has_ended { "; propose another job" } else { "" })]
+    #[error("job {job:.8} has no model: it is {state}{}", if *has_ended && !state.ends_with("job again") { "; propose another job" } else { "" })]
     NoResult { job: JobId, state: String, has_ended: bool },
 
     #[error("no model of yours matches {0:?}")]

@@ -1,5 +1,6 @@
 //! Where an owner's studies, jobs and models stand, and which of them wait for it.
 
+use protocol::job::JobView;
 use protocol::model::ModelSummary;
 use protocol::{JobId, JobState, JobStatus, JobSummary, Standing};
 
@@ -35,7 +36,7 @@ pub struct JobOverview {
     pub epsilon: Option<f64>,
     /// `None` for a job that neither names this owner as a recipient nor was proposed by it.
     pub status: Option<JobStatus>,
-    /// Whether it waits for this owner's approval.
+    /// Whether it waits for this owner's approval, or a restore has made that void.
     pub needs_approval: bool,
     /// Whether the servers keep its model for this owner to query.
     pub is_kept: bool,
@@ -70,15 +71,26 @@ impl Client {
     fn study_overview(&self, study: Study) -> Result<StudyOverview> {
         let idle = study.members.iter().filter(|member| study.uploads.iter().all(|upload| upload.owner != member.id()));
         let without_upload = idle.map(|member| member.organisation.clone()).collect();
-        let jobs = self.jobs(study.id)?.iter().map(|job| self.job_overview(job)).collect::<Result<_>>()?;
+        let jobs = self.jobs(study.id)?.iter().map(|job| self.job_overview(&study, job)).collect::<Result<_>>()?;
         Ok(StudyOverview { study, without_upload, jobs })
     }
 
-    fn job_overview(&self, &JobSummary { id, epsilon, .. }: &JobSummary) -> Result<JobOverview> {
+    fn job_overview(&self, study: &Study, &JobSummary { id, epsilon, .. }: &JobSummary) -> Result<JobOverview> {
         let status = unless_not_found(self.status(id))?;
-        let waits = |status: &JobStatus| status.awaiting.contains(&self.fingerprint()) && !status.state.has_ended();
+        let needs_approval = match status.as_ref().filter(|status| status.state == JobState::Proposed) {
+            Some(status) => status.awaiting.contains(&self.fingerprint()) || self.has_void_approval(study, id)?,
+            None => false,
+        };
         let is_finished = status.as_ref().is_some_and(|status| status.state == JobState::Finished);
         let is_kept = is_finished && self.kept_grant(id)?.is_some();
-        Ok(JobOverview { id, epsilon, needs_approval: status.as_ref().is_some_and(waits), is_kept, status })
+        Ok(JobOverview { id, epsilon, needs_approval, is_kept, status })
+    }
+
+    /// Whether this owner approved the job before a restore of the trust agent.
+    fn has_void_approval(&self, study: &Study, job: JobId) -> Result<bool> {
+        let JobView { approvals, .. } = self.cloud()?.get(&format!("/v1/jobs/{job}"))?;
+        let own = approvals.iter().map(|signed| signed.claimed()).find(|approval| approval.owner == self.fingerprint());
+        let Some(allowance) = own.and_then(|approval| approval.allowance) else { return Ok(false) };
+        Ok(allowance.era != self.ledger(study)?.era)
     }
 }

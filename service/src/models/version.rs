@@ -24,7 +24,9 @@ pub struct Version {
 
 /// The same for a model that does not exist and for one that is not the caller's.
 pub(super) fn unknown(id: ModelId) -> Problem {
-    Kind::NotFound.because(format!("there is no model {id} for you. Ask its publisher for a grant"))
+    Kind::NotFound.because(format!(
+        "there is no model {id} for you. Ask its publisher for a grant, or to offer it again if a server was restored"
+    ))
 }
 
 impl Version {

@@ -17,6 +17,8 @@ fn a_trust_agent_that_has_lost_a_run_fails_the_job() {
     let (trust_agent, pair) = (&services.trust_agent, Pair::new(&services));
     let (job, waiting) = (pair.propose(), pair.propose());
     approve(&pair.north, &waiting).unwrap();
+    let is_norths_turn = || pair.north.overview().unwrap().studies[0].jobs[1].needs_approval;
+    assert!(!is_norths_turn());
     trust_agent.back_up("before");
     let mark = fs::read(trust_agent.file("last-admission")).unwrap();
     stall_at(&services, &pair, &job, 75);
@@ -29,6 +31,7 @@ fn a_trust_agent_that_has_lost_a_run_fails_the_job() {
     trust_agent.restart(&[]);
     let failure = pair.failure(&job);
     assert!(failure.contains("the trust agent no longer has the seed") && failure.contains("restored"), "{failure}");
+    assert!(is_norths_turn());
     approve(&pair.south, &waiting).unwrap();
     assert!(pair.failure(&waiting).contains("approved before the trust agent was restored"));
 }
