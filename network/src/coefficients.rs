@@ -1,6 +1,6 @@
 //! The coefficients of a model without hidden layers, in its columns' own units.
 
-use backprop::{Doubt, Feature, Inference, Layer, MAX_NEWTON_WEIGHTS, Outcome, Output, Scaling, Settings};
+use backprop::{Doubt, Feature, Inference, Layer, MAX_NEWTON_WEIGHTS, Optimizer, Outcome, Output, Scaling, Settings};
 use serde::Serialize;
 use table::{Column, Schema};
 
@@ -163,6 +163,10 @@ fn method(schema: &Schema, settings: &Settings) -> impl Iterator<Item = String> 
     let penalty = format!("The estimates are penalised, with l2 = {l2}. The textbook fit has l2 = 0.");
     let reason = match settings.epsilon {
         Some(_) => "clipping and noise move the estimates by more than such errors would show".into(),
+        None if Settings { optimizer: Optimizer::Newton, ..settings.clone() }.uses_newton(&layout) => {
+            "they need Newton's method, which the chosen optimiser, epochs, rate, loss, stop or class weights rule out"
+                .into()
+        }
         None => format!(
             "they need Newton's method, which fits two classes or a number with up to {MAX_NEWTON_WEIGHTS} weights"
         ),

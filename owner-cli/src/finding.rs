@@ -74,7 +74,9 @@ pub fn show(finding: &Finding, folder: Option<&Path>, ui: Ui) -> Result<Shown> {
             Shown { json: serde_json::to_value(&evaluated.evaluation)?, text: describe(&evaluated.evaluation) }
         }
         Finding::Scored(_) => {
-            anyhow::bail!("to put these predictions beside their IDs, pass --ids with the file that you uploaded")
+            anyhow::bail!(
+                "to put these predictions beside their IDs, run `blindprop fetch JOB --ids FILE` with the file that you uploaded"
+            )
         }
     })
 }

@@ -179,7 +179,10 @@ fn settings_text(job: &Job) -> SettingsText {
                     count(job.settings.applied_to(&schema.layout()).feature_count() as u64, "feature"),
                     &schema.label().name,
                 );
-                network = format!("{features}, hidden layers [{widths}] with {activation}, predicting {label:?}");
+                network = match &*widths {
+                    "" => format!("{features}, no hidden layer, predicting {label:?}"),
+                    _ => format!("{features}, hidden layers [{widths}] with {activation}, predicting {label:?}"),
+                };
             }
             Setting::Survival(event) => {
                 network += &format!(" as survival: the event is {event}; risks by {}", event.listed_horizons())

@@ -105,6 +105,12 @@ impl Fitted {
 }
 
 #[test]
+fn a_fit_without_standard_errors_blames_its_settings_if_the_table_would_do() {
+    let notes = logistic(Settings { optimizer: backprop::Optimizer::Adam, ..plain() }, |row| row).all().notes.concat();
+    assert!(notes.contains("the chosen optimiser") && !notes.contains("128"), "{notes}");
+}
+
+#[test]
 fn a_logistic_regression_is_that_of_statsmodels() {
     let fitted = logistic(plain(), |row| row);
     let expected = [

@@ -254,7 +254,7 @@ fn classify(stored: &StoredAgent, cloud: Option<&RemoteCloud>, rows: RowSource, 
 fn send(path: &Path, rows: Option<RowSource>, home: &Home, ui: Ui) -> Result<()> {
     let (stored, is_stream, mut is_begun) =
         (StoredCollector::load(path)?, rows.is_some_and(|rows| rows.is_stream()), false);
-    let Sent { rows, unreadable, queued, notice } =
+    let Sent { rows, unreadable, were_queued, queued, notice } =
         stored.send(rows, &stored.cloud(home)?, &Reporter::new(ui), |answers| {
             if !is_stream {
                 return Ok(());
@@ -264,14 +264,20 @@ fn send(path: &Path, rows: Option<RowSource>, home: &Home, ui: Ui) -> Result<()>
             let header = if std::mem::replace(&mut is_begun, true) { Vec::new() } else { sheet.receipt_header()? };
             print(&[header, sheet.receipts(&answers)?].concat())
         })?;
-    let text = match (count(rows as u64, "row"), queued) {
-        (_, 0) if rows == 0 => "No row waits on this machine.".into(),
-        (rows, 0) => format!("Sent {rows}."),
-        (rows, _) => format!("Took in {rows}. The next `blindprop elm send` sends those that wait: {queued}."),
+    let text = match (rows + were_queued, queued) {
+        (0, _) => "No row waits on this machine.".into(),
+        (all, 0) => format!("Sent {}.", count(all as u64, "row")),
+        _ => format!(
+            "Took in {}. The next `blindprop elm send` sends those that wait: {queued}.",
+            count(rows as u64, "row")
+        ),
     };
     match is_stream && !ui.json {
         true => ui.note(text),
-        false => ui.result(&json!({ "rows": rows, "queued": queued, "outdated": notice.is_some() }), text)?,
+        false => {
+            let sent = (rows + were_queued).saturating_sub(queued);
+            ui.result(&json!({ "rows": rows, "sent": sent, "queued": queued, "outdated": notice.is_some() }), text)?
+        }
     }
     require_all_read(unreadable)
 }

@@ -29,6 +29,8 @@ pub struct Sent {
     pub rows: usize,
     /// The rows that it could not read.
     pub unreadable: usize,
+    /// The rows that earlier runs had left on its disk.
+    pub were_queued: usize,
     /// The rows, of this run or an earlier one, that wait on its disk for the cloud.
     pub queued: usize,
     /// Why its letters may not be read, if the cloud knows a reason.
@@ -71,7 +73,8 @@ impl StoredCollector {
         mut each: impl FnMut(Vec<Answer<()>>) -> io::Result<()>,
     ) -> Result<Sent> {
         let (outbox, pads) = (Outbox::open(&self.collector, &self.path)?, pads_for(&self.path, rows));
-        let mut sending = Sending { outbox, pads, absence: Absence::default(), cloud, observer, sent: Sent::default() };
+        let sent = Sent { were_queued: outbox.rows(), ..Sent::default() };
+        let mut sending = Sending { outbox, pads, absence: Absence::default(), cloud, observer, sent };
         let mut outcome = rows.map_or(Ok(()), |rows| {
             rows.each(self.collector.sender(), observer, &mut |rows| {
                 if !rows.is_empty() {

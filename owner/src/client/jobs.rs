@@ -129,7 +129,7 @@ impl Client {
         Ok(self.cloud()?.get(&format!("/v1/studies/{study}/jobs"))?)
     }
 
-    /// The job whose ID starts like this, or the newest job of the study with this name.
+    /// The job whose ID starts like this, or of the study with this name the newest job that this owner may see.
     pub fn find_job(&self, wanted: &str) -> Result<Job> {
         if let Ok(id) = wanted.parse() {
             return self.job(id);
@@ -137,7 +137,7 @@ impl Client {
         let studies = self.studies()?;
         if studies.iter().any(|study| study.name == wanted) {
             let study = self.find_study(wanted)?.id;
-            let job = self.job(self.jobs(study)?.pop().ok_or(Error::NoJobs)?.id)?;
+            let job = self.job(self.newest_job(study)?)?;
             require!(
                 job.study.id == study,
                 "the cloud listed a job of another study. Ask its operator to explain this"
@@ -149,6 +149,13 @@ impl Client {
             matches.extend(self.jobs(study.id)?.iter().map(|job| job.id).filter(|id| starts_with(id, wanted)));
         }
         self.job(only("job", wanted, matches)?)
+    }
+
+    /// If all are for other members, it is the newest of those, so that the cloud's refusal says why.
+    fn newest_job(&self, study: StudyId) -> Result<JobId> {
+        let jobs = self.jobs(study)?;
+        let is_hidden = |id| self.status(id).is_err_and(|error| error.kind() == Some(Kind::NotFound));
+        Ok(jobs.iter().rfind(|job| !is_hidden(job.id)).or(jobs.last()).ok_or(Error::NoJobs)?.id)
     }
 
     /// Fetches a job with all that an owner should see before approving it.

@@ -141,6 +141,8 @@ fn an_exact_job_needs_each_contributors_waiver() {
     let status = super::fixture::wait(&idle, &alone).unwrap();
     assert_eq!((status.progress, status.tally, idle.job(alone.id).unwrap().overlaps), (None, None, None));
     pair.north.outcome(&alone).unwrap();
+    // South has no part in the three newest jobs.
+    assert_eq!([&pair.north, &pair.south].map(|owner| owner.find_job("relapse-trial").unwrap().id), [alone.id, job.id]);
     for server in [idle.cloud().unwrap(), idle.trust_agent()] {
         refused(Kind::NotFound, server.get::<String>(&format!("/v1/jobs/{}/share", alone.id)));
     }

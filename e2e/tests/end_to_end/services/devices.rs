@@ -246,7 +246,9 @@ fn a_stream_is_answered_by_the_line_over_one_connection_and_without_the_cloud() 
     assert_refused(fleet.run("elm classify --agent x --credential phone new.csv"), &["was revoked"]);
     fleet.services.settle();
     cloud.restore("valid");
+    assert_eq!(json_result(fleet.run("elm send --collector hub new.csv"))["queued"], 5);
     cloud.restart(&[]);
+    assert_eq!(json_result(fleet.run("elm send --collector hub"))["sent"], 5);
     assert_refused(fleet.run("elm classify --agent x --credential phone new.csv"), &["was revoked"]);
     assert_eq!(json_result(fleet.run("elm send --collector hub new.csv"))["queued"], 0);
     let listed = fleet.own("elm credentials");
