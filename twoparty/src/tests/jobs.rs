@@ -45,6 +45,7 @@ impl Fixture {
         let codes = columns
             .map(|columns| (0..ROWS).flat_map(|row| columns.map(|column| cell(row, column))).collect::<Vec<_>>());
         let join = Join::new(&layout, &settings, &[(&columns[0], &pseudonyms), (&columns[1], &pseudonyms)]).unwrap();
+        let join = join.blurred(&layout, &settings, &seeds()[0]);
         let mut host = MemoryHost::default();
         let uploads = codes.iter().map(|codes| host.add_upload(codes, 2).unwrap()).collect();
         let program = Program::new(layout, settings, join).unwrap();
@@ -111,8 +112,15 @@ fn the_model_is_the_clear_one_and_costs_what_was_planned() {
 
         let (program, tally) = (&fixture.program, cloud.tally);
         let cost = backprop::estimate(program.layout(), program.settings(), &program.join().shapes(), ROWS).unwrap();
-        assert!(cost.pairings.abs_diff(tally.pairings) < 10 && cost.openings.abs_diff(tally.openings) < 2);
-        for (planned, spent) in [(cost.bytes, tally.bytes), (cost.round_trips, tally.round_trips)] {
+        // With noise the estimate is for the average size and padding.
+        let is_as_planned = cost.pairings.abs_diff(tally.pairings) < 10 && cost.openings.abs_diff(tally.openings) < 2;
+        assert!(is_as_planned || program.settings().epsilon.is_some(), "{cost:?} against {tally:?}");
+        for (planned, spent) in [
+            (cost.pairings, tally.pairings),
+            (cost.openings, tally.openings),
+            (cost.bytes, tally.bytes),
+            (cost.round_trips, tally.round_trips),
+        ] {
             assert!(planned.abs_diff(spent) < spent / 5, "{cost:?} against {tally:?}");
         }
     }
