@@ -14,6 +14,8 @@ use crate::{Channel, Error, MemoryHost, Result, Seed, TrustAgentKeys};
 /// A probe is doubled until it takes this long, besides the delays that earlier probes explain.
 const LONG_ENOUGH: f64 = 0.05;
 const MOST_DOUBLINGS: u8 = 8;
+/// A smaller product is mostly set-up, yet on a slow CPU it takes long enough.
+const LEAST_PAIRED_DOUBLINGS: u8 = 2;
 /// The runs at that size, of which the middle one counts.
 const RUNS: usize = 3;
 /// The order that ends the measurement. Any other is a resource's position and a number of doublings.
@@ -44,7 +46,8 @@ pub fn measure(channel: &mut dyn Channel, clock: &dyn Fn() -> Duration) -> Resul
 
     let (mut probes, mut delay) = (Vec::new(), 0.0);
     for resource in Resource::ALL {
-        let mut order = [resource as u8, 0];
+        let is_paired = matches!(resource, Resource::Pairing | Resource::Opening | Resource::Walking);
+        let mut order = [resource as u8, if is_paired { LEAST_PAIRED_DOUBLINGS } else { 0 }];
         let mut runs = vec![timed(order)?];
         while order[1] < MOST_DOUBLINGS && runs[0].0 - runs[0].1 as f64 * delay < LONG_ENOUGH {
             order[1] += 1;
