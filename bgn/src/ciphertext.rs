@@ -7,7 +7,7 @@ use ark_ff::AdditiveGroup;
 
 use crate::encoding::{Frame, encode, framed};
 use crate::error::Error;
-use crate::group::{G1, Group, add_generator_multiples};
+use crate::group::{Group, add_generator_multiples};
 use crate::kernel::codec::Source;
 
 /// One or more encrypted vectors of the same length, each under randomness of its own.
@@ -112,21 +112,19 @@ impl<G: Group> Ciphertext<G> {
         Self::decode(bytes, Source::Trusted)
     }
 
+    /// Reads untrusted bytes without the subgroup check, for a ciphertext that leaves only through a pairing, as in
+    /// [`Blinded`](crate::Blinded).
+    ///
+    /// Every point is checked to be on its curve. In G1, its part outside the subgroup is then a multiple of the
+    /// group's order, which any pairing maps to one. In G2, the pairing makes the check itself, at almost no cost.
+    pub fn from_bytes_to_pair(bytes: &[u8]) -> Result<Self, Error> {
+        Self::decode(bytes, Source::Trusted)
+    }
+
     fn decode(bytes: &[u8], source: Source) -> Result<Self, Error> {
         let frame = Frame::open(bytes, &[G::CIPHERTEXT_KIND])?;
         let [vectors, slots] = frame.sizes;
         Ok(Self { slots, points: G::read(frame.body(vectors, slots + 1, G::POINT_BYTES)?, source)? })
-    }
-}
-
-impl Ciphertext<G1> {
-    /// Reads untrusted bytes without the subgroup check, for sums that leave only through
-    /// [`Blinded::paired`](crate::Blinded::paired).
-    ///
-    /// Every point is checked to be on the curve. Its part outside the subgroup is then a multiple of the group's
-    /// order, which any pairing maps to one.
-    pub fn from_bytes_to_pair(bytes: &[u8]) -> Result<Self, Error> {
-        Self::decode(bytes, Source::Trusted)
     }
 }
 

@@ -44,6 +44,7 @@ pub trait Curve: Copy + Eq + Debug + Send + Sync + 'static {
     const KEY_KIND: Kind;
     const CIPHERTEXT_KIND: Kind;
 
+    fn generator() -> Self::Point;
     fn generator_table() -> &'static Self::Table;
     /// The table of the generator, as base 0, and then a key's points.
     fn key_table(points: &[Self::Point]) -> Self::Table;
@@ -54,7 +55,7 @@ pub trait Curve: Copy + Eq + Debug + Send + Sync + 'static {
     /// Weighted sums of vectors of `length` points.
     fn combine(points: &[Self::Point], length: usize, weights: &[i64], outputs: usize) -> Vec<Self::Point>;
     /// Pairs each point with the other group's generator.
-    fn to_target(points: &[Self::Point]) -> Vec<Fp12<u64>>;
+    fn to_target(points: &[Self::Point]) -> Result<Vec<Fp12<u64>>, Error>;
     fn write(points: &[Self::Point], bytes: &mut [u8]);
     fn read(bytes: &[u8], source: Source) -> Result<Vec<Self::Point>, Error>;
 }
@@ -71,15 +72,19 @@ macro_rules! curve {
             const KEY_KIND: Kind = Kind::$key;
             const CIPHERTEXT_KIND: Kind = Kind::$ciphertext;
 
+            fn generator() -> Self::Point {
+                GENERATORS.$generator
+            }
+
             #[inline(never)]
             fn generator_table() -> &'static Self::Table {
                 static TABLE: OnceLock<Table<$degree>> = OnceLock::new();
-                build_once(&TABLE, || dispatch!(L => Table::new::<L>(&[GENERATORS.$generator], digit_bits(1))))
+                build_once(&TABLE, || dispatch!(L => Table::new::<L>(&[Self::generator()], digit_bits(1))))
             }
 
             #[inline(never)]
             fn key_table(points: &[Self::Point]) -> Self::Table {
-                let bases = [&[GENERATORS.$generator], points].concat();
+                let bases = [&[Self::generator()], points].concat();
                 dispatch!(L => Table::new::<L>(&bases, digit_bits(bases.len())))
             }
 
@@ -104,7 +109,7 @@ macro_rules! curve {
             }
 
             #[inline(never)]
-            fn to_target($points: &[Self::Point]) -> Vec<Fp12<u64>> {
+            fn to_target($points: &[Self::Point]) -> Result<Vec<Fp12<u64>>, Error> {
                 pairings($operands)
             }
 
@@ -126,7 +131,7 @@ curve!(G1, 1, g1, KeyInG1, CiphertextInG1,
 curve!(G2, 2, g2, KeyInG2, CiphertextInG2,
     points => Operands { left: &[GENERATORS.g1], rows: 1, right: points, columns: points.len() });
 
-pub(crate) fn pairings(operands: Operands) -> Vec<Fp12<u64>> {
+pub(crate) fn pairings(operands: Operands) -> Result<Vec<Fp12<u64>>, Error> {
     dispatch!(L => miller::pairings::<L>(operands))
 }
 

@@ -82,7 +82,7 @@ impl<G: Group> SecretKey<G> {
     pub fn decrypt(&self, ciphertext: &Ciphertext<G>, bound: u64) -> Result<Vec<i64>, Error> {
         let secrets = self.secrets(ciphertext.slots)?;
         let layout = Layout::Paired { vectors: ciphertext.vectors(), slots: ciphertext.slots };
-        let (border, entries) = layout.split(G::to_target(&ciphertext.points));
+        let (border, entries) = layout.split(G::to_target(&ciphertext.points)?);
         logarithms(entries, paired_pads(&border, secrets), bound)
     }
 
@@ -108,6 +108,12 @@ impl<G: Group> PublicKey<G> {
     /// The same plaintexts under fresh randomness, so that the result says nothing about how it was computed.
     pub fn rerandomise(&self, ciphertext: &Ciphertext<G>) -> Result<Ciphertext<G>, Error> {
         self.add_zeros(ciphertext.clone())
+    }
+
+    /// The points of a vector of zeros under the randomness 1, which hides nothing.
+    pub(crate) fn public_zero(&self, slots: usize) -> Result<Vec<G::Point>, Error> {
+        check_slots(slots, self.slots())?;
+        Ok([&[G::generator()], &self.points[..slots]].concat())
     }
 
     /// Adds a fresh encryption of zeros.

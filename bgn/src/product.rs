@@ -7,6 +7,7 @@
 //! A bare border is linear in the operands, with the randomness as coefficients, so a key holder who made one operand
 //! learns about the other. Blinding appends two terms to the sum: a uniform vector in G1 times an encryption of zero in
 //! G2, which makes column 0 uniform, and the reverse, which does the same for row 0. Neither changes a plaintext.
+//! The uniform vectors do all the hiding, so the public keys themselves serve as the encryptions of zero.
 
 mod pieces;
 
@@ -70,7 +71,7 @@ impl Product {
         let layout = Layout::Product { rows: left.slots, columns: right.slots };
         let (rows, columns) = layout.whole();
         let (border, entries) =
-            layout.split(pairings(Operands { left: &left.points, rows, right: &right.points, columns }));
+            layout.split(pairings(Operands { left: &left.points, rows, right: &right.points, columns })?);
         Ok(Self { layout, border: Gt::wrap(border), entries: Gt::wrap(entries) })
     }
 
@@ -121,7 +122,7 @@ fn with_blinding<G: Group>(
     zero_first: bool,
 ) -> Result<Ciphertext<G>, Error> {
     let slots = operand.slots;
-    let zero = key.encrypt(&vec![0; slots], slots)?.points;
+    let zero = key.public_zero(slots)?;
     let scalars = random_scalars(slots + 1);
     let uniform = generator_multiples::<G>(slots + 1, |at| scalars[at]);
     let (first, second) = if zero_first { (zero, uniform) } else { (uniform, zero) };
@@ -145,7 +146,7 @@ impl Blinded {
     /// Rerandomises a ciphertext and pairs it into GT, so that it opens like a product. The entries come vector by vector.
     pub fn paired(key: &PublicKey<G1>, ciphertext: &Ciphertext<G1>) -> Result<Self, Error> {
         let layout = Layout::Paired { vectors: ciphertext.vectors(), slots: ciphertext.slots };
-        let (border, entries) = layout.split(G1::to_target(&key.rerandomise(ciphertext)?.points));
+        let (border, entries) = layout.split(G1::to_target(&key.rerandomise(ciphertext)?.points)?);
         Ok(Self { border: Border { layout, values: Gt::wrap(border) }, entries: Gt::wrap(entries) })
     }
 

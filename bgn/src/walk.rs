@@ -15,7 +15,7 @@
 //!
 //! # The parameters
 //!
-//! **J.** The walker that is furthest behind moves next. With k left, the others are all within its reach, so it lands
+//! **J.** Say that the last walker always moves next. With k left, the others are all within its reach, so it lands
 //! on one with probability (k - 1)/J. Merging therefore takes J (1 + 1/2 + ... + 1/(J - 1)) steps, about 6 J, on each
 //! side, and crossing the bound takes 4Z/J. With J = sqrt(Z)/2, an opening takes about 15 sqrt(Z) steps in all.
 //! Walking a fixed distance instead, long enough for two trails to meet with probability 1 - 2^-60, takes 26 sqrt(Z).
@@ -54,7 +54,7 @@ use crate::error::Error;
 use crate::gt::Gt;
 use crate::kernel::dispatch;
 use crate::kernel::marks::{MARK_BITS, Marking};
-use crate::kernel::trail::{self, MAX_JUMPS, Route};
+use crate::kernel::trail::{self, MAX_JUMPS, Route, Trail};
 
 /// Up to this bound every point is listed.
 const LISTED_BOUND: u64 = 32;
@@ -104,17 +104,12 @@ impl Walk {
 
     /// The key holder's landmark for each pad.
     pub fn anchors(&self, pads: &[Gt]) -> Vec<Landmark> {
-        let last_window = |marks: &[u16]| self.landmarks(marks, marks.len() - KEY_MARKS - self.window);
-        self.trails(pads, 0, &last_window).into_iter().flatten().collect()
+        self.trails(pads, 0, 1).into_iter().flatten().collect()
     }
 
     /// The evaluator's landmarks for each entry.
     pub fn candidates(&self, entries: &[Gt]) -> Vec<Vec<Landmark>> {
-        self.trails(entries, self.bound, &|marks| {
-            let mut list = self.landmarks(marks, 0);
-            list.iter_mut().for_each(|candidate| candidate.offset = self.bound as i64 - candidate.offset);
-            list
-        })
+        self.trails(entries, self.bound, -1)
     }
 
     /// M, the words in a table that hides an entry's candidates and their number.
@@ -129,28 +124,21 @@ impl Walk {
         (4 * self.bound).div_ceil(self.jumps + 1)
     }
 
-    /// Walks from `reach` behind each start, and has walkers set out from `reach` ahead of it.
-    fn trails(
-        &self,
-        starts: &[Gt],
-        reach: u64,
-        summarise: &(dyn Fn(&[u16]) -> Vec<Landmark> + Sync),
-    ) -> Vec<Vec<Landmark>> {
-        let (marking, beyond) = (Marking::new(self.jumps), self.window + KEY_MARKS);
-        let route = Route { marking, shift: -(reach as i64), distance: 2 * reach, beyond };
-        dispatch!(L => trail::walk::<L, Vec<Landmark>>(starts, route, summarise))
+    /// The landmarks of each start's trail, with `sign` times their distance from it as the offset.
+    fn trails(&self, starts: &[Gt], reach: u64, sign: i64) -> Vec<Vec<Landmark>> {
+        let route = Route { marking: Marking::new(self.jumps), reach, beyond: self.window + KEY_MARKS };
+        dispatch!(L => trail::walk::<L, Vec<Landmark>>(starts, route, &|trail| self.landmarks(trail, sign)))
     }
 
-    /// The minimum of every window of a trail from its point `first` on, with its distance as the offset.
-    fn landmarks(&self, marks: &[u16], first: usize) -> Vec<Landmark> {
-        let (marking, mut reached, mut distance) = (Marking::new(self.jumps), 0, 0);
+    /// The minimum of every window of a trail.
+    fn landmarks(&self, Trail { first, marks }: &Trail, sign: i64) -> Vec<Landmark> {
+        let (marking, mut reached, mut distance) = (Marking::new(self.jumps), 0, *first);
         let landmark = |index: usize| {
-            distance += marking.distance(&marks[std::mem::replace(&mut reached, index)..index]);
+            distance += marking.distance(&marks[std::mem::replace(&mut reached, index)..index]) as i64;
             let key = marks[index + 1..][..KEY_MARKS].iter().fold(0, |key, &mark| key << MARK_BITS | u128::from(mark));
-            Landmark { key, offset: distance as i64 }
+            Landmark { key, offset: sign * distance }
         };
-        let minima = window_minima(&marks[first..marks.len() - KEY_MARKS], self.window);
-        minima.map(|index| first + index).map(landmark).collect()
+        window_minima(&marks[..marks.len() - KEY_MARKS], self.window).map(landmark).collect()
     }
 }
 
@@ -159,13 +147,21 @@ fn window_minima(marks: &[u16], window: usize) -> impl Iterator<Item = usize> {
     let first_minimum = move |start: usize| {
         let run = marks.get(start..start + window)?;
         let least = run.iter().copied().min()?;
-        Some(start + run.iter().position(|&mark| mark == least)?)
+        Some(start + first_below(run, least + 1)?)
     };
     // A mark stays the minimum until a smaller mark enters the window, or else until it leaves the window itself.
     std::iter::successors(first_minimum(0), move |&at| {
-        let smaller = marks[at..].iter().take(window).position(|&mark| mark < marks[at]);
+        let smaller = first_below(&marks[at..marks.len().min(at + window)], marks[at]);
         smaller.map(|ahead| at + ahead).or_else(|| first_minimum(at + 1))
     })
+}
+
+/// Whole blocks are tested first, which the compiler does many marks at a time.
+fn first_below(marks: &[u16], limit: u16) -> Option<usize> {
+    const BLOCK: usize = 32;
+    let is_clear = |block: &&[u16; BLOCK]| block.iter().fold(true, |clear, &mark| clear & (mark >= limit));
+    let skipped = BLOCK * marks.as_chunks().0.iter().take_while(is_clear).count();
+    Some(skipped + marks[skipped..].iter().position(|&mark| mark < limit)?)
 }
 
 #[cfg(test)]

@@ -57,11 +57,11 @@ pub struct Work {
 }
 
 // Both servers' CPU time in microseconds, fitted to the training benchmark.
-const PAIRING: f64 = 6.5;
+const PAIRING: f64 = 5.7;
 const FINAL_EXPONENTIATION: f64 = 32.0;
-const PAD: f64 = 25.0;
+const PAD: f64 = 21.0;
 const OPENING: f64 = 28.0;
-const WALK_PER_ROOT_OF_BOUND: f64 = 0.2;
+const WALK_PER_ROOT_OF_BOUND: f64 = 0.14;
 const G1_SLOT: f64 = 9.0;
 const G2_SLOT: f64 = 15.0;
 const TRANSFER: f64 = 0.08;

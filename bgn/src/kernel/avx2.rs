@@ -102,8 +102,8 @@ impl Lanes for Avx2 {
         Self(rotated).and(Self::load(&[0, !0, !0, !0]))
     }
     #[inline(always)]
-    fn prefetch(row: &[u64; 8]) {
-        intrinsic!(_mm_prefetch::<_MM_HINT_T0>(row.as_ptr().cast()));
+    fn prefetch<T>(value: &T) {
+        intrinsic!(_mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(value).cast()));
     }
     #[inline(always)]
     fn add(self, other: Self) -> Self {

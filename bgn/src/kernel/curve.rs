@@ -49,14 +49,20 @@ impl<L: Lanes, const D: usize> Affine<L, D> {
     }
 
     /// The lanes whose point, taken to be on the curve, has the prime order r.
-    ///
-    /// An endomorphism acts as -x^2 on G1 and another as x on G2, and on no other points (Scott, 2021).
     pub fn in_subgroup(&self) -> Mask {
         outlined!(L, {
-            let point = Projective::from_affine(self);
-            let (mut multiple, mut image) = (point.times(X.into()), *self);
+            let multiple = Projective::from_affine(self).times(X.into());
+            self.in_subgroup_given(&if D == 1 { multiple.times(X.into()) } else { multiple })
+        })
+    }
+
+    /// The same, given the point's multiple by x^2 in G1 or by |x| in G2.
+    ///
+    /// An endomorphism acts as -x^2 on G1 and another as x on G2, and on no other points (Scott, 2021).
+    pub fn in_subgroup_given(&self, multiple: &Projective<L, D>) -> Mask {
+        outlined!(L, {
+            let mut image = *self;
             if D == 1 {
-                multiple = multiple.times(X.into());
                 image.x = self.x.scale(&Factor::splat(&CONSTANTS.beta));
             } else {
                 for (coordinate, factor) in [&mut image.x, &mut image.y].into_iter().zip(&CONSTANTS.psi) {

@@ -204,11 +204,7 @@ impl<L: Lanes, const D: usize> Field<L, D> {
     /// `set` in the lanes of `mask`, and `clear` in the others.
     #[inline(always)]
     pub fn select(mask: Mask, set: &Self, clear: &Self) -> Self {
-        let mut out = *clear;
-        for part in 0..D {
-            each_limb!(i => { out.0.0[part][i] = L::select(mask, set.0.0[part][i], clear.0.0[part][i]) });
-        }
-        out
+        Self(Factor(Sum::select(mask, &set.sum(), &clear.sum()).0))
     }
 
     /// The p-th power.

@@ -38,7 +38,7 @@ fn digits<L: Lanes>(limbs: &[L; 8], first: u32) -> [L; 8] {
     digits
 }
 
-/// Regroups signed sums of digits into signed sums of limbs.
+/// Regroups signed sums of digits into signed sums of limbs, each within a quarter of the largest digit plus 2^53.
 #[inline(always)]
 fn limbs<L: Lanes>(digits: &[L; 8]) -> [L; 8] {
     let mut limbs = *digits;
@@ -47,6 +47,7 @@ fn limbs<L: Lanes>(digits: &[L; 8]) -> [L; 8] {
         let above = if j < 7 { digits[j + 1].shift_left(DIGIT_BITS - lag).low() } else { L::splat(0) };
         limbs[j] = digits[j].shift_right(lag).add(above);
     });
+    (limbs[0], limbs[1]) = (limbs[0].low(), limbs[1].add(limbs[0].high()));
     limbs
 }
 
@@ -98,6 +99,11 @@ impl<L: Lanes> Input<L> {
         }
         Self { digits, paired }
     }
+
+    #[inline(always)]
+    pub fn prefetch(&self) {
+        self.digits.iter().chain(&self.paired).step_by(8 / L::COUNT).for_each(L::prefetch);
+    }
 }
 
 /// A constant plus up to `N` coefficients times inputs, the same for all lanes. `N` is at most 64.
@@ -137,7 +143,7 @@ impl<const N: usize> Form<N> {
     }
 
     /// The value at every `stride`-th of `inputs`. It is not negative, and exceeds the constant by less than 2p and
-    /// 8p a term.
+    /// 8p a term. With up to four terms, its limbs are within 2^56 of zero.
     #[inline(always)]
     pub fn apply<L: Lanes>(&self, inputs: &[Input<L>], stride: usize) -> Sum<L, 1> {
         let mut start = [L::splat(0); 2];

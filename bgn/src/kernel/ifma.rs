@@ -88,12 +88,26 @@ impl Lanes for Ifma {
         });
     }
     #[inline(always)]
+    fn totals(vectors: &[Self; 8]) -> [Self; 8] {
+        let mut sums = *vectors;
+        for i in 0..4 {
+            let (a, b) = (sums[2 * i].0, sums[2 * i + 1].0);
+            sums[i].0 = intrinsic!(_mm512_add_epi64(_mm512_unpacklo_epi64(a, b), _mm512_unpackhi_epi64(a, b)));
+        }
+        for i in [0, 1, 0] {
+            let (a, b) = (sums[2 * i].0, sums[2 * i + 1].0);
+            sums[i].0 =
+                intrinsic!(_mm512_add_epi64(_mm512_shuffle_i64x2::<0x88>(a, b), _mm512_shuffle_i64x2::<0xdd>(a, b)));
+        }
+        sums
+    }
+    #[inline(always)]
     fn load_previous(row: &[u64; 8], _: usize) -> Self {
         Self(intrinsic!(_mm512_alignr_epi64::<7>(Self::load(row).0, Self::splat(0).0)))
     }
     #[inline(always)]
-    fn prefetch(row: &[u64; 8]) {
-        intrinsic!(_mm_prefetch::<_MM_HINT_T0>(row.as_ptr().cast()));
+    fn prefetch<T>(value: &T) {
+        intrinsic!(_mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(value).cast()));
     }
     #[inline(always)]
     fn add(self, other: Self) -> Self {

@@ -17,22 +17,24 @@
 //!
 //! # Bounds
 //!
-//! An operand is a sum of at most 56 coordinates of f, each below 2^10 p, or of 48 of a, each below 3p. With their
-//! offsets they are below 2^17 p and 2^9 p. A coefficient of the result sums at most 38 coordinates of products in
-//! Fp2, so it is within 2^33 p^2 of zero, which is less than pR, and its columns are within 76 times 2^56.
+//! An operand is a sum of at most 56 coordinates of f, each within 2^10 p of zero, or of 48 of a, each below 3p. With
+//! their offsets they are below 2^17 p and 2^9 p. A coordinate of their product is below 2^29 p^2, and a coefficient of
+//! the result sums at most 38 of those. So it is within 2^35 p^2 of zero, which is less than pR, and its columns are
+//! within 76 times 2^56.
 
 use std::ops::{Add, Sub};
 
-use super::field::{Factor, Wide};
+use super::field::{Field, Sum, Wide};
 use super::lanes::{Lanes, outlined};
 use super::limbs::{LIMB_BITS, LIMB_MASK, Limbs, P, each_limb};
 use super::tower::Fp12;
-use super::vector_limbs::carry;
+use super::vector_limbs::{add, carried_sum, carry, splat, sub};
 
 /// Each product comes out times this and 1 + i.
 pub const FACTOR: u64 = 80;
 
-const PRODUCTS: usize = 12;
+/// The products in Fp2: as many as an element has coordinates.
+pub const PRODUCTS: usize = 12;
 
 /// 2^`bits` p.
 const fn offset(bits: u32) -> Limbs {
@@ -105,6 +107,23 @@ fn fourier<L: Lanes>([x0, x1, x2, x3]: [Gaussian<L>; 4]) -> [Gaussian<L>; 4] {
     [even + odd, low + high, even - odd, low - high]
 }
 
+/// Replaces the operands x and y by their product. Both of its coordinates start from `x.re (y.re + y.im)`, which
+/// leaves nothing to add up afterwards.
+#[inline(always)]
+fn multiply_halves<L: Lanes>(Wide([real, imaginary]): &mut Wide<L, 2>) {
+    let (reals, imaginaries) = (real.as_chunks().0, imaginary.as_chunks().0);
+    let (y_real, y_imaginary) = (carry(reals[1]), carry(imaginaries[1]));
+    let y_sum = carried_sum(&y_real, &y_imaginary);
+    let (x_real, negated) = (carry(reals[0]), sub(&splat(&const { offset(10) }), &reals[0]));
+    let (minus_x_sum, x_difference) = (carry(sub(&negated, &imaginaries[0])), carry(add(&negated, &imaginaries[0])));
+    let mut shared = L::multiply(&y_sum, &x_real);
+    let mut first = shared;
+    L::multiply_add(&mut first, &y_imaginary, &minus_x_sum);
+    *real = first;
+    L::multiply_add(&mut shared, &y_real, &x_difference);
+    *imaginary = shared;
+}
+
 /// Room for the products. Each first holds its two operands, in the halves of its columns.
 pub struct Interpolation<L>([Wide<L, 2>; PRODUCTS]);
 
@@ -114,24 +133,31 @@ impl<L: Lanes> Interpolation<L> {
     }
 
     /// Multiplies `a` by [`FACTOR`], by 1 + i and by the element with coefficients `f`: 36 products and 12 reductions.
-    pub fn multiply(&mut self, a: &mut Fp12<L>, f: &[Factor<L, 2>; 6]) {
+    /// The limbs of `f` must be within 2^56 of zero.
+    pub fn multiply(&mut self, a: &mut Fp12<L>, f: &[Sum<L, 2>; 6]) {
+        self.multiply_fetching(a, f, &|_| {});
+    }
+
+    /// [`Self::multiply`], which calls `fetch` with each number below [`PRODUCTS`] as it goes. Memory that is asked for
+    /// there arrives at no cost.
+    pub fn multiply_fetching(&mut self, a: &mut Fp12<L>, f: &[Sum<L, 2>; 6], fetch: &dyn Fn(usize)) {
         outlined!(L, {
             self.spread_vector(a);
             self.spread_matrix(f);
-            for product in &mut self.0 {
-                let mut operands = [Factor([[L::splat(0); 8]; 2]); 2];
-                for (half, operand) in operands.iter_mut().enumerate() {
-                    for part in 0..2 {
-                        operand.0[part] = carry(product.0[part].as_chunks().0[half]);
-                    }
-                }
-                *product = operands[0].wide_inline(&operands[1]);
+            for (turn, product) in self.0.iter_mut().enumerate() {
+                fetch(turn);
+                multiply_halves(product);
             }
             self.collect();
             for (coefficient, sum) in a.0.iter_mut().zip(&self.0) {
                 *coefficient = sum.reduce_inline();
             }
         });
+    }
+
+    /// [`Self::multiply`] by `a` itself, which is faster than the tower's square.
+    pub fn square(&mut self, a: &mut Fp12<L>) {
+        outlined!(L, { self.multiply(a, &a.0.map(Field::sum)) });
     }
 
     #[inline(always)]
@@ -175,7 +201,7 @@ impl<L: Lanes> Interpolation<L> {
 
     /// The operands from f: five times the first part, minus five times the second, and four times the corners.
     #[inline(always)]
-    fn spread_matrix(&mut self, f: &[Factor<L, 2>; 6]) {
+    fn spread_matrix(&mut self, f: &[Sum<L, 2>; 6]) {
         for (at, offset) in const { offset(16) }.into_iter().enumerate() {
             let offset = Gaussian(L::splat(offset), L::splat(offset));
             // T(m) and T(m - 6).

@@ -4,7 +4,7 @@ use super::field::{Field, Fp, Sum};
 use super::lanes::{Lanes, MAX_LANES, Packed, outlined};
 use super::limbs::{LIMB_BITS, Limbs, MINUS_P_INVERSE, P, R_SQUARED};
 
-/// Replaces each value by its inverse. A zero spoils the whole batch, without a panic.
+/// Replaces each value by its inverse. A zero spoils the whole batch, without a panic: every inverse is then zero.
 pub fn invert_all<L: Lanes, const D: usize>(values: &mut [Field<L, D>]) {
     with_one_inversion(values, |product| {
         outlined!(L, {

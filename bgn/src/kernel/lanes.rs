@@ -63,8 +63,8 @@ pub trait Lanes: Copy + Send + Sync + 'static {
     fn gather<'a>(row: impl Fn(usize) -> &'a [u64; 8]) -> [Self; 8];
     /// The inverse of [`Self::gather`].
     fn scatter(limbs: &[Self; 8], put: impl FnMut(usize, [u64; 8]));
-    /// Asks for `row` to be brought into the cache.
-    fn prefetch(_row: &[u64; 8]) {}
+    /// Asks for the cache line at the start of `value` to be fetched.
+    fn prefetch<T>(_value: &T) {}
 
     fn add(self, other: Self) -> Self;
     fn sub(self, other: Self) -> Self;
@@ -152,6 +152,22 @@ pub trait Lanes: Copy + Send + Sync + 'static {
             }
         }
         sums[0].add(sums[1]).add(sums[2].add(sums[3]))
+    }
+
+    /// The sum of the lanes of each of eight vectors, in as many vectors as that takes.
+    #[inline(always)]
+    fn totals(vectors: &[Self; 8]) -> [Self; 8] {
+        let mut totals = [Self::splat(0); 8];
+        Self::scatter(
+            vectors,
+            #[inline(always)]
+            |_, words| {
+                for (total, words) in totals.iter_mut().zip(words.chunks(Self::COUNT)) {
+                    *total = total.add(Self::load(words));
+                }
+            },
+        );
+        totals
     }
 
     /// Each integer over 2^416 modulo p, not carried. It exceeds the real quotient by less than (1 + 2^-49) p.

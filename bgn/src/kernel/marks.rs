@@ -90,16 +90,7 @@ impl Marking {
     /// [`Probe::exact_mark`].
     #[inline(always)]
     pub fn estimated_marks<L: Lanes>(self, sums: &[L; 8], marks: &mut [u64; 8], jumps: &mut [u64; 8]) -> u32 {
-        let (mut totals, mut unsure) = ([L::splat(0); 8], 0);
-        L::scatter(
-            sums,
-            #[inline(always)]
-            |_, words| {
-                for (total, words) in totals.iter_mut().zip(words.chunks(L::COUNT)) {
-                    *total = total.add(L::load(words));
-                }
-            },
-        );
+        let (totals, mut unsure) = (L::totals(sums), 0);
         for (&total, at) in totals.iter().zip((0..8).step_by(L::COUNT)) {
             let (mark, jump, mask) = self.cut(total);
             mark.store_words(&mut marks[at..]);
@@ -184,14 +175,48 @@ impl Table {
         }
     }
 
-    /// The point at `position` in the stretch around `middle`.
     #[inline(always)]
-    pub fn probe<'a>(&'a self, middle: &'a Middle, position: usize) -> Probe<'a> {
-        let ahead = position >= self.reach;
-        let first = if ahead { position - self.reach + DEGREE - 1 } else { self.reach - position };
-        let row = self.fractions[first..].first_chunk().expect("the table covers its reach");
-        Probe { y: &middle[usize::from(ahead)], row }
+    pub fn rows(&self) -> Rows<'_> {
+        Rows { reach: self.reach, fractions: &self.fractions }
     }
+}
+
+/// What a step needs of a [`Table`], in a form that stays in registers.
+#[derive(Clone, Copy)]
+pub struct Rows<'a> {
+    reach: usize,
+    fractions: &'a [Factor<u64, 1>],
+}
+
+impl<'a> Rows<'a> {
+    /// Finds the `places` of the points at `positions` in the stretches around some of the `middles`.
+    #[inline(always)]
+    pub fn locate<L: Lanes>(self, middles: &[u64; 8], positions: &[u64; 8], places: &mut Places) {
+        for at in (0..8).step_by(L::COUNT) {
+            let (middle, zero) = (L::load(&middles[at..]), L::splat(0));
+            let distance = L::load(&positions[at..]).sub(L::splat(self.reach as u64));
+            let is_behind = distance.negatives();
+            let row = L::select(is_behind, zero.sub(distance), distance.add(L::splat(DEGREE as u64 - 1)));
+            row.store_words(&mut places.rows[at..]);
+            middle.add(middle).add(L::select(is_behind, zero, L::splat(1))).store_words(&mut places.halves[at..]);
+        }
+    }
+
+    /// One of the points that were located, given the `halves` of all middles.
+    #[inline(always)]
+    pub fn probe(self, halves: &'a [Vector<u64>], places: &Places, slot: usize) -> Probe<'a> {
+        let first = places.rows[slot] as u32 as usize;
+        let row = self.fractions[first..first + DEGREE].first_chunk().expect("a row has that many fractions");
+        Probe { y: &halves[places.halves[slot] as usize], row }
+    }
+}
+
+/// For each of eight points, its first row in the table and the half of a [`Middle`] that goes with it.
+#[derive(Clone, Copy, Default)]
+#[repr(align(64))]
+pub struct Places {
+    rows: [u64; 8],
+    halves: [u64; 8],
 }
 
 /// What u of one point is the inner product of.
@@ -202,13 +227,6 @@ pub struct Probe<'a> {
 }
 
 impl Probe<'_> {
-    #[inline(always)]
-    pub fn prefetch<L: Lanes>(&self) {
-        for fraction in self.row {
-            L::prefetch(&fraction.0[0]);
-        }
-    }
-
     /// The estimate of u, in the low 52 bits of the lanes' total.
     #[inline(always)]
     pub fn estimate<L: Lanes>(&self) -> L {

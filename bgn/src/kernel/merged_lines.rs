@@ -10,7 +10,7 @@
 //! times the member six below. Every function here is monic, so exact division runs from the top and inverts nothing.
 //! A function is a slice of the coefficients below the leading one, so its length is its order. Order 1 is unused.
 
-use super::curve::{Affine, times_b};
+use super::curve::{Affine, Projective, times_b};
 use super::field::{Factor, Field, Fp2, Sum, Wide};
 use super::invert::invert_all;
 use super::lanes::{Lanes, outlined};
@@ -177,12 +177,14 @@ pub struct Loops<L> {
     /// By step, then loop.
     chords: Vec<Chord<L>>,
     inverses: Vec<Fp2<L>>,
+    /// Whether a step has met infinity or added a point to itself, which none does from a point of order r.
+    has_strayed: bool,
     squarer: Box<Squarer<L>>,
     merged: Box<[Fp2<L>; MAX_TERMS]>,
 }
 
 impl<L: Lanes> Loops<L> {
-    /// Starts from points of order r, so that no step meets infinity or adds a point to itself.
+    /// Starts from finite points on the curve. The functions mean nothing unless [`Self::began_in_subgroup`].
     pub fn new(bases: Vec<Affine<L, 2>>) -> Self {
         outlined!(L, {
             let (function, half) = ([Field::zero(); MAX_TERMS], [Field::zero().0; MAX_TERMS / 2]);
@@ -191,6 +193,7 @@ impl<L: Lanes> Loops<L> {
                 bases,
                 chords: Vec::new(),
                 inverses: Vec::new(),
+                has_strayed: false,
                 squarer: Box::new(Squarer { doubled: half, times_b: half, square: function }),
                 merged: Box::new(function),
             }
@@ -208,6 +211,13 @@ impl<L: Lanes> Loops<L> {
         }
     }
 
+    /// After the last step, whether every loop began at a point of order r. The running points are then the very
+    /// multiples that the test needs.
+    pub fn began_in_subgroup(&self) -> bool {
+        let passes = |(base, end): (&Affine<L, 2>, _)| base.in_subgroup_given(&Projective::from_affine(end)) == L::ALL;
+        !self.has_strayed && self.bases.iter().zip(&self.running).all(passes)
+    }
+
     fn step(&mut self, step: Step) {
         outlined!(L, {
             let inverses = &mut self.inverses;
@@ -216,6 +226,7 @@ impl<L: Lanes> Loops<L> {
                 inverses.push(if step == Step::Double { point.y + point.y } else { point.x - base.x }.reduce());
             }
             invert_all(inverses);
+            self.has_strayed |= inverses.first().is_some_and(|inverse| inverse.zeros() != 0);
             for ((point, base), inverse) in self.running.iter_mut().zip(&self.bases).zip(&*inverses) {
                 let (rise, both_x) = match step {
                     Step::Double => (point.x.square().sum().triple(), point.x + point.x),

@@ -22,13 +22,14 @@ use self::cells::Cells;
 use self::row_vectors::RowVectors;
 use super::constants::X;
 use super::curve::Affine;
-use super::field::{Factor, Field, Fp, Sum};
+use super::field::{Fp, Sum};
 use super::generators::GENERATORS;
 use super::interpolation::Interpolation;
 use super::lanes::{Lanes, MAX_LANES, Mask, Packed, outlined};
 use super::merged_lines::{Loops, Step, order_of};
 use super::target::{final_exponentiation, gathered, multiply};
 use super::tower::Fp12;
+use crate::error::Error;
 use crate::parallel;
 
 /// The two operands, each as its vectors one after another.
@@ -51,8 +52,8 @@ fn cut(length: usize, count: usize) -> impl ExactSizeIterator<Item = Range<usize
     (0..count).map(move |index| index * length / count..(index + 1) * length / count)
 }
 
-/// All entries, row by row.
-pub fn pairings<L: Lanes>(operands: Operands) -> Vec<Fp12<u64>> {
+/// All entries, row by row, for points on their curves. A point on the right must also have order r, which this checks.
+pub fn pairings<L: Lanes>(operands: Operands) -> Result<Vec<Fp12<u64>>, Error> {
     let Operands { rows, columns, .. } = operands;
     let inner = operands.right.len() / columns;
     let threads = rayon::current_num_threads();
@@ -65,10 +66,12 @@ pub fn pairings<L: Lanes>(operands: Operands) -> Vec<Fp12<u64>> {
 
     let mut entries = gathered(rows * columns, |_| Fp12::one());
     let results = std::sync::Mutex::new(&mut entries);
-    parallel::for_each(blocks.into_iter(), |(rows, columns)| {
+    let outcomes = parallel::map(blocks.into_iter(), |(rows, columns)| {
         let terms = (POINTS_IN_TASK / (rows.len() + 2 * columns.len())).max(32);
         let run = |terms| Task { operands, rows: rows.clone(), columns: columns.clone(), terms }.run::<L>();
-        let block = parallel::map(cut(inner, inner.div_ceil(terms)), run).into_iter().reduce(|mut product, other| {
+        let parts: Vec<_> =
+            parallel::map(cut(inner, inner.div_ceil(terms)), run).into_iter().collect::<Result<_, _>>()?;
+        let block = parts.into_iter().reduce(|mut product, other| {
             multiply::<L>(&mut product, &other);
             product
         });
@@ -76,9 +79,11 @@ pub fn pairings<L: Lanes>(operands: Operands) -> Vec<Fp12<u64>> {
         for (row, values) in rows.zip(block.unwrap_or_default().chunks(columns.len())) {
             entries[row * operands.columns..][columns.clone()].copy_from_slice(values);
         }
+        Ok(())
     });
+    outcomes.into_iter().collect::<Result<(), Error>>()?;
     final_exponentiation::<L>(&mut entries);
-    entries
+    Ok(entries)
 }
 
 /// The loop's steps, in groups of `width` doublings.
@@ -132,7 +137,7 @@ struct Rows<'a> {
 
 impl Task<'_> {
     /// The Miller products of the block, row by row, each times some element of Fp2.
-    fn run<L: Lanes>(&self) -> Vec<Fp12<u64>> {
+    fn run<L: Lanes>(&self) -> Result<Vec<Fp12<u64>>, Error> {
         let Operands { left, right, rows: all_rows, columns: all_columns } = self.operands;
         let right: Vec<_> = self.terms.clone().flat_map(|k| &right[k * all_columns..][self.columns.clone()]).collect();
         let finite: Vec<_> = right.iter().map(|point| !point.is_infinity()).collect();
@@ -158,7 +163,7 @@ impl Task<'_> {
             let squarings = if group == 0 { 0 } else { steps.iter().filter(|&&step| step == Step::Double).count() };
             let of_cells = cells.iter_mut().flat_map(|cells| &mut cells.values);
             for value in vectors.iter_mut().flat_map(|vectors| &mut vectors.values).chain(of_cells) {
-                (0..squarings).for_each(|_| value.square_assign());
+                (0..squarings).for_each(|_| multiplier.square(value));
             }
             loops.advance(steps, |index, functions| {
                 if let Some(vectors) = &mut vectors {
@@ -172,9 +177,12 @@ impl Task<'_> {
                 cells.multiply(order_of(steps), &mut multiplier);
             }
         }
+        if !loops.began_in_subgroup() {
+            return Err(Error::NotInSubgroup);
+        }
         let mut products = vectors.map(RowVectors::products).unwrap_or_default();
         products.extend(cells.map(Cells::products).unwrap_or_default());
-        products
+        Ok(products)
     }
 }
 
@@ -207,11 +215,11 @@ fn wrapped<L: Lanes>(mut value: Sum<L, 2>, order: usize) -> Sum<L, 2> {
 }
 
 /// Sets the lanes outside `live` to 1.
-fn skip_lanes<L: Lanes>(value: &mut [Factor<L, 2>; 6], live: Mask) {
+fn skip_lanes<L: Lanes>(value: &mut [Sum<L, 2>; 6], live: Mask) {
     if live != L::ALL {
         outlined!(L, {
             for (value, one) in value.iter_mut().zip(&Fp12::one().0) {
-                *value = Field::select(live, &Field(*value), one).0;
+                *value = Sum::select(live, value, &one.sum());
             }
         });
     }

@@ -71,11 +71,9 @@ impl Lanes for Neon {
         put(1, second);
     }
     #[inline(always)]
-    fn prefetch(row: &[u64; 8]) {
+    fn prefetch<T>(value: &T) {
         // SAFETY: a hint changes no memory and cannot fault. Rust has no stable intrinsic for it.
-        unsafe {
-            std::arch::asm!("prfm pldl1keep, [{}]", in(reg) row.as_ptr(), options(nostack, readonly, preserves_flags))
-        };
+        unsafe { std::arch::asm!("prfm pldl1keep, [{}]", in(reg) value, options(nostack, readonly, preserves_flags)) };
     }
     #[inline(always)]
     fn add(self, other: Self) -> Self {

@@ -2,9 +2,10 @@
 
 use ark_bls12_381::{Bls12_381, Fq, Fq2, Fq6, Fq12, Fr, G1Affine, G2Affine, g1, g2};
 use ark_ec::pairing::Pairing;
+use ark_ec::scalar_mul::double_and_add_affine;
 use ark_ec::short_weierstrass::{Affine as ArkAffine, SWCurveConfig};
-use ark_ec::{AffineRepr, CurveGroup};
-use ark_ff::{AdditiveGroup, BigInt, Field as ArkField, PrimeField};
+use ark_ec::{AffineRepr, CurveConfig, CurveGroup};
+use ark_ff::{AdditiveGroup, Field as ArkField, PrimeField};
 use ark_serialize::CanonicalSerialize;
 
 use super::codec::{self, Source, TARGET_BYTES};
@@ -12,14 +13,12 @@ use super::constants::{X, from_arkworks};
 use super::curve::{self, Affine};
 use super::field::{Field, Sum};
 use super::fixed_base::Table;
-use super::generators::{fp12_from_arkworks, generator};
+use super::generators::fp12_from_arkworks;
 use super::invert::invert_all;
 use super::lanes::{Lanes, Packed};
-use super::marks::Marking;
 use super::miller::{self, Operands};
 use super::powers::{self, Exponent};
 use super::tower::Fp12;
-use super::trail::{self, Route};
 use super::{Backend, dispatch};
 use crate::error::Error;
 
@@ -39,6 +38,7 @@ macro_rules! on_each_backend {
 
 mod lanes;
 mod products;
+mod trails;
 
 /// A repeatable stream of values.
 struct Stream(blake3::OutputReader);
@@ -190,7 +190,7 @@ fn point_codec<L: Lanes, C: Bls, const D: usize>() {
         let mut batch = valid.clone();
         let stray = stream.stray_point::<C>();
         // Times r by plain double-and-add, which leaves the part whose order divides the cofactor.
-        let torsion = ark_ec::scalar_mul::double_and_add_affine(&stray, Fr::MODULUS);
+        let torsion = double_and_add_affine(&stray, Fr::MODULUS);
         for outsider in [stray, torsion.into_affine(), (torsion + valid[0]).into_affine()] {
             batch[at] = outsider;
             assert_eq!(codec::read_points::<L, D>(&standard(&batch), Source::Untrusted), Err(Error::NotInSubgroup));
@@ -248,7 +248,38 @@ on_each_backend! {
             };
             let expected: Vec<_> = (0..rows * columns).map(entry).collect();
             let operands = Operands { left: &points(&left), rows, right: &points(&right), columns };
-            assert!(miller::pairings::<L>(operands) == towers(&expected), "{rows} x {inner} x {columns}");
+            assert!(miller::pairings::<L>(operands) == Ok(towers(&expected)), "{rows} x {inner} x {columns}");
+        }
+    }
+
+    fn a_pairing_refuses_a_point_outside_g2_in_every_lane() {
+        let mut stream = Stream::new();
+        let (left, valid) = (points(&stream.points::<g1::Config>(3)), stream.points::<g2::Config>(9));
+        let stray = stream.stray_point::<g2::Config>();
+        let torsion = double_and_add_affine(&stray, Fr::MODULUS).into_affine();
+        // With this order the loop itself meets infinity.
+        let small = double_and_add_affine(&torsion, quotient(g2::Config::COFACTOR, 13 * 13)).into_affine();
+        assert!(!small.is_zero() && double_and_add_affine(&small, [13]).into_affine().is_zero());
+        for at in 0..valid.len() {
+            for outsider in [stray, torsion, small, (small + valid[0]).into_affine()] {
+                let mut right = valid.clone();
+                right[at] = outsider;
+                let operands = Operands { left: &left, rows: 1, right: &points(&right), columns: 3 };
+                assert_eq!(miller::pairings::<L>(operands).err(), Some(Error::NotInSubgroup));
+            }
+        }
+    }
+
+    fn a_pairing_ignores_the_part_of_a_point_outside_g1() {
+        let mut stream = Stream::new();
+        let (mut left, right) = (stream.points::<g1::Config>(2 * 9), points(&stream.points::<g2::Config>(2)));
+        (left[0], left[8]) = (G1Affine::zero(), G1Affine::zero());
+        let torsion = double_and_add_affine(&stream.stray_point::<g1::Config>(), Fr::MODULUS).into_affine();
+        let product = |left: &[G1Affine]| miller::pairings::<L>(Operands { left: &points(left), rows: 9, right: &right, columns: 1 });
+        // The second has order 3.
+        for outside in [torsion, G1Affine::new_unchecked(Fq::ZERO, Fq::from(2))] {
+            let mixed = Vec::from_iter(left.iter().map(|point| (*point + outside).into_affine()));
+            assert!(product(&mixed).unwrap() == product(&left).unwrap());
         }
     }
 
@@ -263,11 +294,12 @@ on_each_backend! {
         let expected: Vec<_> = powers.chunks(2).map(|pair| pair[0] * pair[1]).collect();
         assert!(powers::power_products::<L>(&towers(&bases), &terms, 2) == towers(&expected));
 
-        // The widest digits, and narrow ones.
-        let terms: Vec<_> = exponents.iter().map(|exponent| (0, exponent)).collect();
+        // From the fewest teeth to the most.
         let expected: Vec<_> = scalars.iter().map(|s| bases[0].pow(s.into_bigint())).collect();
-        assert!(powers::power_products::<L>(&towers(&bases[..1]), &terms, 1) == towers(&expected));
-        assert!(powers::power_products::<L>(&towers(&bases), &terms[6..7], 1) == towers(&expected[6..7]));
+        for (bases, count) in [(&bases[..], 1), (&bases[..4], 2), (&bases[..2], 3), (&bases[..1], 3), (&bases[..1], 22)] {
+            let terms: Vec<_> = exponents[22 - count..].iter().map(|exponent| (0, exponent)).collect();
+            assert!(powers::power_products::<L>(&towers(bases), &terms, 1) == towers(&expected[22 - count..]));
+        }
     }
 
     fn only_the_target_group_is_read() {
@@ -289,54 +321,14 @@ on_each_backend! {
             assert_eq!(read(&batch).err(), Some(Error::NotInSubgroup));
         }
     }
-
-    fn marks_are_those_of_the_points_themselves() {
-        let mut starts = Stream::new().targets(10);
-        let g = Bls12_381::pairing(G1Affine::generator(), G2Affine::generator()).0;
-        assert!(*generator() == fp12_from_arkworks(g));
-        // Not in GT, but the steps are linear: these begin just above and just below a boundary between marks.
-        let radix = Fq::from(2).pow([416]);
-        for (start, constant) in starts.iter_mut().zip([Fq::ZERO, Fq::ONE, -Fq::ONE]) {
-            start.c0.c0.c0 = constant / radix;
-        }
-        starts.iter_mut().for_each(|start| *start *= g.pow([5]));
-        let powers: Vec<_> = std::iter::successors(Some(Fq12::ONE), |power| Some(*power * g)).take(1101).collect();
-        // Each of the two tables, over several stretches.
-        for (jumps, starts) in [(200, &starts[..]), (1100, &starts[..2])] {
-            let marking = Marking::new(jumps);
-            let route = Route { marking, shift: -5, distance: 200 * jumps, beyond: 10 };
-            for (start, marks) in starts.iter().zip(trail::walk::<L, _>(&towers(starts), route, &<[u16]>::to_vec)) {
-                let mut point = *start / powers[5];
-                for &mark in &marks {
-                    assert_eq!(mark, marking.mark(leading_bits(point.c0.c0.c0 * radix)));
-                    point *= powers[marking.jump(mark) as usize];
-                }
-            }
-        }
-    }
-
-    fn a_trail_ends_where_all_walkers_have_merged() {
-        let (marking, starts) = (Marking::new(30), Stream::new().targets(9));
-        let (g, radix) = (Bls12_381::pairing(G1Affine::generator(), G2Affine::generator()).0, Fq::from(2).pow([416]));
-        // The walkers set out just before the end of a stretch.
-        let route = Route { marking, shift: 0, distance: 16_300, beyond: 3 };
-        for (start, marks) in starts.iter().zip(trail::walk::<L, _>(&towers(&starts), route, &<[u16]>::to_vec)) {
-            let mut walkers: std::collections::BTreeSet<u64> = (16_300..16_330).collect();
-            while walkers.len() > 1 {
-                let last = walkers.pop_first().unwrap();
-                let constant = (*start * g.pow([last])).c0.c0.c0;
-                walkers.insert(last + marking.jump(marking.mark(leading_bits(constant * radix))));
-            }
-            assert_eq!(Some(&marking.distance(&marks[..marks.len() - 3])), walkers.first());
-        }
-    }
 }
 
-/// The first 52 bits of value / p, by long division.
-fn leading_bits(mut value: Fq) -> u64 {
-    (0..52).fold(0, |bits, _| {
-        let upper: BigInt<6> = value.into_bigint();
-        value.double_in_place();
-        bits << 1 | u64::from(upper > Fq::MODULUS_MINUS_ONE_DIV_TWO)
-    })
+/// A long number over a short one.
+fn quotient(words: &[u64], divisor: u128) -> Vec<u64> {
+    let (mut quotient, mut rest) = (words.to_vec(), 0);
+    for word in quotient.iter_mut().rev() {
+        let dividend = rest << 64 | u128::from(*word);
+        (*word, rest) = ((dividend / divisor) as u64, dividend % divisor);
+    }
+    quotient
 }

@@ -84,6 +84,12 @@ impl<L: Lanes> Fp12<L> {
         one
     }
 
+    /// Asks for one of the twelve coordinates to be brought into the cache, by the back end `By`.
+    #[inline(always)]
+    pub fn prefetch<By: Lanes>(&self, coordinate: usize) {
+        self.0[coordinate / 2].0.0[coordinate % 2].iter().step_by(8 / L::COUNT).for_each(By::prefetch);
+    }
+
     /// Karatsuba's product: 54 products and 12 reductions.
     pub fn mul_assign(&mut self, other: &Self) {
         outlined!(L, {

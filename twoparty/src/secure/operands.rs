@@ -49,10 +49,16 @@ impl Lifted {
             .try_for_each(|slots| link.send_blob(&key.encrypt(&self.tile(&slots), slots.len())?.to_bytes()))
     }
 
-    /// The cloud's part, which ends with a ciphertext of the whole value for each tile.
-    pub fn receive<G: Group>(self, link: &mut Link<'_>, most: usize) -> Result<Vec<Ciphertext<G>>> {
+    /// The cloud's part, which ends with a ciphertext of the whole value for each tile. `read` makes the checks that
+    /// their use calls for.
+    pub fn receive<G: Group>(
+        self,
+        link: &mut Link<'_>,
+        most: usize,
+        read: fn(&[u8]) -> Result<Ciphertext<G>, bgn::Error>,
+    ) -> Result<Vec<Ciphertext<G>>> {
         let complete = |slots: Range<usize>| {
-            let theirs = Ciphertext::<G>::from_bytes(link.read_blob()?)?;
+            let theirs = read(link.read_blob()?)?;
             if theirs.slots() != slots.len() {
                 return Err(Error::Malformed("operand"));
             }
@@ -105,9 +111,8 @@ impl Secure<'_> {
             match &mut self.side {
                 Side::TrustAgent(trust_agent) => lifted.send(&mut self.party.link, &trust_agent.left_key, TILE.0)?,
                 Side::Cloud(cloud) => {
-                    for (rows, tile) in
-                        tiles(matrix.rows(), TILE.0).zip(lifted.receive::<G1>(&mut self.party.link, TILE.0)?)
-                    {
+                    let received = lifted.receive::<G1>(&mut self.party.link, TILE.0, Ciphertext::from_bytes)?;
+                    for (rows, tile) in tiles(matrix.rows(), TILE.0).zip(received) {
                         cloud
                             .host
                             .put(RecordKind::Batches, &tile_key(name, &rows), tile.to_bytes())

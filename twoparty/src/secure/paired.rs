@@ -7,7 +7,7 @@ use std::ops::Range;
 use backprop::PROGRAM_VERSION;
 use backprop::arithmetic::{MAX_OPENED, Operand, Product, Ring, TILE};
 use backprop::fixed::{Matrix, Words};
-use bgn::{Blinded, Border, Walk};
+use bgn::{Blinded, Border, Ciphertext, Walk};
 
 use super::operands::{Lifted, lift};
 use super::sides::{Cloud, Secure, Side, TrustAgent};
@@ -84,11 +84,11 @@ impl Cloud<'_> {
         let mut computed = Vec::new();
         for Job { product, left, right } in jobs {
             let left = match (left, &product.left) {
-                (Some(left), _) => left.receive(link, TILE.0)?,
+                (Some(left), _) => left.receive(link, TILE.0, Ciphertext::from_bytes_to_pair)?,
                 (None, Operand::Packed { name, rows, .. }) => self.stored_operand(name, *rows)?,
                 (None, Operand::Shared(_)) => return Err(Error::Malformed("operand")),
             };
-            let right = right.receive(link, TILE.1)?;
+            let right = right.receive(link, TILE.1, Ciphertext::from_bytes_to_pair)?;
             let key = |(rows, columns)| format!("{PROGRAM_VERSION}/{}/{rows:?}/{columns:?}", product.name);
             let keys: Vec<String> = grid(product).map(key).collect();
             let stored: Vec<_> = keys.iter().map_while(|key| self.stored_product(key).transpose()).collect();

@@ -3,8 +3,8 @@
 use std::ops::{Add, Sub};
 
 use super::{Factor, Field};
-use crate::kernel::lanes::{Lanes, outlined};
-use crate::kernel::limbs::{Limbs, MINUS_P, P, multiple_of_p};
+use crate::kernel::lanes::{Lanes, Mask, outlined};
+use crate::kernel::limbs::{Limbs, MINUS_P, P, each_limb, multiple_of_p};
 use crate::kernel::vector_limbs::{self, carry};
 
 /// A small linear combination of reduced values.
@@ -103,6 +103,25 @@ impl<L: Lanes, const D: usize> Sum<L, D> {
     #[inline(always)]
     pub fn triple(self) -> Self {
         self + self + self
+    }
+
+    /// The same value, with every limb but the signed top one in 52 bits.
+    #[inline(always)]
+    pub fn carried(mut self) -> Self {
+        for part in &mut self.0 {
+            *part = carry(*part);
+        }
+        self
+    }
+
+    /// `set` in the lanes of `mask`, and `clear` in the others.
+    #[inline(always)]
+    pub fn select(mask: Mask, set: &Self, clear: &Self) -> Self {
+        let mut out = *clear;
+        for part in 0..D {
+            each_limb!(i => { out.0[part][i] = L::select(mask, set.0[part][i], clear.0[part][i]) });
+        }
+        out
     }
 
     /// Carries, which is all that a multiplication needs.

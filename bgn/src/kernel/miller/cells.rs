@@ -108,12 +108,12 @@ impl<'a, L: Lanes> Cells<'a, L> {
 /// Room to evaluate one vector of functions.
 struct Scratch<L> {
     monomials: [Factor<L, 1>; MAX_TERMS],
-    value: [Factor<L, 2>; 6],
+    value: [Sum<L, 2>; 6],
 }
 
 impl<L: Lanes> Scratch<L> {
     fn new() -> Self {
-        outlined!(L, { Self { monomials: [Field::zero().0; MAX_TERMS], value: [Field::zero().0; 6] } })
+        outlined!(L, { Self { monomials: [Field::zero().0; MAX_TERMS], value: [Sum::zero(); 6] } })
     }
 
     fn load_points(&mut self, order: usize, points: [&Monomials; MAX_LANES]) {
@@ -147,7 +147,7 @@ impl<L: Lanes> Scratch<L> {
                 if power == order % 6 {
                     value = value + wrapped(Sum([self.monomials[order].0[0], [L::splat(0); 8]]), order);
                 }
-                self.value[power] = value.factor();
+                self.value[power] = value.carried();
             }
         });
     }

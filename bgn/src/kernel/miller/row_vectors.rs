@@ -2,16 +2,16 @@
 //! is a [`Form`] in the points' monomials.
 
 use super::{Rows, finish, first_order, monomials, skip_lanes, wrapped};
-use crate::kernel::field::{Factor, Field, Fp2};
+use crate::kernel::field::{Factor, Field, Fp2, Sum};
 use crate::kernel::forms::{Form, Input};
-use crate::kernel::interpolation::Interpolation;
+use crate::kernel::interpolation::{Interpolation, PRODUCTS};
 use crate::kernel::lanes::{Lanes, Mask, Packed, mask_of, outlined};
 use crate::kernel::merged_lines::MAX_TERMS;
 use crate::kernel::tower::Fp12;
-use crate::kernel::vector_limbs::carry;
 
 /// The most terms that fall on one power of w.
 const FORM_TERMS: usize = MAX_TERMS.div_ceil(6);
+const _: () = assert!(FORM_TERMS <= 4, "the limbs of a longer form are too large for interpolation");
 
 pub struct RowVectors<'a, L> {
     rows: Rows<'a>,
@@ -24,7 +24,7 @@ pub struct RowVectors<'a, L> {
     /// By coordinate, then the function's lane.
     forms: Vec<Form<FORM_TERMS>>,
     /// By vector: one function's values.
-    factors: Vec<[Factor<L, 2>; 6]>,
+    factors: Vec<[Sum<L, 2>; 6]>,
 }
 
 impl<'a, L: Lanes> RowVectors<'a, L> {
@@ -49,7 +49,7 @@ impl<'a, L: Lanes> RowVectors<'a, L> {
             monomials: inputs,
             live,
             forms: vec![Form::ZERO; 12 * L::COUNT],
-            factors: vec![one.0.map(|coefficient| coefficient.0); vectors],
+            factors: vec![one.0.map(Field::sum); vectors],
             rows,
         }
     }
@@ -58,14 +58,25 @@ impl<'a, L: Lanes> RowVectors<'a, L> {
     pub fn multiply(&mut self, first: usize, functions: &[Fp2<L>], multiplier: &mut Interpolation<L>) {
         self.prepare(functions);
         let (&Rows { columns, finite, .. }, vectors) = (&self.rows, self.factors.len());
+        let orders = self.rows.order - 1;
+        let share = orders.div_ceil(columns);
         for (lane, function) in (first..finite.len()).take(L::COUNT).enumerate().filter(|&(_, at)| finite[at]) {
             let first_vector = function / columns * vectors;
             // The forms and the multiplier do not fit the first-level cache together.
             self.evaluate(lane, first_vector);
-            let values = &mut self.values[function % columns * vectors..];
-            for ((value, factor), &live) in values.iter_mut().zip(&mut self.factors).zip(&self.live[first_vector..]) {
-                skip_lanes(factor, live);
-                multiplier.multiply(value, factor);
+            for (vector, factor) in self.factors.iter_mut().enumerate() {
+                skip_lanes(factor, self.live[first_vector + vector]);
+                let at = function % columns * vectors + vector;
+                let (before, rest) = self.values.split_at_mut(at);
+                let Some((value, after)) = rest.split_first_mut() else { continue };
+                // The values outgrow the first-level cache, and the monomials the second. Each multiplication fetches
+                // the next value, and its share of the next term's monomials.
+                let next = after.first().or(before.first());
+                let upcoming = self.monomials.get((first_vector + vectors) * orders + at * share..).unwrap_or_default();
+                multiplier.multiply_fetching(value, factor, &|turn| {
+                    next.inspect(|next| next.prefetch::<L>(turn));
+                    (turn..share).step_by(PRODUCTS).filter_map(|at| upcoming.get(at)).for_each(Input::prefetch);
+                });
             }
         }
     }
@@ -99,7 +110,7 @@ impl<'a, L: Lanes> RowVectors<'a, L> {
                 for (coordinate, forms) in self.forms.chunks(L::COUNT).enumerate() {
                     let (power, part) = (coordinate / 2, coordinate % 2);
                     let inputs = monomials.get(first_order(power) - 2..).unwrap_or_default();
-                    factor[power].0[part] = carry(forms[lane].apply(inputs, 6).0[0]);
+                    factor[power].0[part] = forms[lane].apply(inputs, 6).0[0];
                 }
             }
         });

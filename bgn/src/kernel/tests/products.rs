@@ -4,19 +4,31 @@ use ark_bls12_381::{Fq, Fq2, Fq6, Fq12};
 use ark_ff::{AdditiveGroup, Field as _};
 
 use super::{Stream, fields, towers};
-use crate::kernel::field::{Factor, Field, Fp};
+use crate::kernel::field::{Factor, Field, Fp, Sum};
 use crate::kernel::forms::{Form, Input};
 use crate::kernel::interpolation::{FACTOR, Interpolation};
 use crate::kernel::lanes::{Lanes, Packed};
 use crate::kernel::limbs::multiple_of_p;
 use crate::kernel::tower::Fp12;
-use crate::kernel::vector_limbs::{carried_sum, splat};
+use crate::kernel::vector_limbs::{add, carried_sum, splat, sub};
 use crate::kernel::{Backend, dispatch};
 
 /// The same element, with `multiple` times p added to the coordinates whose bits are set in `parts`.
 fn raised<L: Lanes, const D: usize>(mut value: Factor<L, D>, multiple: u64, parts: usize) -> Factor<L, D> {
     for part in (0..D).filter(|part| parts >> part & 1 == 1) {
         value.0[part] = carried_sum(&value.0[part], &splat(&multiple_of_p(multiple)));
+    }
+    value
+}
+
+/// The same element with each coordinate and its limbs near their bounds: the upper if its bit is set in `parts`.
+fn stretched<L: Lanes>(mut value: Sum<L, 2>, parts: usize) -> Sum<L, 2> {
+    let mut shift = multiple_of_p(1020);
+    for at in 0..7 {
+        (shift[at], shift[at + 1]) = (shift[at].wrapping_add(13 << 52), shift[at + 1].wrapping_sub(13));
+    }
+    for (part, limbs) in value.0.iter_mut().enumerate() {
+        *limbs = if parts >> part & 1 == 1 { add(limbs, &splat(&shift)) } else { sub(limbs, &splat(&shift)) };
     }
     value
 }
@@ -49,9 +61,9 @@ on_each_backend! {
         let mut multiplier = Interpolation::new();
         for ends in 0..1 << 12 {
             x = x.canonical();
-            let mut f = y.0.map(|coefficient| coefficient.0);
+            let mut f = y.0.map(Field::sum);
             for (k, f) in f.iter_mut().enumerate() {
-                (x.0[k].0, *f) = (raised(x.0[k].0, 2, ends >> (2 * k)), raised(*f, 1023, ends >> (2 * k)));
+                (x.0[k].0, *f) = (raised(x.0[k].0, 2, ends >> (2 * k)), stretched(*f, ends >> (2 * k)));
             }
             multiplier.multiply(&mut x, &f);
         }
