@@ -31,7 +31,7 @@ impl Profile {
         let share = values(vectors * slots, 80);
         let rest: Vec<_> = share.iter().zip(values(vectors * slots, 6)).map(|(share, value)| value - share).collect();
         let bytes = self.time("key holder", "encrypting operands", || key.encrypt(&share, slots).unwrap().to_bytes());
-        let read = self.time("evaluator", "validating operands", || Ciphertext::from_bytes(&bytes).unwrap());
+        let read = self.time("evaluator", "reading operands", || Ciphertext::from_bytes_to_pair(&bytes).unwrap());
         self.time("evaluator", "adding its shares", || read.add_plain(&rest).unwrap())
     }
 

@@ -31,14 +31,14 @@ fn walk<L: Lanes>(starts: &[Fq12], route: Route) -> Vec<(i64, Vec<u16>)> {
 
 on_each_backend! {
     fn marks_are_those_of_the_points_themselves() {
-        let (mut firsts, powers) = (Stream::new().targets(10), powers(1100));
+        let (mut firsts, powers) = (Stream::new().targets(10), powers(1400));
         assert!(*generator() == fp12_from_arkworks(powers[1]));
         // Not in GT, but the steps are linear: these begin just above and just below a boundary between marks.
         for (first, constant) in firsts.iter_mut().zip([Fq::ZERO, Fq::ONE, -Fq::ONE]) {
             first.c0.c0.c0 = constant / radix();
         }
         // Each of the two tables, over several stretches, and short jumps for many steps in one.
-        for (jumps, reach, firsts) in [(200, 20_000, &firsts[..]), (1100, 110_000, &firsts[..2]), (3, 300, &firsts[..2])] {
+        for (jumps, reach, firsts) in [(200, 20_000, &firsts[..]), (1400, 140_000, &firsts[..2]), (3, 300, &firsts[..2])] {
             let (marking, radix) = (Marking::new(jumps), radix());
             let starts = Vec::from_iter(firsts.iter().map(|first| *first * powers[1].pow([reach])));
             for (&(mut point), (first, marks)) in firsts.iter().zip(walk::<L>(&starts, Route { marking, reach, beyond: 10 })) {
