@@ -93,7 +93,7 @@ impl Table {
         let inverted = mask_of::<L>(|lane| patterns[lane] >> top == 0);
         let row = |lane: usize| {
             let flip = (patterns[lane] >> top).wrapping_sub(1);
-            terms[lane].0 << top | (patterns[lane] ^ flip) % (1 << top)
+            (terms[lane].0 << top) + (patterns[lane] ^ flip) % (1 << top)
         };
         (each_lane::<L, _>(|lane| &self.powers[2 * row(lane) + quarter % 2]), inverted)
     }
